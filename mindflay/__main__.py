@@ -1,0 +1,3 @@
+from mindflay.cli.app import main
+
+main()

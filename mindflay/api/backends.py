@@ -1,0 +1,45 @@
+"""Turn ``--backend``, ``--device`` and ``--model`` into the objects that analyses are handed."""
+
+import re
+
+from mindflay.arrays import ArrayBackend
+from mindflay.errors import UsageError, listing, unknown
+from mindflay.options import Computing
+from mindflay.plugins import Backend, Model
+from mindflay.plugins.loader import registry, why_unavailable
+
+
+def find_backend(computing: Computing) -> Backend:
+    """The chosen backend, once it is known to be installed and to have such a device."""
+    backend = registry().get(Backend, computing.backend)
+    if reason := why_unavailable(backend):
+        raise UsageError(f"The backend '{backend.name}' {reason}")
+    if re.sub(r":\d+$", "", computing.device) not in backend.devices:
+        raise UsageError(unknown(f"{backend.name} device", computing.device, backend.devices))
+    return backend
+
+
+def array_backend(computing: Computing) -> ArrayBackend:
+    """The arrays on which mindflay's own solvers run."""
+    backend = find_backend(computing)
+    if backend.arrays is None:
+        able = listing(other.name for other in registry().all(Backend) if other.arrays)
+        raise UsageError(f"The backend '{backend.name}' does not run this solver. Choose from: {able}.")
+    arrays: ArrayBackend = registry().resolve(backend, backend.arrays)(computing.device)
+    return arrays
+
+
+def find_model(task: str, name: str, computing: Computing, solvers: tuple[str, ...]) -> Model | None:
+    """The plugin model of that name on the chosen backend, or None where it is one of the task's own
+    ``solvers``, which every backend with arrays runs."""
+    backend = find_backend(computing)
+    models = [model for model in registry().all(Model) if model.task == task]
+    here = {model.name: model for model in models if model.backend == backend.name}
+    if name in here:
+        return here[name]
+    if backend.arrays and name in solvers:
+        return None
+    elsewhere = [model.backend for model in models if model.name == name]
+    elsewhere += [other.name for other in registry().all(Backend) if other.arrays and name in solvers]
+    hint = f" For '{name}', use --backend {' or '.join(elsewhere)}." if elsewhere else ""
+    raise UsageError(unknown(f"{backend.name} model", name, [*(solvers if backend.arrays else ()), *here]) + hint)

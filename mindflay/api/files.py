@@ -1,0 +1,100 @@
+"""`read` and `write`."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import xarray as xr
+
+from mindflay.decoding.flooring import draw_quota
+from mindflay.epochs import Epochs
+from mindflay.errors import UsageError, about
+from mindflay.io import stream
+from mindflay.io.formats import split_suffix, writer_for
+from mindflay.io.inputs import Source, open_inputs
+from mindflay.io.safety import staging, writing_file
+from mindflay.options import Reading, takes_options
+from mindflay.parallel import each_in_thread, track
+from mindflay.results import join_subjects
+from mindflay.study import Study, Subject
+
+PLACEHOLDER = "{subject}"
+
+
+@takes_options
+def read(source: Source, *, reading: Reading) -> Epochs | Study | xr.Dataset:
+    """Read files, folders or globs.
+
+    One subject's recordings give `Epochs`, several subjects a `Study` that loads them one at a time, and
+    result files one `xarray.Dataset`.
+    """
+    opened = open_inputs(source, reading, replay=True)
+    if not isinstance(opened, Study):
+        return one_result(opened)
+    return opened if len(opened) > 1 else list(opened)[0]  # noqa: RUF015 - reads a stream to its end record
+
+
+def one_result(results: list[xr.Dataset]) -> xr.Dataset:
+    """The only result, or the results of separate subjects joined."""
+    if len(results) > 1 and not all("subject" in result.dims for result in results):
+        raise UsageError("These results have no subjects to join. Give one at a time.")
+    return results[0] if len(results) == 1 else join_subjects(results)
+
+
+def _loaded(study: Study) -> Iterator[Epochs]:
+    """The subjects in turn, each read while the one before is being written."""
+    return track(each_in_thread(Subject.load, study.subjects(), 2), "Writing", len(study))
+
+
+def write_stream(content: Study | xr.Dataset, sink: IO[bytes]) -> None:
+    if isinstance(content, Study):
+        stream.write_epochs(sink, content.names, content.history, _loaded(content))
+    else:
+        stream.write_result(sink, content)
+
+
+def subject_paths(path: Path, names: tuple[str, ...]) -> list[Path]:
+    """One file for each subject: the name replaces ``{subject}``, or else goes in front where there are several."""
+    if PLACEHOLDER not in str(path) and len(names) > 1:
+        path = path.with_name(f"{PLACEHOLDER}_{path.name}")
+    paths = [Path(str(path).replace(PLACEHOLDER, re.sub(r"[^\w+-]", "_", name))) for name in names]
+    if len({str(each).casefold() for each in paths}) < len(paths):
+        raise UsageError(f"{path}: Two subjects would get the same file name. Rename them, or write a .mfs stream.")
+    return paths
+
+
+def _write_subjects(study: Study, path: Path) -> list[Path]:
+    write_one, paths = writer_for(path, "write"), subject_paths(path, study.names)
+    with staging(path) as stage:
+        temporary = [stage.path_for(each) for each in paths]
+        for epochs, file in zip(_loaded(study), temporary, strict=True):
+            with about(epochs.subject):
+                write_one(draw_quota(epochs), file)
+    return paths
+
+
+def write(content: Source, path: str | os.PathLike[str]) -> list[Path]:
+    """Write epochs or a result in the format that the suffix names, all or nothing, and return the files.
+
+    Several subjects go to one file each (see `subject_paths`), or together to a ``.mfs`` stream. Floored
+    epochs keep all trials and their quota in a stream; any other format gets one seeded draw, and a format
+    for results gets the table of trial counts.
+    """
+    path = Path(path).expanduser()
+    opened = open_inputs(content, Reading())
+    whole = opened if isinstance(opened, Study) else one_result(opened)
+    format_ = split_suffix(path)[1]
+    if isinstance(whole, Study) and whole.summary is not None and format_ and not format_.write:
+        whole = whole.summary
+    if path.suffix.lower() == stream.SUFFIX:
+        with writing_file(path) as temporary, temporary.open("wb") as sink:
+            write_stream(whole, sink)
+    elif isinstance(whole, Study):
+        return _write_subjects(whole, path)
+    else:
+        write_result = writer_for(path, "write_result")
+        with writing_file(path) as temporary:
+            write_result(whole, temporary)
+    return [path]

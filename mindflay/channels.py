@@ -1,0 +1,127 @@
+"""Channels: names, types, units and positions."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mindflay.errors import DataError, listing
+
+BRAIN_TYPES = frozenset({"eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd", "hbo", "hbr"})
+
+# Spelling → (SI unit, factor to it).
+_UNITS = {
+    **dict.fromkeys(("v", "volt", "volts"), ("V", 1.0)),
+    **dict.fromkeys(("mv", "millivolt", "millivolts"), ("V", 1e-3)),
+    **dict.fromkeys(("uv", "μv", "microvolt", "microvolts"), ("V", 1e-6)),
+    "nv": ("V", 1e-9),
+    "t": ("T", 1.0),
+    "pt": ("T", 1e-12),
+    "ft": ("T", 1e-15),
+    "t/m": ("T/m", 1.0),
+    "t/cm": ("T/m", 1e2),
+    "ft/cm": ("T/m", 1e-13),
+    **dict.fromkeys(("", "unknown", "n/a"), ("", 1.0)),
+}
+_CUSTOMARY = {"V": ("µV", 1e6), "T": ("fT", 1e15), "T/m": ("fT/cm", 1e13)}
+_TYPE_BY_NAME = {
+    "stim": r"(sti(m(ulus)?)?|trig(ger)?s?|status|markers?|events?)([ _-]?(\d+|channel))?|uppt\d+",
+    "eog": r"[a-z]?[ _-]?eog.*",
+    "ecg": r"e[ck]g.*",
+    "emg": r"emg.*",
+}
+
+
+def to_si(units: str | Sequence[str], n_channels: int) -> tuple[tuple[str, ...], NDArray[np.float64]]:
+    """Each channel's SI unit and the factor to it. A unit that is not of voltage or field stays as it is."""
+    stated = [units] * n_channels if isinstance(units, str) else units
+    if len(stated) != n_channels:
+        raise DataError(f"There are {len(stated)} units for {n_channels} channels. Give one, or one each.")
+    converted = [_UNITS.get(unit.strip().casefold(), (unit, 1.0)) for unit in stated]
+    return tuple(unit for unit, _ in converted), np.array([factor for _, factor in converted])
+
+
+def type_from_name(name: str) -> str | None:
+    """The type of a trigger, eye, heart or muscle channel, where its name shows it."""
+    return next((kind for kind, rule in _TYPE_BY_NAME.items() if re.fullmatch(rule, name.strip(), re.I)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """``types`` use MNE's names. ``units`` are SI, or empty when unknown. ``positions`` are (channel, 3)
+    in metres, NaN when unknown: head coordinates for electrodes, device coordinates for MEG sensors."""
+
+    names: tuple[str, ...]
+    types: tuple[str, ...]
+    units: tuple[str, ...]
+    positions: NDArray[np.float64]
+    bads: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise DataError(f"Channel names repeat ({listing(repeated)}). Give each channel its own name.")
+        if not len(self.names) == len(self.types) == len(self.units) or self.positions.shape != (len(self), 3):
+            raise DataError(
+                f"There are {len(self)} channel names, {len(self.types)} types and positions of shape "
+                f"{self.positions.shape} for {len(self.units)} channels. Give the samples as trial × channel × time."
+            )
+
+    @classmethod
+    def named(
+        cls,
+        names: int | Sequence[str],
+        types: str | Sequence[str] | None = None,
+        units: Sequence[str] | None = None,
+        positions: ArrayLike | None = None,
+    ) -> Self:
+        """Channels from names, or from a count. Missing types follow from names and units, else are EEG."""
+        names = [f"ch{i + 1}" for i in range(names)] if isinstance(names, int) else [str(name) for name in names]
+        units = units or [""] * len(names)
+        if types is None:
+            by_unit = {"T": "mag", "T/m": "grad"}
+            types = [type_from_name(n) or by_unit.get(u, "eeg") for n, u in zip(names, units, strict=False)]
+        return cls(
+            tuple(names),
+            (types,) * len(names) if isinstance(types, str) else tuple(map(str, types)),
+            tuple(map(str, units)),
+            np.full((len(names), 3), np.nan) if positions is None else np.asarray(positions, dtype=np.float64),
+        )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def indices(self, names: Sequence[str]) -> list[int]:
+        where = {name: index for index, name in enumerate(self.names)}
+        if missing := [name for name in names if name not in where]:
+            raise DataError(f"Channels {listing(missing)} are missing. Choose common ones with --channels.")
+        return [where[name] for name in names]
+
+    def take(self, indices: Sequence[int]) -> Self:
+        names, types, units = (tuple(axis[i] for i in indices) for axis in (self.names, self.types, self.units))
+        return type(self)(names, types, units, self.positions[list(indices)], self.bads & set(names))
+
+    def customary(self) -> tuple[tuple[str, ...], NDArray[np.float64]]:
+        """Each channel's customary unit (µV, fT, fT/cm) and the factor from SI to it; 1 for any other unit."""
+        converted = [_CUSTOMARY.get(unit, (unit, 1.0)) for unit in self.units]
+        return tuple(unit for unit, _ in converted), np.array([factor for _, factor in converted])
+
+    def to_coords(self, dim: str = "channel") -> dict[str, Any]:
+        """Coordinates of a result's channel dimension: names, ``<dim>_type``, ``_unit``, ``_x``, ``_y``, ``_z``."""
+        texts = {dim: self.names, f"{dim}_type": self.types, f"{dim}_unit": self.units}
+        return {name: (dim, np.array(values, dtype=object)) for name, values in texts.items()} | {
+            f"{dim}_{axis}": (dim, self.positions[:, i], {"units": "m"}) for i, axis in enumerate("xyz")
+        }
+
+    @classmethod
+    def from_coords(cls, labelled: Any, dim: str = "channel") -> Self:
+        """The inverse of `to_coords`, for an xarray object. Only the names are required."""
+
+        def column(suffix: str) -> Any:
+            return labelled[dim + suffix].values.tolist() if dim + suffix in labelled.coords else None
+
+        positions = np.transpose([column(f"_{axis}") for axis in "xyz"]) if column("_x") else None
+        return cls.named(column(""), column("_type"), column("_unit"), positions)

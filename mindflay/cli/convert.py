@@ -1,0 +1,32 @@
+"""``mindflay convert``."""
+
+from dataclasses import replace
+from functools import partial
+
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import Output
+from mindflay.errors import UsageError
+from mindflay.options import Reading, Selection
+
+
+def run(inputs: Inputs = None, *, selection: Selection, reading: Reading, output: Output) -> None:
+    """Write epochs or a result in another format.
+
+    Several subjects go to one file each; `{subject}` in the name marks where their names go.
+
+    Example: `mindflay convert raw/*-epo.fif --tmin 0 -o 'out/{subject}.h5'`
+    """
+    from mindflay.api.files import one_result
+    from mindflay.io.inputs import open_inputs
+    from mindflay.results import command_line
+    from mindflay.selection import subset
+    from mindflay.study import Study
+
+    opened = open_inputs(inputs, reading)
+    if isinstance(opened, Study):
+        history = (*opened.history, command_line("convert", opened.inputs, [selection, reading]))
+        output.deliver(replace(opened.then(partial(subset, selection=selection)), history=history))
+    elif selection != Selection():
+        raise UsageError("The selection options are for epochs, and this input is a result. Leave them out.")
+    else:
+        output.deliver(one_result(opened))

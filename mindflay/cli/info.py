@@ -1,0 +1,94 @@
+"""``mindflay info``."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mindflay.cli import terminal
+from mindflay.cli.command import Inputs
+from mindflay.errors import listing
+from mindflay.names import as_name, natural_key
+from mindflay.options import Reading
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from mindflay.epochs import Epochs
+
+
+def _counted(values: Any) -> dict[str, int]:
+    counts = Counter(as_name(value) or "(none)" for value in values)
+    return {name: counts[name] for name in sorted(counts, key=natural_key)}
+
+
+def _column_values(column: Any) -> Any:
+    if column.nunique() > 8 and column.dtype.kind in "fiu":
+        return f"{column.min():g} to {column.max():g}"
+    return _counted(column) if column.nunique() <= 8 else f"{column.nunique()} different values"
+
+
+def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
+    import numpy as np
+
+    from mindflay.epochs import describe_times
+
+    channels, lengths = epochs.channels, epochs.trials["length"]
+    kinds = (f"{kind} in {unit}" if unit else kind for kind, unit in zip(channels.types, channels.units, strict=True))
+    return {
+        "subject": epochs.subject,
+        "averages" if epochs.is_average else "trials": len(epochs),
+        "events": _counted(epochs.trials["event"]),
+        "times": f"{describe_times(epochs.times)} {epochs.time_unit}",
+        "sfreq": epochs.sfreq,
+        "lengths": f"{lengths.min()} to {lengths.max()} samples" if epochs.is_ragged else None,
+        "channel types": _counted(kinds),
+        "channels": list(channels.names),
+        "with positions": int(np.isfinite(channels.positions).all(axis=1).sum()),
+        "bad channels": sorted(channels.bads) or None,
+        "quota per class": epochs.quota and epochs.quota.trials,
+    } | {f"column {name}": _column_values(column) for name, column in epochs.metadata.items()}
+
+
+def _result_facts(result: "xr.Dataset") -> dict[str, Any]:
+    import numpy as np
+
+    variables = {
+        f"variable {name}": ", ".join(f"{dim}: {size}" for dim, size in variable.sizes.items()) or str(variable.values)
+        for name, variable in result.data_vars.items()
+    }
+    subjects = {"subjects": list(map(str, result["subject"].values))} if "subject" in result.dims else {}
+    attributes = {key: np.asarray(value).tolist() for key, value in result.attrs.items()}
+    return {"analysis": result.attrs.get("analysis", "table")} | subjects | variables | attributes
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return listing(f"{name} ({count})" for name, count in value.items())
+    return listing(value) if isinstance(value, list) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def run(
+    inputs: Inputs = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for other tools.")] = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Show what is in files or a stream: trials, events, channels and metadata, or a result's variables.
+
+    Example: `mindflay info sub-01_epo.fif`
+    """
+    import json
+
+    from mindflay.io.inputs import open_inputs
+    from mindflay.study import Study
+
+    opened = open_inputs(inputs, reading)
+    items = [_epochs_facts(e) for e in opened] if isinstance(opened, Study) else [_result_facts(r) for r in opened]
+    if as_json:
+        terminal.data_output().write(json.dumps(items, ensure_ascii=False).encode() + b"\n")
+        return
+    for facts in items:
+        heading, *rows = [(key, _as_text(value)) for key, value in facts.items() if value not in (None, "")]
+        terminal.show_table(heading, rows, as_data=True)
+        terminal.say("", as_data=True)

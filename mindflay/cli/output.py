@@ -1,0 +1,72 @@
+"""Where a command's outcome goes: a file, tidy text, the stream, or only a summary."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mindflay.cli import terminal
+from mindflay.errors import UsageError, listing, unknown
+from mindflay.io.safety import check_output
+from mindflay.options import Options, option
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from mindflay.study import Study
+
+log = logging.getLogger("mindflay")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Options):
+    """Checked as soon as it is parsed, so that a wrong path costs no computation."""
+
+    panel = "Output"
+
+    output: Path | None = option(
+        None,
+        "File to write, in the format of its suffix. Without it, a pipe gets the stream.",
+        flags=("--output", "-o"),
+        metavar="FILE",
+    )
+    format: str | None = option(None, "Print a tidy table for other tools.", choices=("csv", "tsv", "json"))
+    table: str | None = option(None, "Variable that a tidy table lists (default: the main one).", metavar="VARIABLE")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output is not None and str(self.output) == "-":
+            object.__setattr__(self, "output", None)
+        if self.output is not None:
+            from mindflay.plugins import Format
+            from mindflay.plugins.loader import registry
+
+            check_output(self.output)
+            suffixes = [s for f in registry().all(Format) if f.write or f.write_result for s in f.suffixes] + [".mfs"]
+            if not self.output.name.lower().endswith(tuple(suffixes)):
+                raise UsageError(f"{self.output}: {unknown('output suffix', self.output.suffix, suffixes)}")
+
+    def deliver(self, content: "Study | xr.Dataset", summarise: "Callable[[xr.Dataset], None] | None" = None) -> None:
+        """Write the outcome, and show its summary on standard error."""
+        from mindflay.api.files import write, write_stream
+        from mindflay.io.text import table_text, tidy
+        from mindflay.study import Study
+
+        result = content.summary if isinstance(content, Study) else content
+        if result is None and (self.format or self.table):
+            raise UsageError("--format and --table are for results. Write epochs with -o, or pipe them on.")
+        if result is not None and summarise and not terminal.is_quiet():
+            summarise(result)
+        if self.output:
+            if self.table and result is not None and self.output.suffix.lower() in (".csv", ".tsv", ".txt"):
+                result = result.assign_attrs(main_variable=self.table)
+                content = replace(content, summary=result) if isinstance(content, Study) else result
+            log.info("Wrote %s.", listing(write(content, self.output), 4))
+        sink = terminal.data_output()
+        if self.format and result is not None:
+            sink.write(table_text(tidy(result, self.table), self.format).encode())
+        elif not self.output and not sink.isatty():
+            write_stream(content, sink)
+        elif not self.output:
+            log.info("Nothing was saved. Add -o FILE, or pipe this into another command.")

@@ -1,0 +1,14 @@
+"""``mindflay simulate``."""
+
+from mindflay.cli.output import Output
+from mindflay.options.simulation import Simulation
+
+
+def run(*, options: Simulation, output: Output) -> None:
+    """Make an EEG study with correlated noise, a real montage and a planted effect.
+
+    Example: `mindflay simulate --subjects 8 --trials 200,40 -o 'study/{subject}_epo.fif'`
+    """
+    from mindflay.api.simulate import simulate
+
+    output.deliver(simulate(options))

@@ -1,0 +1,154 @@
+"""Standard output carries only data; progress, summaries and messages go to standard error."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+@dataclass
+class _Session:
+    data: IO[bytes] | None = None
+    quiet: bool = False
+
+
+_session = _Session()
+
+
+@cache
+def _console(stderr: bool = True) -> "Console":
+    from rich.console import Console
+
+    file = sys.stderr if stderr else open(data_output().fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    # Users' text is never markup, and a log file gets whole lines.
+    return Console(file=file, markup=False, highlight=False, emoji=False, width=None if file.isatty() else 200)
+
+
+def data_output() -> IO[bytes]:
+    """The process's real standard output."""
+    return _session.data or sys.stdout.buffer
+
+
+def is_quiet() -> bool:
+    return _session.quiet
+
+
+def _printable(value: object) -> str:
+    """Text from files must not carry escape sequences to the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in str(value))
+
+
+def say(text: str, style: str | None = None, *, as_data: bool = False) -> None:
+    """Print a line of a summary or, with ``as_data``, of the command's own output."""
+    _console(not as_data).print(_printable(text), style=style, soft_wrap=True)
+
+
+def show_error(command: str, message: str) -> None:
+    say(f"mindflay {command}: {message}", "red")
+
+
+def show_table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None, *, as_data: bool = False
+) -> None:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(_printable(column), overflow="fold")
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    if title:
+        say(title, "bold", as_data=as_data)
+    _console(not as_data).print(table)
+
+
+def sparkline(values: Iterable[float], low: float | None = None, high: float | None = None, width: int = 40) -> str:
+    """A curve as at most ``width`` bars, each the mean of its stretch, from ``low`` to ``high``."""
+    import numpy as np
+
+    curve = np.fromiter(values, float)
+    means = np.array([part.mean() for part in np.array_split(curve, min(width, len(curve)))])
+    finite = means[np.isfinite(means)]
+    if not finite.size:
+        return ""
+    bottom, top = finite.min() if low is None else low, finite.max() if high is None else high
+    levels = np.clip((means - bottom) / ((top - bottom) or 1) * len(_BARS), 0, len(_BARS) - 1)
+    return "".join(" " if np.isnan(level) else _BARS[int(level)] for level in levels)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            say(f"Warning: {record.getMessage()}", "yellow")
+        else:
+            say(record.getMessage(), "dim")
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+    from mindflay.parallel import progress_listeners
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    bars = Progress(*columns, console=_console(), transient=True, redirect_stdout=False, redirect_stderr=False)
+    tasks: dict[str, TaskID] = {}
+
+    def update(description: str, done: int, total: int) -> None:
+        # Commands in a pipeline share the terminal, and the one that only feeds the next keeps off it.
+        if description == "Writing" and not data_output().isatty():
+            return
+        if description not in tasks:
+            tasks[description] = bars.add_task(description, total=total)
+            bars.start()
+        bars.update(tasks[description], completed=done, total=total)
+        if done >= total:
+            bars.remove_task(tasks.pop(description))
+            if not tasks:
+                bars.stop()
+
+    progress_listeners.append(update)
+    try:
+        yield
+    finally:
+        progress_listeners.remove(update)
+        if tasks:
+            bars.stop()
+
+
+def _reserve_standard_output() -> IO[bytes]:
+    """Keep the real standard output for data, and send whatever a library or plugin prints to standard error."""
+    sys.stdout.flush()
+    data = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # It is not a pipe.
+            fcntl.fcntl(data, fcntl.F_SETPIPE_SZ, 2**20)
+    return data
+
+
+@contextmanager
+def session(quiet: bool) -> Iterator[None]:
+    """Set up the terminal for the one command that this process runs."""
+    _session.data, _session.quiet = _reserve_standard_output(), quiet
+    log = logging.getLogger("mindflay")
+    log.addHandler(_Messages())
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    log.propagate = False
+    with ExitStack() as stack:
+        if not quiet and sys.stderr.isatty():
+            stack.enter_context(_progress_bars())
+        yield
+    _session.data.flush()

@@ -1,0 +1,1 @@
+"""Time-resolved decoding: trial plans, solvers and metrics."""

@@ -1,0 +1,1 @@
+"""File adapters and the pipe stream."""

@@ -1,0 +1,66 @@
+"""`Epochs` as an `xarray.Dataset` and back, without loss."""
+
+import json
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.epochs import Channels, Epochs, Quota
+from mindflay.results import FORMAT_VERSION
+
+KIND = "mindflay epochs"
+_TRIAL_NUMBERS = ("code", "recording", "onset", "n_averaged", "length")
+
+
+def _storable(column: pd.Series) -> NDArray[Any]:
+    """Numbers stay numbers, with NaN for missing ones; all else becomes text, empty where missing."""
+    column = column.infer_objects()
+    if pd.api.types.is_numeric_dtype(column):
+        return np.asarray(column.astype(float) if column.hasnans else column)
+    return np.array(["" if missing else str(x) for x, missing in zip(column, column.isna(), strict=True)], object)
+
+
+def to_dataset(epochs: Epochs) -> xr.Dataset:
+    variables: dict[str, Any] = {
+        "data": (("trial", "channel", "time"), epochs.data),
+        "labels": ("trial", _storable(epochs.trials["event"].astype(str))),
+        "times": ("time", epochs.times, {"units": epochs.time_unit}),
+        "channel_bad": ("channel", np.array([name in epochs.channels.bads for name in epochs.channels.names])),
+    }
+    variables |= {f"trial_{name}": ("trial", epochs.trials[name].to_numpy(np.int64)) for name in _TRIAL_NUMBERS}
+    # A column's name may hold characters that a variable's name may not.
+    for index, (name, column) in enumerate(epochs.metadata.items()):
+        variables[f"metadata_{index}"] = ("trial", _storable(column), {"long_name": str(name)})
+    if epochs.mne_info:
+        variables["mne_info"] = ("mne_info_byte", np.frombuffer(epochs.mne_info().encode(), np.uint8))
+    attrs: dict[str, Any] = {"kind": KIND, "format_version": FORMAT_VERSION, "subject": epochs.subject}
+    if epochs.sfreq:
+        attrs["sfreq"] = epochs.sfreq
+    if epochs.quota:
+        attrs["quota"] = json.dumps(asdict(epochs.quota))
+    return xr.Dataset(variables, epochs.channels.to_coords(), attrs)
+
+
+def from_dataset(dataset: xr.Dataset) -> Epochs:
+    channels = Channels.from_coords(dataset)
+    bads = frozenset(name for name, bad in zip(channels.names, dataset["channel_bad"].values, strict=True) if bad)
+    trials = {"event": dataset["labels"].values} | {name: dataset[f"trial_{name}"].values for name in _TRIAL_NUMBERS}
+    n_columns = sum(str(name).startswith("metadata_") for name in dataset.data_vars)
+    columns = [dataset[f"metadata_{index}"] for index in range(n_columns)]
+    quota = json.loads(dataset.attrs.get("quota", "null"))
+    return Epochs(
+        data=dataset["data"].values,
+        times=dataset["times"].values,
+        sfreq=dataset.attrs.get("sfreq"),
+        channels=replace(channels, bads=bads),
+        trials=pd.DataFrame(trials),
+        metadata=pd.DataFrame({column.attrs["long_name"]: column.values for column in columns}).replace("", np.nan),
+        subject=dataset.attrs["subject"],
+        quota=quota and Quota(**quota | {"classes": tuple(quota["classes"])}),
+        mne_info=partial(bytes.decode, dataset["mne_info"].values.tobytes()) if "mne_info" in dataset else None,
+    )

@@ -1,0 +1,99 @@
+"""Choose a file's format, and read or write it through that format's plugin."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mindflay.channels import to_si
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, PluginError, UsageError, listing
+from mindflay.io.safety import reading_file
+from mindflay.options import Reading
+from mindflay.plugins import Format
+from mindflay.plugins.loader import registry
+
+
+def split_suffix(path: Path) -> tuple[str, Format | None]:
+    """A file's name without its suffix, and the format with the longest suffix that fits, in any letter case."""
+    name = path.name
+    fits = [(s, format_) for format_ in registry().all(Format) for s in format_.suffixes if name.lower().endswith(s)]
+    if not fits:
+        return path.stem, None
+    suffix, format_ = max(fits, key=lambda fit: len(fit[0]))
+    return name[: -len(suffix)], format_
+
+
+def _suffixes(*abilities: str) -> str:
+    able = [f for f in registry().all(Format) if any(getattr(f, ability) for ability in abilities)]
+    return listing((suffix for format_ in able for suffix in format_.suffixes), 40)
+
+
+def first_bytes(path: Path) -> bytes:
+    with reading_file(path, "a file"), path.open("rb") as file:
+        return file.read(32)
+
+
+def input_format(path: Path, reading: Reading) -> Format:
+    """The format named by ``--input-format``, else by the suffix, else by the first bytes."""
+    if reading.input_format:
+        return registry().get(Format, reading.input_format)
+    if format_ := split_suffix(path)[1]:
+        return format_
+    start = first_bytes(path)
+    for format_ in registry().all(Format):
+        if format_.signature and start.startswith(format_.signature):
+            return format_
+    raise DataError(
+        f"{path}: Its format is unknown. Give --input-format, or a name that ends in "
+        f"{_suffixes('read', 'read_result')}."
+    )
+
+
+def writer_for(path: Path, *abilities: str) -> Any:
+    """The first of ``write`` and ``write_result`` in ``abilities`` that the format of ``path`` has."""
+    format_ = split_suffix(path)[1]
+    for ability in abilities:
+        if format_ and (target := getattr(format_, ability)):
+            return registry().resolve(format_, target)
+    raise UsageError(f"{path}: This output cannot have that suffix. Choose from: {_suffixes(*abilities)}, .mfs.")
+
+
+def _read(path: Path, format_: Format, target: str | None, expected: type, *arguments: Any) -> Any:
+    if target is None:
+        raise UsageError(f"{path}: The format '{format_.name}' cannot be read here. Convert the file first.")
+    read = registry().resolve(format_, target)
+    with reading_file(path, format_.name):
+        content = read(path, *arguments)
+        if not isinstance(content, expected):
+            raise PluginError(
+                f"Plugin {registry().owners[format_]} returned a {type(content).__name__}, not "
+                f"{expected.__name__}. Update or uninstall the plugin."
+            )
+    return content
+
+
+def complete(epochs: Epochs, reading: Reading) -> Epochs:
+    """Fill in the sampling rate and the units that the data did not state."""
+    if epochs.sfreq is None and reading.sfreq:
+        times = (reading.first_time or 0.0) + epochs.times / reading.sfreq
+        epochs = replace(epochs, times=times, sfreq=reading.sfreq)
+    if reading.unit and "" in epochs.channels.units:
+        stated = [unit or reading.unit for unit in epochs.channels.units]
+        units, factors = to_si(stated, len(stated))
+        data = epochs.data * np.asarray(factors, epochs.data.dtype)[:, None]
+        epochs = replace(epochs, data=data, channels=replace(epochs.channels, units=units))
+    return epochs
+
+
+def read_epochs_file(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+    format_ = input_format(path, reading)
+    return complete(_read(path, format_, format_.read, Epochs, reading, header_only), reading)
+
+
+def read_result_file(path: Path, reading: Reading) -> xr.Dataset:
+    format_ = input_format(path, reading)
+    result: xr.Dataset = _read(path, format_, format_.read_result, xr.Dataset)
+    return result

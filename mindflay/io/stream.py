@@ -1,0 +1,116 @@
+"""The pipe stream: a magic header, length-prefixed frames, and an end record.
+
+A frame is a 4-byte tag, the payload's length (u64) and CRC-32 (u32), little-endian, then the payload. ``HEAD``
+holds JSON, each ``EPOC`` one subject's epochs as netCDF, ``RSLT`` a result as netCDF, and ``END.`` nothing.
+"""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import IO, Any
+
+import xarray as xr
+
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, about
+from mindflay.io import netcdf
+from mindflay.io.epochs_dataset import from_dataset, to_dataset
+from mindflay.io.safety import note_input, noted_inputs
+from mindflay.limits import require_memory
+from mindflay.results import FORMAT_VERSION, require_known_version
+from mindflay.study import Subject
+
+MAGIC = b"\x89MINDFLAY\r\n\x1a\n"
+SUFFIX = ".mfs"
+_FRAME = struct.Struct("<4sQI")
+_CUT = "The stream ends early: the command that wrote it failed or was stopped. Fix that command and run it again."
+_DAMAGED = "The stream is damaged. Run the command that wrote it again."
+
+
+def _write_frame(sink: IO[bytes], tag: bytes, payload: bytes | memoryview) -> None:
+    sink.write(_FRAME.pack(tag, len(payload), zlib.crc32(payload)))
+    sink.write(payload)
+    sink.flush()
+
+
+def _write(sink: IO[bytes], header: dict[str, Any], tag: bytes, datasets: Iterable[xr.Dataset]) -> None:
+    sink.write(MAGIC)
+    header |= {"format_version": FORMAT_VERSION, "files": noted_inputs()}
+    _write_frame(sink, b"HEAD", json.dumps(header).encode())
+    for payload in map(netcdf.to_bytes, datasets):
+        _write_frame(sink, tag, payload)
+        del payload
+    _write_frame(sink, b"END.", b"")
+
+
+def write_epochs(sink: IO[bytes], names: Iterable[str], history: Iterable[str], subjects: Iterable[Epochs]) -> None:
+    _write(
+        sink, {"kind": "epochs", "subjects": list(names), "history": list(history)}, b"EPOC", map(to_dataset, subjects)
+    )
+
+
+def write_result(sink: IO[bytes], result: xr.Dataset) -> None:
+    _write(sink, {"kind": "result", "subjects": [], "history": []}, b"RSLT", [result])
+
+
+def _parse_subject(payload: bytes, header_only: bool) -> list[Epochs]:
+    return [from_dataset(netcdf.load(payload))]
+
+
+class StreamReader:
+    """Reads the header at once, and the frames on request. ``name`` stands for the source in messages."""
+
+    def __init__(self, source: IO[bytes], name: str) -> None:
+        self._source, self._name = source, name
+        with about(name):
+            start = source.read(len(MAGIC))
+            if not start:
+                raise DataError("It is empty. Name the input files, or fix the command before this one.")
+            if start != MAGIC:
+                foreign = "It is not a mindflay stream. Give files as arguments, and pipe in only mindflay's output."
+                raise DataError(_CUT if MAGIC.startswith(start) else foreign)
+            payload = self._frame(b"HEAD")
+            try:
+                header = json.loads(payload)
+                version, self.holds_epochs = header["format_version"], header["kind"] == "epochs"
+                self.names, self.history, files = (tuple(map(str, header[k])) for k in ("subjects", "history", "files"))
+            except (ValueError, KeyError, TypeError) as error:
+                raise DataError(_DAMAGED) from error
+            require_known_version(version)
+        for file in files:
+            note_input(file)
+
+    def _exactly(self, n_bytes: int) -> bytes:
+        content = self._source.read(n_bytes)
+        if len(content) < n_bytes:
+            raise DataError(_CUT)
+        return content
+
+    def _frame(self, expected: bytes) -> bytes:
+        with about(self._name):
+            tag, length, checksum = _FRAME.unpack(self._exactly(_FRAME.size))
+            if tag != expected:
+                raise DataError(_DAMAGED)
+            require_memory(2 * length, "A frame", "If the stream is not damaged, select less data or --decimate.")
+            payload = self._exactly(length)
+            if zlib.crc32(payload) != checksum:
+                raise DataError(_DAMAGED)
+            return payload
+
+    def _finish(self) -> None:
+        self._frame(b"END.")
+        if self._source.read(1):
+            raise DataError(f"{self._name}: More follows the stream's end. Give saved streams as separate files.")
+
+    def subjects(self) -> Iterator[Subject]:
+        for name in self.names:
+            yield Subject(name, partial(_parse_subject, self._frame(b"EPOC")))
+        self._finish()
+
+    def result(self) -> xr.Dataset:
+        payload = self._frame(b"RSLT")
+        self._finish()
+        with about(self._name):
+            return netcdf.load(payload)

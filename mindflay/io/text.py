@@ -1,0 +1,80 @@
+"""Results as text: tidy tables, and whole results in JSON."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from mindflay.errors import DataError, UsageError, unknown
+from mindflay.results import require_known_version
+
+
+def tidy(result: xr.Dataset, variable: str | None = None) -> pd.DataFrame:
+    """One row for each element of ``variable``, with a column for every variable of the same shape."""
+    name = variable or result.attrs.get("main_variable") or next(iter(result.data_vars))
+    if name not in result.data_vars:
+        raise UsageError(unknown("variable", name, result.data_vars))
+    dims = list(result[name].dims)
+    columns = [name, *(other for other in result.data_vars if other != name and set(result[other].dims) == set(dims))]
+    if not dims:
+        return pd.DataFrame({column: [result[column].item()] for column in columns})
+    table = result[columns].reset_coords(drop=True).to_dataframe(dims).reset_index()
+    scale = {key: result.attrs[key] for key in ("metric", "chance") if name == "score" and key in result.attrs}
+    return table.assign(**scale)
+
+
+def _inert(value: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+
+def table_text(table: pd.DataFrame, style: str) -> str:
+    """A table as ``csv``, ``tsv``, or ``json`` with one object for each row."""
+    if style == "json":
+        return json.dumps(_plain(table.to_dict("records")), ensure_ascii=False) + "\n"
+    texts = {name: column.map(_inert) for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)}
+    safe = table.assign(**texts).rename(columns=_inert)
+    return str(safe.to_csv(sep="," if style == "csv" else "\t", index=False, lineterminator="\n"))
+
+
+def write_table(result: xr.Dataset, path: Path) -> None:
+    path.write_text(table_text(tidy(result), "csv" if path.suffix.lower() == ".csv" else "tsv"), encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    """Python's own types throughout. JSON has no NaN or infinity, so they become null and text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not np.isfinite(value):
+        return None if np.isnan(value) else str(value)
+    return value
+
+
+def write_json(result: xr.Dataset, path: Path) -> None:
+    """The layout of `xarray.Dataset.to_dict`, with each variable's ``dtype`` and ``shape``."""
+    content = result.to_dict(data="array")
+    for entry in (*content["coords"].values(), *content["data_vars"].values()):
+        values = np.asarray(entry["data"])
+        entry |= {
+            "data": values,
+            "shape": values.shape,
+            "dtype": "object" if values.dtype.kind == "U" else values.dtype.name,
+        }
+    path.write_text(json.dumps(_plain(content), ensure_ascii=False), encoding="utf-8")
+
+
+def read_json(path: Path) -> xr.Dataset:
+    content = json.loads(path.read_text(encoding="utf-8-sig"))
+    if not (isinstance(content, dict) and "data_vars" in content):
+        raise DataError("It is not a whole mindflay result. Write one with -o FILE.json or -o FILE.nc.")
+    require_known_version(content["attrs"].get("format_version", 0))
+    for entry in (*content["coords"].values(), *content["data_vars"].values()):
+        entry["data"] = np.array(entry["data"], dtype=entry["dtype"]).reshape(entry["shape"])
+    return xr.Dataset.from_dict(content)

@@ -1,0 +1,28 @@
+"""How names are compared, ordered and made from values."""
+
+import re
+from collections.abc import Iterable
+
+
+def natural_key(name: object) -> tuple[list[tuple[str, int]], str]:
+    """Sort key under which ``run-2`` comes before ``run-10``."""
+    pieces = re.findall(r"(\D*)(\d{0,18})", str(name).casefold())
+    return [(text, int(digits or -1)) for text, digits in pieces], str(name)
+
+
+def as_name(value: object) -> str:
+    """Spell a label as text: 1.0 and 1 are both ``"1"``, and a missing value is empty."""
+    if isinstance(value, bytes):
+        return value.decode()
+    if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
+        return ""
+    text = str(value)
+    return text.strip() if isinstance(value, str) else text.removesuffix(".0")
+
+
+def match_name(wanted: str, names: Iterable[str]) -> str | None:
+    """Find a name exactly or, failing that, the only one that differs just in letter case."""
+    alike = [name for name in names if name.casefold() == wanted.casefold()]
+    if wanted in alike:
+        return wanted
+    return alike[0] if len(set(alike)) == 1 else None

@@ -1,0 +1,68 @@
+"""The option groups that several commands share."""
+
+from dataclasses import dataclass
+
+from mindflay.errors import UsageError
+from mindflay.options.base import Names, Options, Pairs, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Options):
+    """What a file does not say about itself."""
+
+    panel = "Reading"
+
+    input_format: str | None = option(None, "Read files as this format, whatever their names.", metavar="NAME")
+    map: Pairs = option(None, "Where an HDF5 file keeps data, labels, times, sfreq or channels, e.g. data=/eeg/trials.")
+    sfreq: float | None = option(None, "Sampling rate, for data that store none.", metavar="HZ", above=0)
+    first_time: float | None = option(
+        None, "Time of the first sample, for data that store no times (default 0).", metavar="SECONDS"
+    )
+    time_unit: str | None = option(None, "Unit of stored times that state none.", choices=("s", "ms"))
+    unit: str | None = option(None, "Unit of samples that state none: V, mV, uV, T, fT, T/m or fT/cm.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Options):
+    """Which trials, channels and times to use."""
+
+    panel = "Selection"
+
+    label: str | None = option(
+        None, "Metadata column that holds the classes (default: the event name).", metavar="COLUMN"
+    )
+    classes: Names = option((), "Classes to use, in order. A tag such as left matches auditory/left.")
+    where: str | None = option(None, "Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.", metavar="QUERY")
+    channels: Names = option((), "Channel names, patterns such as 'P*', or types (default: good data channels).")
+    tmin: float | None = option(None, "First time to keep.", metavar="SECONDS")
+    tmax: float | None = option(None, "Last time to keep.", metavar="SECONDS")
+    decimate: int = option(1, "Keep every Nth sample, counted from time 0, without filtering.", minimum=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tmin is not None and self.tmax is not None and self.tmin > self.tmax:
+            raise UsageError(f"--tmin {self.tmin:g} is after --tmax {self.tmax:g}. Swap them.")
+        if len(set(self.classes)) < len(self.classes):
+            raise UsageError(f"--classes {','.join(self.classes)} repeats a class. Name each once.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running(Options):
+    """Randomness and parallel work."""
+
+    panel = "Running"
+
+    seed: int = option(0, "Seed of every random draw.", minimum=0, maximum=2**31 - 1)
+    jobs: int | None = option(
+        None, "Threads to use (default: the cores this process may use).", minimum=1, affects_result=False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Computing(Options):
+    """Where models are fitted."""
+
+    panel = "Running"
+
+    backend: str = option("numpy", "Backend that fits the models; `mindflay plugins` lists them.", metavar="NAME")
+    device: str = option("cpu", "Device of the backend: cpu, cuda or cuda:N.", metavar="NAME")

@@ -1,0 +1,1 @@
+"""The built-in formats, backends, models, commands and executors, registered as any plugin is."""

@@ -1,0 +1,57 @@
+"""The built-in backends, the models that they add to mindflay's own solvers, and the executors."""
+
+from mindflay.plugins import Backend, Executor, Model, hookimpl
+
+_HERE = "mindflay.plugins.builtin"
+
+
+def _extra(name: str) -> str:
+    return f"pip install '.[{name}]' (in the mindflay folder)"
+
+
+@hookimpl
+def mindflay_backends() -> list[Backend]:
+    return [
+        Backend(name="numpy", summary="The batched solvers on the CPU", arrays=f"{_HERE}.numpy_arrays:NumpyArrays"),
+        Backend(name="sklearn", summary="Any scikit-learn estimator, one fit at a time"),
+        Backend(
+            name="torch",
+            summary="The batched solvers and networks, on the CPU or a GPU",
+            arrays=f"{_HERE}.torch_arrays:TorchArrays",
+            devices=("cpu", "cuda"),
+            requires=("torch",),
+            install=_extra("torch"),
+        ),
+        Backend(name="tensorflow", summary="Keras networks", requires=("tensorflow",), install=_extra("tensorflow")),
+    ]
+
+
+@hookimpl
+def mindflay_models() -> list[Model]:
+    references = [
+        Model(
+            name=name,
+            backend="sklearn",
+            summary="scikit-learn's fit of the same model",
+            target=f"{_HERE}.sklearn_models:{name}",
+            linear=True,
+        )
+        for name in ("lda", "logistic", "svm", "ridge")
+    ]
+    by_path = Model(
+        name="MODULE.CLASS",
+        backend="sklearn",
+        summary="Any estimator, by import path",
+        target=f"{_HERE}.sklearn_models:by_path",
+        linear=True,
+    )
+    networks = [
+        Model(name="mlp", task="trf", backend=backend, summary="Multilayer perceptron", target=f"{_HERE}.{module}")
+        for backend, module in (("torch", "torch_network:Network"), ("tensorflow", "keras_network:Network"))
+    ]
+    return [*references, by_path, *networks]
+
+
+@hookimpl
+def mindflay_executors() -> list[Executor]:
+    return [Executor(name="threads", summary="Threads on this machine", target=f"{_HERE}.thread_executor:run")]

@@ -1,0 +1,55 @@
+"""The built-in file formats."""
+
+from mindflay.plugins import Format, hookimpl
+
+
+@hookimpl
+def mindflay_formats() -> list[Format]:
+    return [
+        Format(
+            name="fif",
+            summary="MNE epochs and averages",
+            suffixes=(".fif", ".fif.gz"),
+            signature=b"\0\0\0d\0\0\0\x1f",
+            read="mindflay.io.fif:read",
+            write="mindflay.io.fif:write",
+            write_result="mindflay.io.fif:write_result",
+        ),
+        Format(
+            name="hdf5",
+            summary="Arrays of trials in HDF5",
+            suffixes=(".h5", ".hdf5", ".hdf"),
+            signature=b"\x89HDF",
+            read="mindflay.io.hdf5:read",
+            write="mindflay.io.hdf5:write",
+        ),
+        Format(
+            name="netcdf",
+            summary="Whole results in netCDF4",
+            suffixes=(".nc",),
+            read_result="mindflay.io.netcdf:read_result",
+            write_result="mindflay.io.netcdf:write_result",
+        ),
+        Format(
+            name="json",
+            summary="Whole results in JSON",
+            suffixes=(".json",),
+            read_result="mindflay.io.text:read_json",
+            write_result="mindflay.io.text:write_json",
+        ),
+        Format(
+            name="table",
+            summary="Tidy tables of results",
+            suffixes=(".csv", ".tsv", ".txt"),
+            read_result="mindflay.io.score_tables:read_result",
+            write_result="mindflay.io.text:write_table",
+        ),
+        Format(
+            name="tfrecord",
+            summary="TensorFlow records, one for each frame or trial",
+            suffixes=(".tfrecords", ".tfrecord", ".tfrecords.gz", ".tfrecord.gz"),
+            read="mindflay.io.tfrecord:read",
+            write="mindflay.io.tfrecord:write",
+            folder_is_subject=True,
+        ),
+    ]

@@ -1,0 +1,113 @@
+"""Load plugins one at a time, and find what they supply."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+
+import pluggy
+
+from mindflay.errors import PluginError, UsageError, unknown
+from mindflay.plugins import hooks
+from mindflay.plugins.records import Backend, Command, Executor, Format, Model, Record
+
+Kind = TypeVar("Kind", bound=Record)
+
+BUILT_IN = "mindflay"
+DISABLE_VARIABLE = "MINDFLAY_NO_PLUGINS"
+_BUILT_IN_MODULES = ("formats", "backends", "commands")
+_HOOKS: dict[str, type[Record]] = {
+    "mindflay_formats": Format,
+    "mindflay_backends": Backend,
+    "mindflay_models": Model,
+    "mindflay_commands": Command,
+    "mindflay_executors": Executor,
+}
+
+
+def why_unavailable(record: Record) -> str | None:
+    """The missing packages and their install line, or None."""
+    missing = [name for name in record.requires if name not in sys.modules and find_spec(name) is None]
+    return f"needs {', '.join(missing)}. Install it with: {record.install}" if missing else None
+
+
+@dataclass
+class Registry:
+    """The records of every plugin that loaded, and the reason for each that did not."""
+
+    owners: dict[Record, str] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def add(self, name: str, load: Callable[[], object]) -> None:
+        """Register one plugin whole, or note its failure and leave all of it out."""
+        try:
+            with redirect_stdout(sys.stderr):
+                records = _records_of(load(), name)
+            taken = {(type(record), record.key): owner for record, owner in self.owners.items()}
+            for record in records:
+                if owner := taken.get((type(record), record.key)):
+                    raise PluginError(f"the {_kind(record)} name '{record.key}' is taken by {owner}")
+                taken[type(record), record.key] = name
+            self.owners |= dict.fromkeys(records, name)
+        except (Exception, SystemExit) as error:
+            self.failures[name] = f"{type(error).__name__}: {error}"
+
+    def all(self, kind: type[Kind]) -> list[Kind]:
+        return [record for record in self.owners if isinstance(record, kind)]
+
+    def get(self, kind: type[Kind], name: str) -> Kind:
+        records = {record.name: record for record in self.all(kind)}
+        if name not in records:
+            raise UsageError(unknown(kind.__name__.lower(), name, records))
+        return records[name]
+
+    def resolve(self, record: Record, target: str) -> Any:
+        """Import one of a record's implementations."""
+        if reason := why_unavailable(record):
+            raise UsageError(f"The {_kind(record)} '{record.name}' {reason}")
+        if self.owners[record] == BUILT_IN:
+            return resolve_name(target)
+        try:
+            return resolve_name(target)
+        except (Exception, SystemExit) as error:
+            raise PluginError(
+                f"Plugin {self.owners[record]} cannot load its {_kind(record)} '{record.name}' "
+                f"({type(error).__name__}: {error}). Update or uninstall the plugin."
+            ) from error
+
+
+def _kind(record: Record) -> str:
+    return type(record).__name__.lower()
+
+
+def _records_of(plugin: object, name: str) -> list[Record]:
+    manager = pluggy.PluginManager("mindflay")
+    manager.add_hookspecs(hooks)
+    manager.register(plugin, name)
+    manager.check_pending()
+    records = []
+    for hook, kind in _HOOKS.items():
+        for record in (record for returned in getattr(manager.hook, hook)() for record in returned):
+            if not isinstance(record, kind):
+                raise PluginError(f"{hook} returned a {type(record).__name__}, not a {kind.__name__}")
+            records.append(record)
+    return records
+
+
+@cache
+def registry() -> Registry:
+    """The built-ins, then the installed plugins in order of name."""
+    loaded = Registry()
+    for module in _BUILT_IN_MODULES:
+        loaded.add(BUILT_IN, partial(import_module, f"mindflay.plugins.builtin.{module}"))
+    if not os.environ.get(DISABLE_VARIABLE):
+        for entry in sorted(entry_points(group="mindflay"), key=lambda entry: entry.name):
+            loaded.add(entry.name, entry.load)
+    return loaded

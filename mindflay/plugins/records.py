@@ -1,0 +1,78 @@
+"""What hooks return: small records that name an implementation as ``"package.module:object"``.
+
+The implementation is imported on first use, so a plugin costs nothing until it is chosen.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    name: str
+    summary: str
+    requires: tuple[str, ...] = ()
+    """Top-level modules without which this is unavailable."""
+    install: str = ""
+    """The shell line that installs them."""
+
+    @property
+    def key(self) -> str:
+        """What must be unique among records of one kind."""
+        return self.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format(Record):
+    """A file format. Any of the four functions may be missing.
+
+    ``read(path, reading, header_only) -> Epochs``, ``write(epochs, path)``,
+    ``read_result(path) -> xarray.Dataset`` and ``write_result(result, path)``.
+    Writers get a path in a temporary folder, and the core moves what they wrote into place.
+    """
+
+    suffixes: tuple[str, ...]
+    read: str | None = None
+    write: str | None = None
+    read_result: str | None = None
+    write_result: str | None = None
+    signature: bytes = b""
+    """First bytes of such a file, which identify it when its suffix is unknown."""
+    folder_is_subject: bool = False
+    """Whether files without a ``sub-`` label that share a folder are one subject."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend(Record):
+    """A way to compute. With ``arrays``, a ``(device) -> ArrayBackend``, it runs mindflay's own solvers."""
+
+    arrays: str | None = None
+    devices: tuple[str, ...] = ("cpu",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Record):
+    """A model for one task (``decode`` or ``trf``) on one backend."""
+
+    target: str
+    backend: str = "numpy"
+    task: str = "decode"
+    linear: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.name} ({self.task}, {self.backend})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Record):
+    """A subcommand. ``target`` is a function with Typer parameters, option groups or both."""
+
+    target: str
+    panel: str = "Plugin commands"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Executor(Record):
+    """A way to run subjects. ``target(function, items, running)`` yields the outcomes in order."""
+
+    target: str

@@ -1,0 +1,1 @@
+"""Stimulus–response models."""

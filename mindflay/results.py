@@ -1,0 +1,159 @@
+"""Results are `xarray.Dataset`s. This module joins subjects and records where a result came from."""
+
+import json
+import logging
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mindflay import __version__
+from mindflay.epochs import describe_times, same_times
+from mindflay.errors import DataError, listing
+from mindflay.options import Options
+
+FORMAT_VERSION = 1
+WARNING_PREFIX = "Warning: "
+"""Starts a note that casts doubt on the result."""
+
+_RECORDED_PACKAGES = ("numpy", "scipy", "xarray", "pandas", "mne", "sklearn", "numba", "torch", "tensorflow", "jax")
+_UNSTATED = frozenset({"notes", "history", "options", "versions", "seed"})
+
+log = logging.getLogger("mindflay")
+
+
+def lines(result: xr.Dataset, attribute: str) -> list[str]:
+    """The lines of a text attribute such as ``notes`` or ``history``."""
+    return str(result.attrs.get(attribute, "")).splitlines()
+
+
+def announce(notes: Iterable[str]) -> None:
+    """Log notes for the user, warnings as such."""
+    for note in notes:
+        level = logging.WARNING if note.startswith(WARNING_PREFIX) else logging.INFO
+        log.log(level, "%s", note.removeprefix(WARNING_PREFIX))
+
+
+def command_line(command: str, inputs: Sequence[str], groups: Iterable[Options]) -> str:
+    """The shell command that repeats a call."""
+    return shlex.join(["mindflay", command, *inputs, *(word for group in groups for word in group.arguments())])
+
+
+def stamp(
+    result: xr.Dataset,
+    command: str,
+    main_variable: str,
+    groups: Sequence[Options],
+    *,
+    inputs: Sequence[str],
+    history: Sequence[str],
+) -> xr.Dataset:
+    """Record the format version, packages, options and history on a finished result, and log its notes.
+
+    ``main_variable`` is what summaries, tables and the next command use unless told otherwise.
+    """
+    settings = {name: value for group in groups for name, value in group.settings().items()}
+    versions = {"mindflay": __version__} | {
+        name: str(getattr(sys.modules[name], "__version__", "")) for name in _RECORDED_PACKAGES if name in sys.modules
+    }
+    announce(lines(result, "notes"))
+    return result.assign_attrs(
+        format_version=FORMAT_VERSION,
+        analysis=command,
+        main_variable=main_variable,
+        seed=settings.get("seed", 0),
+        options=json.dumps(settings, default=str),
+        versions=json.dumps(versions),
+        history="\n".join([*history, command_line(command, inputs, groups)]),
+    )
+
+
+def require_known_version(version: Any) -> None:
+    if not isinstance(version, int | np.integer) or version > FORMAT_VERSION:
+        raise DataError(
+            f"It has format version {version}, and this mindflay reads up to {FORMAT_VERSION}. Upgrade mindflay."
+        )
+
+
+def merge_notes(notes_by_subject: dict[str, Sequence[str]]) -> list[str]:
+    """Give each distinct note once, naming its subjects unless it holds for all."""
+    subjects_by_note: dict[str, list[str]] = {}
+    for subject, notes in notes_by_subject.items():
+        for note in dict.fromkeys(notes):
+            subjects_by_note.setdefault(note, []).append(subject)
+    return [
+        note if len(subjects) == len(notes_by_subject) else f"{note} ({listing(subjects)})"
+        for note, subjects in subjects_by_note.items()
+    ]
+
+
+def _on_axes_of(first: xr.Dataset, other: xr.Dataset, names: tuple[str, str]) -> xr.Dataset:
+    """Check that ``other`` measures what ``first`` does, and give it exactly the same time axes."""
+    for key in ("analysis", "metric", "chance"):
+        if not np.array_equal(first.attrs.get(key, ""), other.attrs.get(key, "")):
+            raise DataError(
+                f"{names[1]} has {key} {other.attrs.get(key)}, but {names[0]} has {first.attrs.get(key)}. "
+                "Analyse all subjects with the same classes and options."
+            )
+    for dim in first.indexes.keys() & other.indexes.keys() - {"subject"}:
+        ours, theirs = first[dim].values, other[dim].values
+        if str(dim).endswith(("time", "lag")):
+            if not same_times(ours, theirs):
+                raise DataError(
+                    f"{names[1]} has {describe_times(theirs)}, but {names[0]} has {describe_times(ours)}. "
+                    "Bring the subjects to one time axis with --tmin, --tmax and --decimate, or resample them."
+                )
+            other = other.assign_coords({dim: first[dim]})
+        elif dim == "class" and list(ours) != list(theirs):
+            raise DataError(
+                f"{names[1]} has classes {listing(theirs)}, but {names[0]} has {listing(ours)}. "
+                "Choose the common ones with --classes."
+            )
+    return other
+
+
+def _union_coords(parts: Sequence[xr.Dataset], dim: Any) -> dict[Any, Any]:
+    """Labels of a dimension in order of first appearance, each with the coordinates that it first had."""
+    labels, first_seen = np.unique(np.concatenate([part[dim].values for part in parts]), return_index=True)
+    order = np.sort(first_seen) if labels.dtype.kind in "OU" else first_seen
+    return {
+        name: (dim, np.concatenate([part[name].values for part in parts])[order], coord.attrs)
+        for name, coord in parts[0].coords.items()
+        if coord.dims == (dim,) and all(name in part.coords for part in parts)
+    }
+
+
+def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Join results that each have a ``subject`` dimension.
+
+    Time axes and classes must agree. Other labels, such as channels, are matched by name, and a subject
+    that lacks one gets NaN there. Notes are merged, and other attributes kept where all parts agree.
+    """
+    names = [listing(part["subject"].values, 3) for part in parts]
+    subjects = [str(name) for part in parts for name in part["subject"].values]
+    if repeated := sorted({name for name in subjects if subjects.count(name) > 1}):
+        raise DataError(f"Subjects {listing(repeated)} appear more than once. Give each subject once.")
+    parts = [_on_axes_of(parts[0], part, (names[0], name)) for part, name in zip(parts, names, strict=True)]
+    for dim in parts[0].indexes.keys() - {"subject"}:
+        if all(dim in p.indexes for p in parts) and not all(
+            p.indexes[dim].equals(parts[0].indexes[dim]) for p in parts
+        ):
+            coords = _union_coords(parts, dim)
+            parts = [part.reindex({dim: coords[dim][1]}).assign_coords(coords) for part in parts]
+    joined = xr.concat(
+        parts,
+        "subject",
+        data_vars="minimal",
+        coords="minimal",
+        compat="override",
+        join="outer",
+        combine_attrs="drop_conflicts",
+    )
+    joined.attrs |= {key: value for key, value in parts[0].attrs.items() if key in _UNSTATED}
+    if history := dict.fromkeys(line for part in parts for line in lines(part, "history")):
+        joined.attrs["history"] = "\n".join(history)
+    notes = merge_notes({name: lines(part, "notes") for name, part in zip(names, parts, strict=True)})
+    return joined.assign_attrs(notes="\n".join(notes))

@@ -1,0 +1,85 @@
+"""`Study`: subjects that are loaded one at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from mindflay.epochs import Epochs, join_trials
+from mindflay.errors import about, listing
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One subject, not yet in memory.
+
+    ``read_parts(header_only)`` returns one `Epochs` for each file. With ``header_only`` a format may leave
+    out the samples, giving an empty time axis.
+    """
+
+    name: str
+    read_parts: Callable[[bool], list[Epochs]]
+    files: tuple[Path, ...] = ()
+
+    @classmethod
+    def holding(cls, epochs: Epochs) -> Self:
+        return cls(epochs.subject, partial(_in_memory, epochs))
+
+    @property
+    def source(self) -> str:
+        """How messages name this subject: its file if it has just one."""
+        return str(self.files[0]) if len(self.files) == 1 else self.name
+
+    def load(self, header_only: bool = False) -> Epochs:
+        """Read the subject's files and join their trials."""
+        parts = self.read_parts(header_only)
+        return replace(join_trials(parts, self.files or [self.name] * len(parts)), subject=self.name)
+
+    def then(self, change: Callable[[Epochs], Epochs]) -> Self:
+        """This subject, with ``change`` applied whenever it is loaded."""
+        return replace(self, read_parts=partial(_changed, self, change))
+
+
+def _in_memory(epochs: Epochs, header_only: bool) -> list[Epochs]:
+    return [epochs]
+
+
+def _changed(subject: Subject, change: Callable[[Epochs], Epochs], header_only: bool) -> list[Epochs]:
+    with about(subject.source):
+        return [change(subject.load())]
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """A sequence of subjects. Iterating over it loads their `Epochs` one by one.
+
+    Run ``subjects()`` to its end: that is where a cut stream raises. ``inputs`` are the paths as given,
+    ``history`` the commands that made the data, and ``summary`` the table of trial counts from `floor`.
+    """
+
+    names: tuple[str, ...]
+    subjects: Callable[[], Iterator[Subject]]
+    inputs: tuple[str, ...] = ()
+    history: tuple[str, ...] = ()
+    summary: "xr.Dataset | None" = None
+
+    @classmethod
+    def of(cls, subjects: Sequence[Subject], inputs: Sequence[str] = (), history: Sequence[str] = ()) -> Self:
+        return cls(tuple(s.name for s in subjects), partial(iter, subjects), tuple(inputs), tuple(history))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Epochs]:
+        return (subject.load() for subject in self.subjects())
+
+    def __repr__(self) -> str:
+        return f"<Study: {listing(self.names)}>"
+
+    def then(self, change: Callable[[Epochs], Epochs]) -> Self:
+        """This study, with ``change`` applied to each subject as it is loaded."""
+        return replace(self, subjects=lambda: (subject.then(change) for subject in self.subjects()))

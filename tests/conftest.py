@@ -1,0 +1,42 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings."""
+    if not os.environ.get("MINDFLAY_TEST_DATA"):
+        pytest.skip("MINDFLAY_TEST_DATA is not set, so the real recordings are not available")
+    return Path(os.environ["MINDFLAY_TEST_DATA"]).absolute()
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Run a line in bash, in the test's folder, and check its exit status (None: any)."""
+
+    def run(line, status=0, **variables):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", line],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path} | variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=600,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert "Unexpected" not in done.stderr, done.stderr
+        assert status is None or done.returncode == status, done.stderr
+        return done
+
+    return run
