@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from mindflay.errors import DataError, listing
 
 BRAIN_TYPES = frozenset({"eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd", "hbo", "hbr"})
+ELECTRODE_TYPES = frozenset({"eeg", "ecog", "seeg", "dbs", "csd"})
 
 # Spelling → (SI unit, factor to it).
 _UNITS = {

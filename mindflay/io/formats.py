@@ -76,7 +76,7 @@ def _read(path: Path, format_: Format, target: str | None, expected: type, *argu
 
 
 def complete(epochs: Epochs, reading: Reading) -> Epochs:
-    """Fill in the sampling rate and the units that the data did not state."""
+    """Fill in the sampling rate, units and positions that the data did not state."""
     if epochs.sfreq is None and reading.sfreq:
         times = (reading.first_time or 0.0) + epochs.times / reading.sfreq
         epochs = replace(epochs, times=times, sfreq=reading.sfreq)
@@ -85,6 +85,10 @@ def complete(epochs: Epochs, reading: Reading) -> Epochs:
         units, factors = to_si(stated, len(stated))
         data = epochs.data * np.asarray(factors, epochs.data.dtype)[:, None]
         epochs = replace(epochs, data=data, channels=replace(epochs.channels, units=units))
+    if reading.montage:
+        from mindflay.io.montages import with_positions
+
+        epochs = replace(epochs, channels=with_positions(epochs.channels, reading.montage))
     return epochs
 
 

@@ -1,0 +1,183 @@
+"""Read text tables as people and spreadsheets save them: scores, participants, events and trial metadata."""
+
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mindflay.errors import DataError, listing
+from mindflay.io.safety import reading_file
+
+Row = tuple[int, list[str]]
+"""A line number and its cells."""
+
+_SEPARATORS = "\t;,| "
+_MISSING = frozenset({"", "n/a", "#n/a"})
+# Among text these could be labels, so they count as missing only among numbers.
+_MISSING_NUMBER = _MISSING | {"na", "nan", "null", "none"}
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_PADDED_LABEL = re.compile(r"0\d+|\d{16,}")
+_WITH_MARK = {
+    mark: re.compile(rf"[+-]?((\d*|[1-9]\d{{0,2}}([{other} ']\d{{3}})+)([{mark}]\d*)?)(e[+-]?\d+)?", re.IGNORECASE)
+    for mark, other in (".,", ",.")
+}
+
+
+def _split(text: str, separator: str) -> list[Row]:
+    """The rows that hold anything."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    return [(line, cells) for line, cells in rows if any(cells)]
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, int]:
+    """The commonest number of cells, and how many rows have it."""
+    return max(Counter(len(cells) for _, cells in rows).items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def _separator(text: str) -> str:
+    """The first separator that splits most rows alike. Commas come late, since they may be decimal marks."""
+    sample = "\n".join(text.split("\n", 200)[:200])
+    for separator in _SEPARATORS:
+        rows = _split(sample, separator)
+        width, n_rows = _usual_width(rows)
+        # One column of decimal commas, or of labels with spaces, is split everywhere but in its header.
+        one_column = (
+            separator in ", "
+            and rows
+            and len(rows[0][1]) == 1
+            and (separator == " " or all(len(cells) <= 2 and cells[-1].lstrip("-").isdigit() for _, cells in rows[1:]))
+        )
+        if width > 1 and 2 * n_rows >= len(rows) and not one_column:
+            return separator
+    return "\t"
+
+
+def _without_titles(rows: list[Row]) -> list[Row]:
+    """Drop the lines above the header: comments, and lines that fill too few cells to be it."""
+    rows = [row for row in rows if not row[1][0].startswith("# ")] or rows
+    width = _usual_width(rows)[0]
+    n_used = max(sum(map(bool, cells)) for _, cells in rows if len(cells) == width)
+    for index, (line, cells) in enumerate(rows[:-1]):
+        n_filled, stands_apart = sum(map(bool, cells)), rows[index + 1][0] > line + 1
+        only_first = n_filled == 1 and bool(cells[0]) and n_used > 1
+        if not (only_first or 2 * n_filled < n_used or (n_filled < n_used - 1 and stands_apart)):
+            return rows[index:]
+    return rows[-1:]
+
+
+def _columns(rows: list[Row]) -> dict[str, list[str]]:
+    (_, header), *body = rows
+    n_named = max(index for index, name in enumerate(header) if name) + 1
+    for line, cells in body:
+        if len(cells) < n_named or any(cells[len(header) :]):
+            raise DataError(
+                f"Line {line} has {len(cells)} cells, but the header on line {rows[0][0]} has {len(header)}. "
+                "Give every row one cell for each column, and put quotes around cells that hold the separator."
+            )
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise DataError(f"Column names repeat ({listing(repeated)}). Give each column its own name.")
+    padded = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
+    columns = {name or f"column {i + 1}": [cells[i] for cells in padded] for i, name in enumerate(header)}
+    return {name: cells for (name, cells), given in zip(columns.items(), header, strict=True) if given or any(cells)}
+
+
+def _plain_spelling(cell: str) -> str:
+    return cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
+
+
+def _as_number(cell: str, mark: str) -> float | None:
+    """The value of a cell if ``mark`` is the decimal mark, or None if it is then no number."""
+    if cell.lower() in _MISSING_NUMBER:
+        return np.nan
+    cell = _plain_spelling(cell)
+    if _WITH_MARK[mark].fullmatch(cell):
+        cell = re.sub("[, ']" if mark == "." else "[. ']", "", cell).replace(",", ".")
+    elif mark == "," and "." in cell:
+        return None
+    return float(cell) if _NUMBER.fullmatch(cell) else None
+
+
+def _readings(cells: list[str]) -> dict[str, dict[str, float]]:
+    """For each decimal mark under which the column is all numbers, the value of each distinct cell."""
+    distinct, readings = dict.fromkeys(cells), {}
+    if any(map(_PADDED_LABEL.fullmatch, distinct)):
+        return {}
+    for mark in ".,":
+        values = {}
+        for cell in distinct:
+            if (value := _as_number(cell, mark)) is None:
+                break
+            values[cell] = value
+        else:
+            readings[mark] = values
+    return readings
+
+
+def _chosen_mark(name: str, readings: dict[str, dict[str, float]], marks_in_use: set[str]) -> str:
+    """Settle cells such as 1,234 by the columns that allow only one decimal mark."""
+    if len(readings) == 1:
+        return next(iter(readings))
+    doubtful = [cell for cell, value in readings["."].items() if abs(value - readings[","][cell]) > 0]
+    if not doubtful or ("," not in marks_in_use and (marks_in_use or "," not in "".join(doubtful))):
+        return "."
+    if marks_in_use == {","} and "." not in "".join(doubtful):
+        return ","
+    cell = doubtful[0]
+    raise DataError(
+        f"'{cell}' in column '{name}' could be {readings['.'][cell]:g} or {readings[','][cell]:g}. "
+        "Save the table with decimal points and no thousands separators."
+    )
+
+
+def _typed(columns: dict[str, list[str]]) -> pd.DataFrame:
+    readings = {name: _readings(cells) for name, cells in columns.items()}
+    marks_in_use = {mark for each in readings.values() if len(each) == 1 for mark in each}
+    typed = {}
+    for name, cells in columns.items():
+        if readings[name]:
+            value_of = readings[name][_chosen_mark(name, readings[name], marks_in_use)]
+            values = np.array([value_of[cell] for cell in cells])
+            whole = all(re.fullmatch(r"[+-]?\d{1,15}", cell) for cell in value_of)
+            typed[name] = pd.Series(values, dtype=np.int64 if whole else np.float64)
+        else:
+            typed[name] = pd.Series([None if cell.lower() in _MISSING else cell for cell in cells])
+    return pd.DataFrame(typed)
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Read a UTF-8 table with a header row, whatever its separator and decimal mark.
+
+    Title lines and empty rows are skipped, and ``n/a`` is missing. Column names are text. A column is numeric
+    when all its cells are numbers, unless one is padded like the label ``01``.
+    """
+    with reading_file(path, "a table"):
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise DataError("It is not UTF-8 text. Save it as CSV or TSV with the encoding UTF-8.") from error
+        rows = _split(text, _separator(text))
+        if len(rows) < 2 or len(rows := _without_titles(rows)) < 2:
+            raise DataError("It has no rows below a header. Give a header line, then one line for each row.")
+        return _typed(_columns(rows))
+
+
+def _column_key(name: object) -> str:
+    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+
+
+def find_column(table: pd.DataFrame, *names: str) -> str | None:
+    """The column for the first of ``names`` that the table has, in any letter case and with spaces for ``_``."""
+    for name in names:
+        if name in table.columns:
+            return name
+        alike = [str(column) for column in table.columns if _column_key(column) == _column_key(name)]
+        if len(alike) > 1:
+            raise DataError(f"Columns {listing(alike)} could each be '{name}'. Rename all but one.")
+        if alike:
+            return alike[0]
+    return None
