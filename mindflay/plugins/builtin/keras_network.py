@@ -1,0 +1,69 @@
+"""Gradient steps in Keras on TensorFlow, for the networks that `mindflay.networks` describes."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mindflay.networks import Floats, Layer, Mlp, Normalisation, training_pass
+
+
+@contextmanager
+def _standard_error_closed() -> Iterator[None]:
+    """TensorFlow's C++ code logs while it loads, before it has read any setting that could stop it."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["KERAS_BACKEND"] = "tensorflow"
+with _standard_error_closed():
+    import keras
+    import tensorflow as tf
+
+    tf.get_logger().setLevel("ERROR")
+    tf.config.list_logical_devices()
+
+# Keras names variables, and TensorFlow traces graphs, through state that threads share.
+_building = threading.Lock()
+
+
+class Network:
+    def __init__(self, mlp: Mlp, layers: Sequence[Layer], device: str = "cpu") -> None:
+        self._mlp = mlp
+        norms = [Normalisation.neutral(layer) for layer in layers[:-1] if mlp.batch_norm]
+        batch = tf.TensorSpec((None, None, None), tf.float32)
+        masks = [batch for _ in mlp.hidden_units if mlp.dropout]
+        with _building, tf.device(device):
+            self._layers: list[Any] = [Layer(*map(keras.Variable, layer)) for layer in layers]
+            self._norms: list[Any] = [Normalisation(*map(keras.Variable, norm)) for norm in norms]
+            self._trained = [variable for group in self._layers + self._norms for variable in group[:2]]
+            self._adam = keras.optimizers.Adam(mlp.learning_rate, epsilon=1e-8)
+            self._adam.build(self._trained)
+            self._graph = tf.function(self._descend, autograph=False).get_concrete_function(batch, batch, masks)
+
+    def _descend(self, inputs: Any, targets: Any, masks: Sequence[Any]) -> None:
+        with tf.device("cpu"):
+            with tf.GradientTape() as tape:
+                loss, running = training_pass(self._mlp, self._layers, self._norms, (inputs, targets), masks, keras.ops)
+            self._adam.apply(tape.gradient(loss, self._trained), self._trained)
+            for norm, (mean, variance) in zip(self._norms, running, strict=True):
+                norm.mean.assign(mean)
+                norm.variance.assign(variance)
+
+    def step(self, inputs: Floats, targets: Floats, masks: Sequence[Floats]) -> None:
+        self._graph(tf.constant(inputs), tf.constant(targets), [tf.constant(mask) for mask in masks])
+
+    def state(self) -> tuple[list[Layer], list[Normalisation]]:
+        def copied(group: Any) -> Any:
+            return group._make(variable.numpy().copy() for variable in group)
+
+        return list(map(copied, self._layers)), list(map(copied, self._norms))
