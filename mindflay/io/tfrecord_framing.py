@@ -1,0 +1,99 @@
+"""The TFRecord container: each record is a length, its checksum, a payload and its checksum."""
+
+import gzip
+import struct
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import google_crc32c
+
+from mindflay.errors import DataError
+from mindflay.limits import require_memory
+
+_HEADER = struct.Struct("<QI")
+_FOOTER = struct.Struct("<I")
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_REMEDY = "Copy or export the file again."
+
+
+def _checksum(content: bytes) -> int:
+    """CRC-32C, rotated and offset as TensorFlow does."""
+    crc: int = google_crc32c.value(content)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _header(length: int) -> bytes:
+    return _HEADER.pack(length, _checksum(length.to_bytes(8, "little")))
+
+
+def _require_room(n_bytes: int) -> None:
+    # The file, its records and their values are in memory together.
+    require_memory(4 * n_bytes, "Reading it", "Split it into one file for each trial.")
+
+
+def _inflated(path: Path) -> tuple[bytes, Exception | None]:
+    """All that can be decompressed, and why no more could be."""
+    pieces, size, checked = [], 0, 0
+    with gzip.open(path) as file:
+        try:
+            while piece := file.read1(2**20):
+                pieces.append(piece)
+                size += len(piece)
+                if size > checked:
+                    if size >= _HEADER.size and not checked:
+                        _length(b"".join(pieces)[: _HEADER.size], 1)
+                    _require_room(size)
+                    checked = size + 2**25
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            return b"".join(pieces), error
+    return b"".join(pieces), None
+
+
+def _length(header: bytes, number: int) -> int:
+    if len(header) < _HEADER.size:
+        raise DataError(f"The file ends inside record {number}, so it is cut short. {_REMEDY}")
+    length: int = _HEADER.unpack(header)[0]
+    if header != _header(length):
+        raise DataError(f"The length of record {number} fails its checksum: it is damaged or no TFRecord. {_REMEDY}")
+    return length
+
+
+def _split(content: bytes) -> list[bytes]:
+    payloads: list[bytes] = []
+    position, known_header, length = 0, b"", 0
+    while position < len(content):
+        start = position + _HEADER.size
+        if (header := content[position:start]) != known_header:
+            known_header, length = header, _length(header, len(payloads) + 1)
+        position = start + length + _FOOTER.size
+        if position > len(content):
+            raise DataError(f"The file ends inside record {len(payloads) + 1}, so it is cut short. {_REMEDY}")
+        payload = content[start : start + length]
+        if _checksum(payload) != _FOOTER.unpack_from(content, start + length)[0]:
+            raise DataError(f"The content of record {len(payloads) + 1} fails its checksum: it is damaged. {_REMEDY}")
+        payloads.append(payload)
+    return payloads
+
+
+def read_records(path: Path) -> list[bytes]:
+    """The payloads of a plain or gzipped file, with every checksum verified. Messages count records from 1."""
+    with path.open("rb") as file:
+        start = file.read(_HEADER.size)
+    # A plain file's first length can begin like gzip, but then its checksum holds.
+    if not start.startswith(_GZIP_MAGIC) or start == _header(int.from_bytes(start[:8], "little")):
+        _length(start, 1)
+        _require_room(path.stat().st_size)
+        return _split(path.read_bytes())
+    content, failure = _inflated(path)
+    payloads = _split(content)
+    if failure:
+        raise DataError(f"Its compression is cut short or damaged after record {len(payloads)} ({failure}). {_REMEDY}")
+    return payloads
+
+
+def write_records(payloads: Iterable[bytes], path: Path) -> None:
+    """Write records, gzipped if the name ends in ``.gz``."""
+    with gzip.GzipFile(path, "wb", 1, mtime=0) if path.suffix.lower() == ".gz" else path.open("wb") as file:
+        for payload in payloads:
+            file.write(_header(len(payload)) + payload + _FOOTER.pack(_checksum(payload)))
