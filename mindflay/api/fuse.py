@@ -1,0 +1,102 @@
+"""`fuse`."""
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from functools import partial
+
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from mindflay.api.backends import array_backend
+from mindflay.api.fuse_arrays import are_arrays, array_blocks
+from mindflay.decoding.flooring import draw_quota
+from mindflay.errors import UsageError, about
+from mindflay.fusion.analysis import Problem, decompose
+from mindflay.fusion.averaging import Averages, average_subject, join_alike
+from mindflay.fusion.blocks import Block
+from mindflay.io.inputs import Source, open_study, paths_in
+from mindflay.names import natural_key
+from mindflay.options import Computing, Reading, Running, Selection, takes_options
+from mindflay.options.fusion import Fitting, Fusion
+from mindflay.parallel import each_in_thread, own_threading, track
+from mindflay.results import lines, merge_notes, stamp
+from mindflay.study import Study, Subject
+
+
+def _average(selection: Selection, subject: Subject) -> tuple[Averages, list[str]]:
+    with about(subject.source):
+        parts = subject.read_parts(False)
+        recordings = join_alike(parts, subject.files or [subject.name] * len(parts))
+        return average_subject([draw_quota(epochs) for epochs in recordings], selection, subject.name)
+
+
+def _in_order(blocks: Iterable[Block]) -> list[Block]:
+    return sorted(blocks, key=lambda block: (natural_key(block.subject), block.modality))
+
+
+def _read(
+    inputs: Source, source: Source, selection: Selection, reading: Reading, running: Running
+) -> tuple[Averages, list[str], Study]:
+    """The inputs' averages, notes on them, and their study, which is empty for arrays."""
+    if are_arrays(inputs):
+        if selection != Selection():
+            raise UsageError("The selection options are for recordings. Slice the arrays instead.")
+        return Averages(_in_order(array_blocks(inputs, source, reading))), [], Study.of([])
+    if source is not None:
+        raise UsageError("A separate source goes with arrays. For recordings, give generator_tmin or a mask.")
+    study = open_study(inputs, reading)
+    outcomes = each_in_thread(partial(_average, selection), study.subjects(), running.jobs)
+    subjects, notes = zip(*track(outcomes, "Averaging", len(study)), strict=True)
+    pooled = {
+        spec.name: _in_order(block for averages in subjects for block in getattr(averages, spec.name))
+        for spec in fields(Averages)
+    }
+    return Averages(**pooled), merge_notes(dict(zip(study.names, notes, strict=True))), study
+
+
+def _as_repeats(test: list[Block], training: list[Block]) -> list[Block]:
+    """A lone file's subject is named after the file, so two lone files without a label are one subject."""
+    ours, theirs = ({block.subject for block in blocks} for blocks in (training, test))
+    if len(ours) == len(theirs) == 1 and not all(name.startswith("sub-") for name in ours | theirs):
+        return [replace(block, subject=training[0].subject) for block in test]
+    return test
+
+
+@takes_options
+def fuse(
+    inputs: Source,
+    *,
+    test: Source = None,
+    source: Source = None,
+    mask: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    options: Fusion,
+    fitting: Fitting,
+    selection: Selection,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+) -> xr.Dataset:
+    """Decompose every block X as X̃ G S, with one generator G for all subjects and modalities.
+
+    ``inputs`` are epochs or averages in any form that `read` takes, or an array (…, sensor, sample) whose leading
+    dimensions count subjects, or a dictionary of such arrays by modality. ``test`` is held-out data in the same
+    form. With arrays, ``source`` gives X̃ (…, sensor, column). ``mask`` is True for the columns of X̃ that the
+    generator may use. ``start`` is a generator (column, component) to fit from, such as an earlier result's.
+    """
+    backend = array_backend(computing)
+    if test is not None and fitting.holdout != "auto":
+        raise UsageError("--test names the held-out data, so --holdout has nothing to decide. Give one of them.")
+    with own_threading():
+        averages, notes, study = _read(inputs, source, selection, reading, running)
+        held_out = [] if test is None else _read(test, None, selection, reading, running)[0].whole
+        problem = Problem(averages, _as_repeats(held_out, averages.whole), mask, start)
+        result = decompose(problem, options, fitting, running, backend)
+    return stamp(
+        result.assign_attrs(notes="\n".join([*notes, *lines(result, "notes")])),
+        "fuse",
+        "tied_mixing" if "tied_mixing" in result else "mixing",
+        [options, fitting, selection, reading, computing, running],
+        inputs=[*study.inputs, *(word for path in paths_in(test) for word in ("--test", path))],
+        history=study.history,
+    )
