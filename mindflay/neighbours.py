@@ -40,10 +40,12 @@ def channel_neighbours(channels: Channels) -> NDArray[np.bool_]:
 
 def flattened(positions: NDArray[np.float64]) -> NDArray[np.float64]:
     """(channel, 2) azimuthal projection about the vertex, in metres."""
-    x, y, z = positions.T
-    radius = np.linalg.norm(positions, axis=1) * np.arctan2(np.hypot(x, y), z) / (np.pi / 2)
-    azimuth = np.arctan2(y, x)
-    return np.column_stack([radius * np.cos(azimuth), radius * np.sin(azimuth)])
+    # Regular caps have four points on many a circle, so rounding picks the triangles. This order of operations
+    # rounds as MNE's does.
+    distance = np.sqrt(np.sum(positions * positions, axis=1, keepdims=True))
+    polar = np.arccos(positions[:, 2:] / np.where(distance > 0, distance, 1))
+    azimuth = np.arctan2(positions[:, 1], positions[:, 0])
+    return np.asarray(polar * np.column_stack([np.cos(azimuth), np.sin(azimuth)]) * (distance / (np.pi / 2)))
 
 
 def _distances(positions: NDArray[np.float64]) -> NDArray[np.float64]:

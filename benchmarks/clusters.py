@@ -1,0 +1,116 @@
+"""cluster-test beside MNE and the tfce package, as whole processes.
+
+python benchmarks/clusters.py [CASE ...]
+
+A case is a shape, or SHAPE:PEER for one peer alone. `first-run` times the compilation, and `memory` shows that
+memory does not grow with the permutations. MNE's stepped TFCE takes minutes, so it gets fewer permutations, and
+its time for them is scaled up.
+"""
+
+import sys
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from harness import CORES, HERE, folder, report, timed
+from scipy.ndimage import gaussian_filter
+
+import mindflay
+from mindflay.io.montages import standard_channels
+from mindflay.neighbours import channel_neighbours
+
+# Subjects, the map's dimensions, smoothing in samples, and permutations.
+SHAPES = {
+    "tiny": (14, {"channel": 16, "time": 30}, 1, 100),
+    "curve": (30, {"time": 200}, 2, 10_000),
+    "usual": (30, {"channel": 64, "time": 500}, 3, 10_000),
+    "white": (30, {"channel": 64, "time": 500}, 0, 10_000),
+    "matrix": (30, {"train_time": 200, "test_time": 200}, 2, 10_000),
+    "many-subjects": (200, {"channel": 32, "time": 130}, 2, 10_000),
+    "dense-cap": (20, {"channel": 256, "time": 20}, 1, 10_000),
+    "large": (30, {"channel": 256, "time": 1250}, 5, 2_000),
+}
+# Our options, the peer's name, and the variable that both compute.
+PEERS = {
+    "mne-mass": ("--method mass", "MNE, mass", "statistic"),
+    "tfce": ("", "tfce package", "tfce"),
+    "mne-tfce": ("", "MNE, TFCE in steps of 0.2", "tfce"),
+}
+SLOW_PEER_POINTS = 2e7
+
+
+def prepare(name):
+    """Write one input for mindflay and one for the peers, and return their folder."""
+    place, (n, sizes, smoothing, _) = folder(f"clusters-{name}"), SHAPES[name]
+    if (place / "input.npz").exists():
+        return place
+    values = np.random.default_rng(0).standard_normal((n, *sizes.values()))
+    values = gaussian_filter(values, [0, *(smoothing * (dim != "channel") for dim in sizes)], mode="wrap")
+    values /= values.std()
+    values[(slice(None), *(slice(size // 3, size // 2) for size in sizes.values()))] += 3.5 / np.sqrt(n)
+    coords = {dim: (dim, np.arange(size) / 500, {"units": "s"}) for dim, size in sizes.items()}
+    neighbours = np.empty(0)
+    if "channel" in sizes:
+        channels = standard_channels(f"biosemi{sizes['channel']}")
+        coords, neighbours = coords | channels.to_coords(), channel_neighbours(channels)
+    coords["subject"] = np.array([f"sub-{i + 1:03d}" for i in range(n)], dtype=object)
+    mindflay.write(xr.Dataset({"pattern": (("subject", *sizes), values)}, coords), place / "input.nc")
+    np.savez(place / "input.npz", values=values, neighbours=neighbours)
+    return place
+
+
+def our_line(options, permutations):
+    return f"mindflay cluster-test input.nc {options} --permutations {permutations} -q -o ours.nc"
+
+
+def time_peer(name, peer, place):
+    def run(permutations):
+        return timed(f"python {HERE}/peers/clusters.py {peer} input.npz peer.npz {permutations} {CORES}", place)
+
+    _, sizes, _, permutations = SHAPES[name]
+    fewer = max(50, int(SLOW_PEER_POINTS / np.prod(list(sizes.values()))))
+    if peer != "mne-tfce" or fewer >= permutations:
+        return run(permutations), ""
+    overhead, timing = run(2 * CORES).seconds, run(fewer)
+    seconds = overhead + (timing.seconds - overhead) * permutations / fewer
+    return replace(timing, seconds=seconds), f", scaled from {fewer} permutations"
+
+
+def compare(name, peers):
+    place = prepare(name)
+    for peer in peers:
+        options, title, variable = PEERS[peer]
+        timing = timed(our_line(options, SHAPES[name][3]), place, repeats=3)
+        peer_timing, scaled = time_peer(name, peer, place)
+        if peer == "mne-tfce":  # Its scores are those of our stepped form.
+            timed(our_line("--tfce-step 0.2", SHAPES[name][3]), place)
+        ours, theirs = mindflay.read(place / "ours.nc"), np.load(place / "peer.npz")
+        error = np.abs(ours[variable].values - theirs["statistic"]).max() / np.abs(theirs["statistic"]).max()
+        p_error = np.abs(ours["p_value"].values - theirs["p_value"]).max()
+        if error > 1e-4:
+            raise SystemExit(f"{name}: {variable} differs from {title} by {error:.0e}.")
+        report(name, timing, title + scaled, peer_timing, f"{variable} within {error:.0e}, p within {p_error:.3f}")
+
+
+def first_run():
+    for options in ("--method mass", "--method tfce"):
+        with tempfile.TemporaryDirectory() as cache:
+            timing = timed(f"NUMBA_CACHE_DIR={cache} {our_line(options, 10_000)}", prepare("usual"))
+        print(f"First run, {options}: {timing.seconds:.2f} s")
+
+
+def memory():
+    for permutations in (1_000, 100_000):
+        timing = timed(our_line("--method mass", permutations), prepare("usual"))
+        print(f"{permutations:,} permutations: {timing.peak_mb:.0f} MB")
+
+
+if __name__ == "__main__":
+    extras = {"first-run": first_run, "memory": memory}
+    for case in sys.argv[1:] or [*list(SHAPES)[1:], *extras]:
+        shape, _, only = case.partition(":")
+        if case in extras:
+            extras[case]()
+        else:
+            compare(shape, [only] if only else PEERS)

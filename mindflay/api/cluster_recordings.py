@@ -1,0 +1,128 @@
+"""Recordings as observations: each subject's averages or, for a single subject, its trials."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.api.subjects import map_subjects
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, UsageError, listing
+from mindflay.names import match_name
+from mindflay.options import Running, Selection
+from mindflay.options.clusters import Hypothesis
+from mindflay.results import WARNING_PREFIX, join_subjects
+from mindflay.selection import class_codes, column, require_equal_lengths, require_finite, select
+from mindflay.stats.sample import OBSERVATION, Sample
+from mindflay.study import Study
+
+_BLOCKED_Z = 4.0
+
+
+def _chosen(epochs: Epochs, selection: Selection) -> tuple[Epochs, list[str]]:
+    epochs, notes = select(epochs, selection)
+    require_equal_lengths(epochs)
+    require_finite(epochs)
+    return epochs, notes
+
+
+def _classes(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+    if not (selection.classes or selection.label or epochs.trials["event"].any()):
+        return np.zeros(len(epochs), np.intp), ("all",)
+    codes, names = class_codes(epochs, selection.label, selection.classes)
+    if len(names) > 1 and not selection.classes:
+        raise UsageError(f"Name the conditions to compare with --contrast A,B. There are: {listing(names)}.")
+    if empty := [name for code, name in enumerate(names) if code not in codes]:
+        raise DataError(f"No trial of {listing(empty)} is left. Loosen --where.")
+    return codes, names
+
+
+def _amplitudes(values: NDArray[np.floating], dims: list[str], epochs: Epochs) -> xr.DataArray:
+    units = set(epochs.channels.units)
+    coords = epochs.channels.to_coords() | {"time": ("time", epochs.times, {"units": epochs.time_unit})}
+    attrs = {"long_name": "amplitude", "units": units.pop() if len(units) == 1 else "see channel_unit"}
+    return xr.DataArray(values, coords, [*dims, "channel", "time"], "amplitude", attrs)
+
+
+def _named_averages(epochs: Epochs, selection: Selection) -> Epochs:
+    """An average that is asked for by its whole name is not pooled with others that have that name as a tag."""
+    if not epochs.is_average or selection.label:
+        return epochs
+    events = epochs.trials["event"]
+    exact = [name for wanted in selection.classes if (name := match_name(wanted, events))]
+    tagged = [class_codes(epochs, None, [name])[0] == 0 for name in exact]
+    return epochs.take(events.isin(exact) | ~np.any(tagged, axis=0)) if exact else epochs
+
+
+def _averages(epochs: Epochs, selection: Selection) -> xr.Dataset:
+    epochs = _named_averages(epochs, selection)
+    epochs, notes = _chosen(epochs, selection)
+    codes, names = _classes(epochs, selection)
+    weights = (codes == np.arange(len(names))[:, None]) * np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(epochs.data.dtype)
+    means = _amplitudes(np.tensordot(weights, epochs.data, 1)[None], [OBSERVATION, "condition"], epochs)
+    labels = {OBSERVATION: np.array([epochs.subject], dtype=object), "condition": np.array(names, dtype=object)}
+    means = means.assign_coords(labels)
+    return (
+        (means if selection.classes else means.squeeze("condition", drop=True))
+        .to_dataset()
+        .assign_attrs(analysis="averages", notes="\n".join(notes))
+    )
+
+
+def subject_averages(study: Study, selection: Selection, running: Running) -> xr.Dataset:
+    """``amplitude(subject, condition, channel, time)``, with channels matched by name."""
+    parts = map_subjects(partial(_averages, selection=selection), study, running, "Averaging")
+    units: dict[str, tuple[str, str]] = {}
+    for subject, part in zip(study.names, parts, strict=True):
+        for channel, unit in zip(part["channel"].values, part["channel_unit"].values, strict=True):
+            if (first := units.setdefault(channel, (unit, subject)))[0] != unit:
+                raise DataError(f"{subject} and {first[1]} differ in the unit of {channel}. Give --unit.")
+    return join_subjects(parts).assign_attrs(history="\n".join(study.history))
+
+
+def _runs_in_blocks(values: NDArray[np.float64]) -> bool:
+    """Whether consecutive trials are far more alike in their labels than a random order would make them."""
+    centred = values - values.mean(axis=0)
+    return bool((centred[1:] * centred[:-1]).sum() * np.sqrt(len(values)) > _BLOCKED_Z * (centred**2).sum())
+
+
+def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sample:
+    epochs, notes = _chosen(epochs, selection)
+    if epochs.is_average:
+        raise DataError("One subject's averages have no spread to test. Give several subjects, or the epochs.")
+    names = np.array([f"trial {i + 1}" for i in range(len(epochs))], dtype=object)
+    data = _amplitudes(epochs.data, [OBSERVATION], epochs).assign_coords({OBSERVATION: names})
+    groups: tuple[str, ...] = ()
+    if hypothesis.covariate:
+        values = pd.to_numeric(column(epochs, hypothesis.covariate), errors="coerce").to_numpy(float)
+        if not np.isfinite(values).all():
+            raise DataError(
+                f"Column '{hypothesis.covariate}' has no number for {listing(names[~np.isfinite(values)], 4)}. "
+                "Leave them out with --where."
+            )
+        data = data.assign_coords(covariate=(OBSERVATION, values, {"long_name": hypothesis.covariate}))
+    else:
+        codes, classes = _classes(epochs, selection)
+        values = np.eye(len(classes))[codes]
+        if len(classes) > 1:
+            data, groups = data.assign_coords(group=(OBSERVATION, np.array(classes, dtype=object)[codes])), classes
+    if _runs_in_blocks(values):
+        notes.append(
+            f"{WARNING_PREFIX}Like trials come in blocks, so slow drift can pass for an effect and p may be too "
+            "small. Test across subjects instead."
+        )
+    attrs = {"tested_analysis": "epochs"}
+    return Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs, notes=tuple(notes))
+
+
+def trial_sample(study: Study, hypothesis: Hypothesis, selection: Selection, running: Running) -> Sample:
+    if hypothesis.participants or hypothesis.group or hypothesis.exclude or hypothesis.pick or hypothesis.var:
+        raise UsageError(
+            "There is one subject, so its trials are the observations. Choose them with --label, --contrast, "
+            "--covariate, --where and --channels."
+        )
+    (sample,) = map_subjects(partial(_trials, hypothesis=hypothesis, selection=selection), study, running, "Reading")
+    return sample

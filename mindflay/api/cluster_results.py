@@ -1,0 +1,259 @@
+"""Results as a `Sample`: choose the variable and its labels, and tell repeated measures from further subjects."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mindflay.channels import BRAIN_TYPES, Channels
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, UsageError, about, listing, unknown
+from mindflay.names import as_name, match_name, natural_key
+from mindflay.options import Reading, Selection
+from mindflay.options.clusters import Hypothesis
+from mindflay.results import WARNING_PREFIX, join_subjects, lines
+from mindflay.selection import select_channels, time_slice
+from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
+
+_MAP_OF = {"trf": "weights"}
+
+
+def source_of(result: xr.Dataset) -> str:
+    return str(result.encoding.get("source", "The input"))
+
+
+def channel_dims(array: xr.DataArray | xr.Dataset) -> list[str]:
+    """The dimensions that hold data channels, such as ``channel`` or a TRF's ``output``."""
+    types = {str(dim): array.coords.get(f"{dim}_type") for dim in array.dims}
+    return [
+        dim
+        for dim, kinds in types.items()
+        if dim in array.coords and (dim == "channel" if kinds is None else BRAIN_TYPES.intersection(kinds.values))
+    ]
+
+
+def _position(result: xr.Dataset, dim: str, label: object) -> int | None:
+    names = [as_name(name) for name in result[dim].values]
+    found = match_name(as_name(label), names)
+    return None if found is None else names.index(found)
+
+
+def _variable(result: xr.Dataset, hypothesis: Hypothesis) -> str:
+    testable = [str(name) for name, variable in result.data_vars.items() if OBSERVATION in variable.dims]
+    if not testable or result.attrs.get("analysis") == "cluster-test":
+        raise DataError(
+            "It holds no subjects' results. Give it the output of decode, generalize, patterns, trf or fuse."
+        )
+    usual = (_MAP_OF.get(result.attrs.get("analysis", "")), result.attrs.get("main_variable"), "score", testable[0])
+    name = match_name(hypothesis.var or next(name for name in usual if name in testable), testable)
+    if name is None:
+        raise UsageError(unknown("variable with subjects", hypothesis.var, testable))
+    # A result can name a stand-in whose conditions are comparable, where those of the variable are biased.
+    return str(result[name].attrs.get("contrast_variable", name)) if hypothesis.contrast else name
+
+
+def _picked(result: xr.Dataset, dims: list[str], picks: Mapping[str, Any]) -> xr.Dataset:
+    for wanted, label in picks.items():
+        if (dim := match_name(wanted, dims)) is None:
+            raise UsageError(unknown("dimension", wanted, dims))
+        if is_ordered(dim) and re.fullmatch(r"[-+]?\d*\.?\d+", str(label)):
+            times = result[dim].values
+            index: int | None = int(np.abs(times - float(label)).argmin())
+            if not times.min() - 1e-9 <= float(label) <= times.max() + 1e-9:
+                raise UsageError(f"--pick {dim}={label} is outside {times.min():g} to {times.max():g} s.")
+        elif (index := _position(result, dim, label)) is None:
+            raise UsageError(unknown(dim, label, map(as_name, result[dim].values)))
+        result = result.isel({dim: index}, drop=True)
+    return result
+
+
+def _in_seconds(result: xr.Dataset, dim: str, reading: Reading) -> xr.Dataset:
+    """Apply what the user says about a table's times, or else note what was assumed."""
+    times, attrs = result[dim].values, dict(result[dim].attrs)
+    assumed, notes = attrs.pop("read_as", None), lines(result, "notes")
+    if assumed and reading.time_unit not in (None, assumed):
+        times = times * (1000 if assumed == "ms" else 0.001)
+    elif assumed == "ms" and not reading.time_unit:
+        notes.append("The table's times are taken as milliseconds. If they are seconds, give --time-unit s.")
+    elif attrs.get("units") == "samples" and reading.sfreq:
+        times, attrs["units"] = (reading.first_time or 0) + times / reading.sfreq, "s"
+    return result.assign_coords({dim: (dim, times, attrs)}).assign_attrs(notes="\n".join(notes))
+
+
+def _selected(result: xr.Dataset, name: str, selection: Selection, reading: Reading) -> xr.Dataset:
+    if selection.label or selection.where or selection.classes:
+        raise UsageError("--label, --classes and --where are for recordings. For a result, use --contrast or --pick.")
+    axes = [str(dim) for dim in result[name].dims if str(dim).endswith(("time", "lag"))]
+    spatial = channel_dims(result[name])
+    window = selection.tmin, selection.tmax, selection.decimate
+    if (window != (None, None, 1) and not axes) or (selection.channels and not spatial):
+        raise UsageError(f"'{name}' has only {listing(result[name].dims)}. Leave out the selection of anything else.")
+    for dim in axes:
+        result = _in_seconds(result, dim, reading)
+        if window != (None, None, 1):
+            result = result.isel({dim: time_slice(result[dim].values, *window)})
+    for dim in spatial if selection.channels else ():
+        channels = Channels.from_coords(result, dim)
+        stand_in = replace(Epochs.from_arrays(np.zeros((1, len(channels), 1))), channels=channels)
+        result = result.isel({dim: channels.indices(select_channels(stand_in, selection.channels)[0].channels.names)})
+    return result
+
+
+def _contrasted(result: xr.Dataset, dims: list[str], contrast: Sequence[str]) -> xr.Dataset:
+    """Keep the contrast's labels of whichever dimension has them, and call it ``level``."""
+    labelled = [dim for dim in dims if not is_ordered(dim)]
+    for dim in sorted(labelled, key=lambda dim: dim != "condition"):
+        positions = [_position(result, dim, label) for label in contrast]
+        if None not in positions:
+            chosen = result.isel({dim: positions if len(positions) > 1 else positions[0]}, drop=True)
+            if len(positions) == 1:
+                return chosen
+            chosen = chosen.drop_vars([name for name, coord in chosen.coords.items() if dim in coord.dims])
+            return chosen.rename_dims({dim: LEVEL}).assign_coords({LEVEL: np.array(contrast, dtype=object)})
+    present = "; ".join(f"{dim}: {listing(result[dim].values, 6)}" for dim in labelled) or "it has none"
+    raise UsageError(
+        f"No dimension has the labels {listing(contrast)} ({present}). Choose other labels; for groups, give --compare."
+    )
+
+
+def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, reading: Reading) -> xr.Dataset:
+    """Only the tested variable, which becomes the main one, and for scores their trial counts and nulls."""
+    with about(source_of(result)):
+        name = _variable(result, hypothesis)
+        dims = [str(dim) for dim in result[name].dims if dim != OBSERVATION]
+        if not result[name].size or result[name].dtype.kind not in "fiu":
+            raise DataError(f"'{name}' holds no numbers. Choose another --var.")
+        is_score = name == "score" or name == result.attrs.get("main_variable", name)
+        companions = [other for other in ("null", "n_trials") if name == "score" and other in result]
+        attrs = {key: item for key, item in result.attrs.items() if is_score or key not in ("metric", "chance")}
+        result = xr.Dataset(result[[name, *companions]].data_vars, attrs=attrs | {"main_variable": name})
+        unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
+        names = np.array([as_name(subject) for subject in result[OBSERVATION].values], dtype=object)
+        result = _picked(result.assign_coords(unlabelled | {OBSERVATION: names}), dims, hypothesis.pick or {})
+        result = _selected(result, name, selection, reading)
+        if hypothesis.contrast:
+            result = _contrasted(result, [dim for dim in dims if dim in result[name].dims], hypothesis.contrast)
+        return result
+
+
+def _subjects(results: Sequence[xr.Dataset]) -> list[str]:
+    return [as_name(name) for result in results if OBSERVATION in result.dims for name in result[OBSERVATION].values]
+
+
+def _without_subject(result: xr.Dataset) -> str:
+    names = _subjects([result])
+    return source_of(result).replace(names[0], "*") if len(names) == 1 else source_of(result)
+
+
+def split_sets(results: list[xr.Dataset]) -> dict[str, list[xr.Dataset]]:
+    """One set if the subjects all differ, as in a job array. Otherwise one set for each measurement of them."""
+    names = _subjects(results)
+    if len(set(names)) == len(names):
+        return {"": results}
+    keys: list[Callable[[xr.Dataset], str]] = [
+        _without_subject,
+        lambda result: str(Path(source_of(result)).parent),
+    ]
+    splits = []
+    for key in keys:
+        sets: dict[str, list[xr.Dataset]] = {}
+        for index, result in enumerate(results, 1):
+            sets.setdefault(key(result) if "source" in result.encoding else f"input {index}", []).append(result)
+        if all(len(set(_subjects(members))) == len(_subjects(members)) for members in sets.values()):
+            splits.append(sets)
+    if not splits:
+        repeated = sorted({name for name in names if names.count(name) > 1}, key=natural_key)
+        raise DataError(f"Subjects {listing(repeated)} appear more than once. Give one file for each condition.")
+    return min(splits, key=len)
+
+
+def _in_name_order(result: xr.Dataset) -> xr.Dataset:
+    names = _subjects([result])
+    order = sorted(range(len(names)), key=lambda index: natural_key(names[index]))
+    return result if order == sorted(order) else result.isel({OBSERVATION: order})
+
+
+def _joined(results: Sequence[xr.Dataset]) -> xr.Dataset:
+    if (
+        len(
+            {
+                (result.attrs["main_variable"], frozenset(result[result.attrs["main_variable"]].dims))
+                for result in results
+            }
+        )
+        > 1
+    ):
+        raise DataError("The results differ in their variables or dimensions. Give results of one analysis.")
+    shared = [name for name in results[0].data_vars if all(name in result for result in results)]
+    # Subjects may have stored different numbers of permutations.
+    parts = [
+        part.assign_coords(permutation=np.arange(part.sizes["permutation"])) if "permutation" in part.dims else part
+        for part in (result[shared] for result in results)
+    ]
+    return parts[0] if len(parts) == 1 else join_subjects(parts)
+
+
+def one_set(results: list[xr.Dataset], hypothesis: Hypothesis, selection: Selection, reading: Reading) -> xr.Dataset:
+    """Results of different subjects, reduced to what is tested and joined in order of name."""
+    parts = [_reduced(result, hypothesis, selection, reading) for result in results]
+    return _in_name_order(_joined(sorted(parts, key=lambda part: min(map(natural_key, _subjects([part]))))))
+
+
+def as_sample(result: xr.Dataset) -> Sample:
+    name = result.attrs["main_variable"]
+    data = result[name].transpose(OBSERVATION, LEVEL, ..., missing_dims="ignore")
+    null = result["null"].transpose(OBSERVATION, "permutation", *data.dims[1:]) if "null" in result else None
+    counts = result.get("n_trials")
+    attrs = {key: result.attrs[key] for key in ("metric", "chance") if key in result.attrs}
+    return Sample(
+        data,
+        null=null,
+        n_trials=None if counts is None else counts.mean([dim for dim in counts.dims if dim != OBSERVATION]),
+        attrs=attrs | {"tested_analysis": result.attrs.get("analysis", "")},
+        notes=tuple(note for note in lines(result, "notes") if result.attrs.get("analysis") in ("table", "averages")),
+        inherited=tuple(note for note in lines(result, "notes") if note.startswith(WARNING_PREFIX)),
+        history=tuple(lines(result, "history")),
+    )
+
+
+def _stacked(sets: Mapping[str, xr.Dataset]) -> Sample:
+    """All sets along ``subject``, on common axes, under the names ``set: subject``."""
+    parts = [
+        result.drop_vars("null", errors="ignore").assign_coords(
+            {OBSERVATION: np.array([f"{label}: {name}" for name in _subjects([result])], dtype=object)}
+        )
+        for label, result in sets.items()
+    ]
+    # Other classes may be compared, so long as there are as many: their names would only hinder the join.
+    return as_sample(_joined([part.drop_vars("class", errors="ignore") for part in parts]))
+
+
+def as_groups(sets: Mapping[str, xr.Dataset]) -> Sample:
+    sample = _stacked(sets)
+    groups = np.repeat(np.array(list(sets), dtype=object), [result.sizes[OBSERVATION] for result in sets.values()])
+    return replace(sample, data=sample.data.assign_coords(group=(OBSERVATION, groups)), groups=tuple(sets))
+
+
+def as_repeated(sets: Mapping[str, xr.Dataset]) -> Sample:
+    """Sets as levels, with subjects matched by name. A contrast within each set is taken first."""
+    everyone = set(_subjects(list(sets.values())))
+    for label, result in sets.items():
+        if absent := sorted(everyone - set(_subjects([result])), key=natural_key):
+            raise DataError(
+                f"{label} lacks {listing(absent)}, and a paired test needs each subject in every input. "
+                "Leave them out with --exclude, or give --design independent if these are different people."
+            )
+    sample, names = _stacked(sets).differenced(), np.array(sorted(everyone, key=natural_key), dtype=object)
+
+    def unstacked(array: xr.DataArray) -> xr.DataArray:
+        values = array.values.reshape(len(sets), len(names), *array.shape[1:]).swapaxes(0, 1)
+        coords = array.isel({OBSERVATION: slice(len(names))}).assign_coords({OBSERVATION: names}).coords
+        levelled = xr.DataArray(values, dims=(OBSERVATION, LEVEL, *array.dims[1:]), name=array.name, attrs=array.attrs)
+        return levelled.assign_coords(coords).assign_coords({LEVEL: np.array(list(sets), dtype=object)})
+
+    counts = None if sample.n_trials is None else unstacked(sample.n_trials)
+    return replace(sample, data=unstacked(sample.data), n_trials=counts)

@@ -1,0 +1,117 @@
+"""`cluster_test`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import xarray as xr
+
+from mindflay.api.cluster_results import as_groups, as_repeated, as_sample, channel_dims, one_set, split_sets
+from mindflay.api.cluster_subjects import with_second_factor, without_excluded
+from mindflay.channels import Channels
+from mindflay.errors import UsageError
+from mindflay.io.adjacency import neighbours_of
+from mindflay.io.discovery import expand
+from mindflay.io.inputs import Source, open_inputs, paths_in
+from mindflay.options import Reading, Running, Selection, takes_options
+from mindflay.options.clusters import Correction, Hypothesis
+from mindflay.parallel import own_threading
+from mindflay.results import lines, stamp
+from mindflay.stats.analysis import analyse
+from mindflay.stats.sample import OBSERVATION, Sample
+from mindflay.study import Study
+
+Opened = Study | list[xr.Dataset]
+
+
+def _open(source: Source, reading: Reading) -> Opened:
+    """`open_inputs`, with standard input kept in its place, since a contrast has a direction."""
+    if isinstance(source, xr.DataArray):
+        return [source.to_dataset(name=source.name or "values")]
+    opened, paths = open_inputs(source, reading), paths_in(source)
+    if isinstance(opened, list) and "-" in paths:
+        opened.insert(len(expand(paths[: paths.index("-")])), opened.pop(0))
+    return opened
+
+
+def _short(labels: list[str]) -> list[str]:
+    """Paths by their last part, where that tells them apart."""
+    for shorten in (lambda path: path.stem.replace("*", "").strip("_-. "), lambda path: path.parent.name):
+        names = [shorten(Path(label)) for label in labels]  # type: ignore[no-untyped-call]
+        if all(names) and len(set(names)) == len(names):
+            return names
+    return labels
+
+
+def _labelled_inputs(source: Source, apart: bool, reading: Reading) -> dict[str, Opened]:
+    """The sets of subjects that are compared, or a single one. With ``apart``, each input is its own set."""
+    if isinstance(source, dict) and any(
+        isinstance(item, xr.Dataset | xr.DataArray | Study) for item in source.values()
+    ):
+        return {str(label): _open(item, reading) for label, item in source.items()}
+    sets: Mapping[str, Opened]
+    if apart and isinstance(source, list | tuple) and len(source) > 1:
+        labels = [os.fspath(item) if paths_in(item) and not isinstance(item, list) else "" for item in source]
+        if len(set(labels)) < len(labels) and all(labels):
+            raise UsageError("The same input is given twice. Give each group its own.")
+        sets = {labels[i] or f"input {i + 1}": _open(item, reading) for i, item in enumerate(source)}
+    else:
+        opened = _open(source, reading)
+        sets = {"": opened} if isinstance(opened, Study) else split_sets(opened)
+    return dict(zip(_short(list(sets)), sets.values(), strict=True))
+
+
+def _gather(source: Source, hypothesis: Hypothesis, selection: Selection, reading: Reading, running: Running) -> Sample:
+    apart = hypothesis.design in ("independent", "between") and not hypothesis.group
+    inputs, sets = _labelled_inputs(source, apart, reading), {}
+    for label, opened in inputs.items():
+        if not isinstance(opened, Study):
+            sets[label] = one_set(opened, hypothesis, selection, reading)
+            continue
+        from mindflay.api.cluster_recordings import subject_averages, trial_sample
+
+        if hypothesis.contrast and selection.classes:
+            raise UsageError("--contrast already chooses the classes. Leave out --classes.")
+        classes = replace(selection, classes=hypothesis.contrast or selection.classes)
+        if len(opened) == len(inputs) == 1:
+            return replace(trial_sample(opened, hypothesis, classes, running), history=opened.history)
+        averages = subject_averages(opened, classes, running)
+        sets[label] = one_set([averages], replace(hypothesis, contrast=classes.classes), Selection(), reading)
+    sets = without_excluded(sets, hypothesis.exclude)
+    if len(sets) > 1 and apart:
+        return as_groups(sets).differenced()
+    sample = as_repeated(sets) if len(sets) > 1 else as_sample(*sets.values())
+    several = [opened for opened in inputs.values() if isinstance(opened, list) and len(opened) > 1]
+    if len(sets) == 1 and several and not hypothesis.design and several[0][0].sizes[OBSERVATION] > 1:
+        sample = sample.noting("The inputs are taken as one group. To compare them, give --design independent.")
+    return with_second_factor(sample, hypothesis)
+
+
+@takes_options
+def cluster_test(
+    source: Source,
+    *,
+    hypothesis: Hypothesis,
+    correction: Correction,
+    selection: Selection,
+    reading: Reading,
+    running: Running,
+) -> xr.Dataset:
+    """Test results, recordings or score tables by permutation, corrected for multiple comparisons.
+
+    Several results with the same subjects are compared within subjects; a dictionary of results names them.
+    Returns ``statistic``, ``p_value``, ``cluster`` and the method's own maps, a table of clusters in the
+    variables ``cluster_…``, and the tested data. ``attrs["sentence"]`` words the outcome for a paper.
+    """
+    sample = _gather(source, hypothesis, selection, reading, running)
+    neighbours = {
+        dim: neighbours_of(Channels.from_coords(sample.data, dim), correction.adjacency, reading.montage)
+        for dim in channel_dims(sample.data)
+    }
+    with own_threading():
+        result = analyse(sample, neighbours, hypothesis, correction, running)
+    groups = [hypothesis, correction, selection, reading, running]
+    result = stamp(result, "cluster-test", "statistic", groups, inputs=paths_in(source), history=sample.history)
+    # Earlier commands have announced their warnings, which still bear on this result.
+    return result.assign_attrs(notes="\n".join(dict.fromkeys([*sample.inherited, *lines(result, "notes")])))

@@ -1,0 +1,171 @@
+"""Tables of scores as results: long, wide, ERPLAB's text export, and mindflay's own tidy tables."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from mindflay.errors import DataError, listing
+from mindflay.io.discovery import bids_entity
+from mindflay.io.tables import find_column, read_table
+from mindflay.limits import require_memory
+from mindflay.names import as_name
+
+SUBJECT_COLUMNS = ("subject", "participant_id", "participant", "subject_id", "subj", "sub", "id", "set", "name")
+_SCORES = ("score", "scores", "accuracy", "acc", "auc", "roc_auc", "balanced_accuracy", "decoding_accuracy", "value")
+_OWN_VARIABLES = ("pattern", "filter", "weights", "mixing", "topography", "statistic", "n_trials", "null", "signal")
+_NUMBERED = ("permutation", "component", "contrast", "condition", "class", "channel", "input", "output", "frequency")
+_TIME_COLUMN = re.compile(
+    r"(?:(train|test)(?:ing)?[ _.-]?)?(time|lag|latency|t)(?:s|[ _]?points?)??[ _.(\[]*(ms|s|sec|seconds)?[)\].]?", re.I
+)
+_TIME_LABEL = re.compile(r"(?:time|t)?[ _]?([-−+]?\d*[.,]?\d+(?:e[-+]?\d+)?)[ _]?(ms|s)?", re.I)
+_LONGEST_IN_SECONDS = 30
+
+
+def _time_coordinate(dim: str, values: Any, unit: str | None) -> tuple[str, Any, dict[str, str]]:
+    """Times in seconds. Where the table states no unit, ``read_as`` records the one that was assumed."""
+    times = np.asarray(values, dtype=float)
+    assumed = "ms" if np.abs(times).max() > _LONGEST_IN_SECONDS else "s"
+    in_seconds = times / 1000 if (unit or assumed).lower() == "ms" else times
+    return dim, in_seconds, {"units": "s"} | ({} if unit else {"read_as": assumed})
+
+
+def _labels(column: pd.Series) -> Any:
+    """Text as it was before a tidy table guarded it against spreadsheets."""
+    codes, distinct = pd.factorize(column)
+    return np.array([re.sub(r"^'(?=[-=+@])", "", as_name(value)) for value in distinct], dtype=object)[codes]
+
+
+def _require_numbers(table: pd.DataFrame, columns: list[str]) -> None:
+    for name in columns:
+        if not pd.api.types.is_numeric_dtype(table[name]):
+            cells = table[name].dropna()
+            odd = cells[pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna()]
+            raise DataError(f"Column '{name}' must hold numbers, but has '{[*odd, *cells][0]}'. Correct that cell.")
+
+
+def _require_labels(table: pd.DataFrame, columns: list[str]) -> None:
+    if blank := [name for name in columns if table[name].isna().any()]:
+        raise DataError(f"Column '{blank[0]}' has empty cells. Give every row its {blank[0]}.")
+
+
+def _stated(table: pd.DataFrame) -> dict[str, Any]:
+    """Take out the columns that state the metric and chance."""
+    attrs: dict[str, Any] = {}
+    for key in ("metric", "chance"):
+        if name := find_column(table, key):
+            _require_numbers(table, [name] if key == "chance" else [])
+            if len(values := table.pop(name).dropna().unique()) > 1:
+                raise DataError(f"Column '{name}' has several values ({listing(values)}). Make one table for each.")
+            if len(values):
+                attrs[key] = float(values[0]) if key == "chance" else str(values[0])
+    return attrs
+
+
+def _grid(table: pd.DataFrame, dims: dict[str, Any], variables: dict[str, str]) -> xr.Dataset:
+    """``dims`` maps each dimension to its label in every row; ``variables`` maps each to its column."""
+    coded = {dim: pd.factorize(labels, sort=labels.dtype != object) for dim, labels in dims.items()}
+    shape = [len(labels) for _, labels in coded.values()]
+    require_memory(8.0 * np.prod(shape, dtype=float) * len(variables), "The table as a grid", "Remove extra columns.")
+    cells = np.ravel_multi_index([codes for codes, _ in coded.values()], shape)
+    counts = np.bincount(cells, minlength=np.prod(shape))
+    if (counts != 1).any():
+        wrong = int(counts.argmax() if counts.max() > 1 else counts.argmin())
+        place = zip(coded.items(), np.unravel_index(wrong, shape), strict=True)
+        raise DataError(
+            f"There are {counts[wrong]} rows for {', '.join(f'{dim} {each[1][i]}' for (dim, each), i in place)}. "
+            "Give every subject the same times and labels, once each; average folds or runs first."
+        )
+    order = np.argsort(cells)
+    return xr.Dataset(
+        {name: (list(dims), table[column].to_numpy(float)[order].reshape(shape)) for name, column in variables.items()},
+        {dim: labels for dim, (_, labels) in coded.items()},
+    )
+
+
+def _long(table: pd.DataFrame, subject: str | None, times: dict[str, re.Match[str]], path: Path) -> xr.Dataset:
+    """One row for each value. Text that is constant within each subject, such as a group, describes subjects."""
+    score = find_column(table, *_SCORES)
+    _require_numbers(table, [*times, *filter(None, [score])])
+    label = bids_entity(path, "sub")
+    names = _labels(table[subject]) if subject else np.full(len(table), f"sub-{label}" if label else path.stem, object)
+    dims, traits, variables, units = {"subject": names}, {}, {"score": score} if score else {}, {}
+    for column in table.columns.drop([name for name in (subject, score) if name]):
+        key, is_number = column.strip().lower(), pd.api.types.is_numeric_dtype(table[column])
+        if match := times.get(column):
+            key = "lag" if match[2].lower() == "lag" else f"{match[1].lower()}_time" if match[1] else "time"
+            units[key] = match[3]
+        elif is_number and key not in _NUMBERED:
+            variables[key] = column
+            continue
+        elif key not in _NUMBERED and (table[column].groupby(names).nunique() <= 1).all():
+            traits[key] = ("subject", _labels(table[column].fillna("").groupby(names, sort=False).first()))
+            continue
+        _require_labels(table, [column])
+        dims[key] = table[column].to_numpy() if is_number else _labels(table[column])
+    if not variables:
+        raise DataError(f"It has no column of scores, only {listing(table.columns)}. Name one 'score'.")
+    result = _grid(table, dims, variables).assign_coords(traits)
+    return result.assign_coords({dim: _time_coordinate(dim, result[dim], unit) for dim, unit in units.items()})
+
+
+def _wide(scores: pd.DataFrame, names: Any, times: tuple[str, Any, dict[str, str]]) -> xr.Dataset:
+    """``scores`` is (subject, time)."""
+    if len(set(times[1])) < len(times[1]):
+        raise DataError("A time appears more than once. Give each time once, or use columns subject, time and score.")
+    coords = {"subject": np.array(names, dtype=object), "time": times}
+    return xr.Dataset({"score": (("subject", "time"), scores.to_numpy(float))}, coords).sortby("time")
+
+
+def _subjects_in_rows(table: pd.DataFrame, labels: dict[str, re.Match[str]], subject: str | None) -> xr.Dataset:
+    times = [float(match[1].replace(",", ".").replace("−", "-")) for match in labels.values()]
+    others = table.columns.drop(list(labels))
+    subject = subject or next(iter(others), None)
+    if subject is None and not (np.diff(times) > 0).all():
+        raise DataError("Its first line is not a header of rising times. Add a header of times or of subjects.")
+    _require_numbers(table, list(labels))
+    _require_labels(table, [subject] if subject else [])
+    names = _labels(table[subject]) if subject else [f"row-{i + 1}" for i in range(len(table))]
+    corner = _TIME_COLUMN.fullmatch(subject or "")
+    unit = next(iter(labels.values()))[2] or (corner[3] if corner else None)
+    traits = {name.lower(): ("subject", _labels(table[name].fillna(""))) for name in others if name != subject}
+    return _wide(table[list(labels)], names, _time_coordinate("time", times, unit)).assign_coords(traits)
+
+
+def _subjects_in_columns(table: pd.DataFrame, times: dict[str, re.Match[str]]) -> xr.Dataset:
+    _require_numbers(table, list(table.columns))
+    _require_labels(table, list(times))
+    if len(times) > 1:
+        raise DataError(f"It has several time columns ({listing(times)}). Add columns subject and score.")
+    axis = ("time", np.arange(len(table), dtype=float), {"units": "samples"})
+    for column, match in times.items():
+        axis = _time_coordinate("time", table.pop(column), match[3])
+    return _wide(table.T, list(table.columns), axis)
+
+
+def read_result(path: Path) -> xr.Dataset:
+    """Read a long table (subject, time, score, and any further labels) or a wide one, either way round."""
+    table = read_table(path)
+    # R and pandas write row numbers in a first column without a name.
+    if table.columns[0] == "column 1" and find_column(table, *SUBJECT_COLUMNS, "time"):
+        table = table.iloc[:, 1:].copy()
+    attrs, subject = _stated(table), find_column(table, *SUBJECT_COLUMNS)
+    times = {name: match for name in table.columns if (match := _TIME_COLUMN.fullmatch(name))}
+    labels = {name: match for name in table.columns if (match := _TIME_LABEL.fullmatch(name))}
+    has_time_column = any(pd.api.types.is_numeric_dtype(table[name]) for name in times)
+    _require_labels(table, [subject] if subject else [])
+    if len(labels) > 1 and not has_time_column:
+        result = _subjects_in_rows(table, labels, subject)
+    elif subject or find_column(table, *_SCORES, *_OWN_VARIABLES):
+        result = _long(table, subject, times, path)
+    else:
+        result = _subjects_in_columns(table, times)
+    if not result.indexes["subject"].is_unique:
+        repeated = result.indexes["subject"][result.indexes["subject"].duplicated()]
+        raise DataError(f"Subjects {listing(repeated.unique())} have several rows. Give each subject one.")
+    if "score" in result:
+        result["score"].attrs = {"long_name": attrs.get("metric", "score"), "units": "1"}
+    return result.assign_attrs(attrs, analysis="table", main_variable=str(next(iter(result.data_vars))))

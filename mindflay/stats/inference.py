@@ -1,0 +1,120 @@
+"""Run the permutations, and turn them into corrected p-values."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from mindflay.options.clusters import Correction
+from mindflay.parallel import spread, track
+from mindflay.stats.designs import Design, Plan, directed
+from mindflay.stats.discoveries import benjamini_hochberg
+from mindflay.stats.lattice import Indices, Lattice
+from mindflay.stats.scale import MAX_SQUARE, Floats
+from mindflay.stats.scoring import Enhancement, Mass, label_clusters, peak_strengths
+
+_BATCH_POINTS = 2**21
+_SUM_ERROR = 1e-6
+"""Bound on the rounding error of a strength that is summed in single precision."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Flat maps. ``clusters`` are numbered from 1 in no particular order; ``extras`` are the method's own maps."""
+
+    statistic: Floats
+    p_values: Floats
+    clusters: Indices
+    plan: Plan
+    threshold: float | None = None
+    extras: dict[str, Floats] = field(default_factory=dict)
+
+
+def batches(plan: Plan, n_points: int) -> list[range]:
+    """All permutations but the first. Batches seed their draws, so they depend on nothing but the problem."""
+    size = int(np.clip(_BATCH_POINTS // n_points, 16, 512))
+    return [range(start, min(start + size, plan.size)) for start in range(1, plan.size, size)]
+
+
+def share_reaching(null: Floats, scores: Floats, plan: Plan) -> Floats:
+    """The share of permutations whose maximum reaches each score. The observed one, not in ``null``, always does."""
+    return np.maximum((plan.size - np.searchsorted(np.sort(null), scores)) / plan.size, plan.smallest_p)
+
+
+def significant_clusters(lattice: Lattice, signs: Floats, p_values: Floats, alpha: float) -> Indices:
+    return label_clusters(lattice, signs * (p_values <= alpha))
+
+
+class _Test:
+    def __init__(self, design: Design, lattice: Lattice, tail: str, plan: Plan, jobs: int | None) -> None:
+        self.design, self.lattice, self.tail, self.plan, self.jobs = design, lattice, tail, plan, jobs
+        self.sign, self.two_sided = -1 if tail == "less" else 1, tail == "two-sided"
+        self.strength = self.sign * design.observed
+        self.basis = lattice.pack(design.basis)
+
+    def each_batch(self, summarise: Callable[[Floats], Floats]) -> Iterator[Floats]:
+        def run(numbers: range) -> Floats:
+            return summarise(self.design.permuted(self.basis, self.plan, numbers, self.sign))
+
+        parts = batches(self.plan, self.lattice.packed_size * self.design.scale.df_effect)
+        return track(spread(run, parts, self.jobs), "Permuting", len(parts))
+
+    def family_wise_p(self, maxima: Callable[[Floats], Floats], scores: Floats, power: float = 0.0) -> Floats:
+        """p of scores that grow as r^power. Permutations that tie with the observed one, but for rounding, count."""
+        squares = self.strength**2
+        steepness = 1 / (1 - squares.max(where=squares < MAX_SQUARE, initial=0))
+        tolerance = min(_SUM_ERROR * (4 + power * steepness), 0.05)
+        null = np.concatenate([np.empty(0), *self.each_batch(maxima)])
+        return share_reaching(null, scores - tolerance * np.abs(scores), self.plan)
+
+    def maximum_p(self) -> Floats:
+        maxima = partial(peak_strengths, two_sided=self.two_sided)
+        return self.family_wise_p(maxima, directed(self.design.observed, self.tail) - _SUM_ERROR)
+
+    def pointwise_p(self) -> Floats:
+        to_reach = self.lattice.pack(directed(self.design.observed, self.tail)[None] - _SUM_ERROR)
+        counts = np.ones(self.lattice.packed_size)
+        for part in self.each_batch(
+            lambda maps: ((np.abs(maps, out=maps) if self.two_sided else maps) >= to_reach).sum(0, np.int16)
+        ):
+            counts += part
+        return np.asarray(self.lattice.unpack(counts) / self.plan.size)
+
+    def mass_p(self, mass: Mass, step_down: float | None) -> tuple[Indices, Floats]:
+        clusters, masses = mass.observe(self.strength)
+        p_values, n_removed = np.ones_like(masses), 0
+        while clusters.any():
+            p_values = self.family_wise_p(mass.maxima, masses, 2 * mass.scale.exponent * mass.power)
+            removed = p_values < (step_down or 0)
+            if removed.sum() <= n_removed:
+                break
+            n_removed = removed.sum()
+            self.basis *= self.lattice.pack(~removed[None])
+        return clusters, p_values
+
+
+def infer(design: Design, lattice: Lattice, tail: str, options: Correction, seed: int, jobs: int | None) -> Inference:
+    """Test every point of a design's map. An F test takes the tail ``greater``."""
+    scale, plan = design.scale, design.plan(options.permutations, seed)
+    test, signs = _Test(design, lattice, tail, plan, jobs), np.sign(design.observed)
+    statistic, extras = signs * scale.height(design.observed), {}
+    if options.method == "mass":
+        threshold = options.cluster_t or scale.critical((options.cluster_p or 0.05) / (1 + test.two_sided))
+        mass = Mass(lattice, scale, test.two_sided, threshold, options.t_power)
+        clusters, p_values = test.mass_p(mass, options.step_down)
+        return Inference(statistic, p_values, clusters, plan, threshold)
+    if options.method == "tfce":
+        shape = options.e_power, options.h_power, options.tfce_start, options.tfce_step
+        enhancement = Enhancement(lattice, scale, test.two_sided, *shape)
+        scores = enhancement.observe(test.strength)
+        p_values = test.family_wise_p(enhancement.maxima, scores, 2 * scale.exponent * (options.h_power + 1))
+        extras["tfce"] = signs * scores + 0.0
+    elif options.method == "max":
+        p_values = test.maximum_p()
+    else:
+        extras["p_uncorrected"] = uncorrected = test.pointwise_p()
+        p_values, varies = np.ones(lattice.size), design.basis.any(axis=0)
+        p_values[varies] = benjamini_hochberg(uncorrected[varies])
+    clusters = significant_clusters(lattice, signs, p_values, options.alpha)
+    return Inference(statistic, p_values, clusters, plan, extras=extras)
