@@ -34,3 +34,21 @@ class ArrayBackend(ABC):
     def solve_positive(self, matrices: Array, right_sides: Array) -> Array:
         """Solve A X = B for symmetric positive definite A (…, n, n) and B (…, n, k) with equal batch shapes."""
         return self.xp.linalg.solve(matrices, right_sides)
+
+    def add_to_diagonal(self, matrices: Array, values: Array) -> Array:
+        """``matrices`` (…, n, n) plus ``values`` (…, n) on their diagonals. ``matrices`` may be overwritten."""
+        identity = self.xp.eye(matrices.shape[-1], dtype=matrices.dtype, device=self.device)
+        return matrices + identity * values[..., None]
+
+    def rank_sums(self, scores: Array, chosen: Array) -> Array:
+        """Sum the ranks, from 0 along the last axis, of the float32 scores where the mask ``chosen`` holds.
+
+        Tied scores share their mean rank, which is the mean of their ranks in forward and reverse stable order.
+        """
+        xp, total = self.xp, 0.0
+        chosen = xp.broadcast_to(chosen, scores.shape)
+        ranks = xp.arange(scores.shape[-1], dtype=xp.float64, device=self.device)
+        for values, mask in ((scores, chosen), (xp.flip(scores, axis=-1), xp.flip(chosen, axis=-1))):
+            in_order = xp.take_along_axis(mask, xp.argsort(values, axis=-1, stable=True), axis=-1)
+            total = total + xp.astype(in_order, xp.float64) @ ranks
+        return total / 2

@@ -1,6 +1,6 @@
 """Run one analysis for every subject of a study."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -40,7 +40,11 @@ def analyse_subjects(
     ``analyse`` must be picklable, such as a `functools.partial` of a module's function, so that any executor
     can run it. It returns its notes as lines in ``attrs["notes"]``.
     """
-    results = map_subjects(analyse, study, running, description)
+    return join_named(map_subjects(analyse, study, running, description), study.names)
+
+
+def join_named(results: Sequence[xr.Dataset], names: Sequence[str]) -> xr.Dataset:
+    """Join single subjects' results along a new ``subject`` dimension."""
     return join_subjects(
-        [r.expand_dims(subject=np.array([name], dtype=object)) for r, name in zip(results, study.names, strict=True)]
+        [r.expand_dims(subject=np.array([name], dtype=object)) for r, name in zip(results, names, strict=True)]
     )

@@ -1,7 +1,116 @@
-"""Flooring: draw the same number of trials from every class."""
+"""Flooring: give every class the same number of trials."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
 
 from mindflay.epochs import Epochs
+from mindflay.errors import DataError, listing
+from mindflay.options.decoding import Flooring
+from mindflay.results import WARNING_PREFIX
+from mindflay.selection import class_codes, column_codes
+
+Indices = NDArray[np.intp]
+
+
+def cross_counts(*codes: Indices, shape: tuple[int, ...] | None = None) -> Indices:
+    """The number of trials for each combination of codes."""
+    shape = shape or tuple(int(code.max()) + 1 for code in codes)
+    return np.bincount(np.ravel_multi_index(codes, shape), minlength=int(np.prod(shape))).reshape(shape)
+
+
+def apportion(total: int, capacity: Indices) -> Indices:
+    """Share ``total`` in proportion to ``capacity``, exceeding none, and leaving none empty where it can."""
+    if total >= capacity.sum():
+        return capacity
+    first = np.minimum(capacity, int(total >= np.count_nonzero(capacity)))
+    shares, remainders = np.divmod((total - first.sum()) * (capacity - first), (capacity - first).sum())
+    shares[np.argsort(-remainders, kind="stable")[: total - first.sum() - shares.sum()]] += 1
+    return np.asarray(first + shares)
+
+
+def pick(cells: Indices, wanted: Indices, priority: NDArray[np.float64]) -> Indices:
+    """From each cell the ``wanted[cell]`` trials of lowest ``priority``, ordered by cell."""
+    order = np.lexsort((priority, cells))
+    ordered = cells[order]
+    return order[np.arange(len(cells)) - np.searchsorted(ordered, ordered) < wanted[ordered]]
+
+
+def balance_levels(epochs: Epochs, column: str | None) -> Indices:
+    """Each trial's level of the confound; one level when there is none."""
+    return column_codes(epochs, column) if column else np.zeros(len(epochs), np.intp)
+
+
+def require_classes(classes: Sequence[str]) -> None:
+    if len(classes) < 2:
+        raise DataError(f"There is only one class, '{classes[0]}'. Choose a column with more through --label.")
+
+
+def count_trials(epochs: Epochs, label: str | None, classes: Sequence[str], balance: str | None) -> xr.Dataset:
+    """``available(class)``, and ``limit``: the most that every class can give, level by level of ``balance``."""
+    if epochs.is_average:
+        raise DataError("It holds averages, and flooring needs single trials. Give the epochs.")
+    labels, names = class_codes(epochs, label, classes)
+    require_classes(names)
+    levels = balance_levels(epochs.take(labels >= 0), balance)
+    counts = cross_counts(levels, labels[labels >= 0])
+    if not counts.min(axis=1).any():
+        raise DataError(f"No value of '{balance}' occurs in every class, so it cannot be balanced. Use coarser values.")
+    return xr.Dataset(
+        {"available": ("class", counts.sum(axis=0)), "limit": counts.min(axis=1).sum()},
+        {"class": np.array(names, dtype=object)},
+    )
+
+
+def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
+    """Add ``n_trials(subject, class)`` to the subjects' counts: 0 for a subject that is left out."""
+    names, limits = counts["subject"].values, counts["limit"].values
+    kept, notes = limits >= (options.min_trials or 0), []
+
+    def described(which: NDArray[np.bool_]) -> str:
+        return listing(f"{name} ({limit})" for name, limit in zip(names[which], limits[which], strict=True))
+
+    if not kept.any():
+        raise DataError(f"No subject has {options.min_trials} trials in every class: {described(~kept)}. Lower it.")
+    if not kept.all():
+        notes.append(
+            f"{WARNING_PREFIX}Left out, with fewer than {options.min_trials} trials in a class: {described(~kept)}."
+        )
+    lowest = limits[kept].min()
+    if options.trials and options.trials > lowest:
+        raise DataError(
+            f"--trials {options.trials} is more than some subjects have: {described(kept & (limits < options.trials))}. "
+            f"Lower it, or leave them out with --min-trials {options.trials}."
+        )
+    floors = options.trials or (lowest if options.across == "subjects" else limits)
+    attrs = {}
+    if not options.trials and options.across == "subjects" and kept.sum() > 1:
+        attrs["floor_set_by"] = listing(names[kept & (limits == lowest)])
+        notes.append(f"The floor of {lowest} trials for each class is set by {attrs['floor_set_by']}.")
+        if lowest < np.median(limits[kept]) / 2:
+            next_lowest = limits[limits > lowest].min()
+            notes.append(f"Most subjects have over twice that. --min-trials {next_lowest} would raise the floor.")
+    n_trials = np.broadcast_to(np.where(kept, floors, 0)[:, None], counts["available"].shape)
+    return (
+        counts.drop_vars("limit")
+        .assign(n_trials=(("subject", "class"), n_trials.copy()))
+        .assign_attrs(attrs, notes="\n".join(notes))
+    )
 
 
 def draw_quota(epochs: Epochs) -> Epochs:
-    return epochs
+    """One seeded draw of the quota that `floor` attached, in the trials' own order."""
+    quota = epochs.quota
+    if quota is None:
+        return epochs
+    epochs = epochs.take(class_codes(epochs, quota.label, quota.classes)[0] >= 0)
+    labels, levels = class_codes(epochs, quota.label, quota.classes)[0], balance_levels(epochs, quota.balance)
+    counts = cross_counts(levels, labels)
+    wanted = np.repeat(apportion(quota.trials, counts.min(axis=1)), counts.shape[1])
+    if wanted.sum() < quota.trials * counts.shape[1]:
+        raise DataError(f"Fewer than the floor's {quota.trials} trials are left in a class. Select before `floor`.")
+    priority = np.random.default_rng(quota.seed).random(len(labels))
+    return replace(epochs.take(np.sort(pick(levels * counts.shape[1] + labels, wanted, priority))), quota=None)

@@ -32,3 +32,26 @@ class NumpyArrays(ArrayBackend):
             if failed:  # Rounding made a nearly singular matrix indefinite.
                 solutions[index] = np.linalg.solve(matrices[index], right_sides[index])
         return solutions
+
+    def add_to_diagonal(self, matrices: Array, values: Array) -> Array:
+        np.einsum("...ii->...i", matrices)[...] += values
+        return matrices
+
+    def rank_sums(self, scores: Array, chosen: Array) -> Array:
+        """Carry the mask in each score's last bit, so that a plain vectorised sort replaces two slow argsorts."""
+        n_scores = scores.shape[-1]
+        # Adding zero makes a contiguous copy in which −0 is +0.
+        tagged = np.add(scores, np.float32(0), order="C").reshape(-1, n_scores)
+        bits = tagged.view(np.int32)
+        bits &= ~1
+        bits.reshape(scores.shape)[...] |= chosen.astype(np.int32)
+        tagged.sort()
+        flat = bits.ravel()
+        tied = np.unique(np.flatnonzero(flat[1:] ^ flat[:-1] == 1) // n_scores)
+        bits &= 1
+        sums = np.einsum("ij,j->i", bits, np.arange(n_scores, dtype=np.int32 if n_scores < 2**16 else np.int64))
+        sums = sums.astype(np.float64).reshape(scores.shape[:-1])
+        if tied.size:
+            rows = np.unravel_index(tied, sums.shape)
+            sums[rows] = super().rank_sums(scores[rows], np.broadcast_to(chosen, scores.shape)[rows])
+        return sums

@@ -1,0 +1,175 @@
+"""`decode`, `generalize` and `patterns`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from mindflay.api.backends import array_backend, find_model
+from mindflay.api.subjects import analyse_subjects, join_named, map_subjects
+from mindflay.decoding.analysis import Job, select_for_decoding
+from mindflay.decoding.models import PluginModel
+from mindflay.decoding.patterns import subject_patterns
+from mindflay.decoding.scores import decode_across_subjects, decode_subject
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, listing
+from mindflay.io.inputs import Source, open_study, paths_in
+from mindflay.options import Computing, Options, Reading, Running, Selection, takes_options
+from mindflay.options.decoding import SOLVERS, Mapping, Modelling, Sampling, Scoring, Settings, Validation
+from mindflay.parallel import own_threading
+from mindflay.plugins.loader import registry
+from mindflay.results import stamp
+from mindflay.study import Study, Subject
+
+
+@dataclass(frozen=True)
+class _Request:
+    """Only options, so that it can be sent to another machine, which then finds its own backend."""
+
+    selection: Selection
+    settings: Settings
+    computing: Computing
+    running: Running
+
+    def job(self) -> Job:
+        name, computing = str(self.settings.modelling.model), self.computing
+        by_path = computing.backend == "sklearn" and "." in name
+        model = find_model("decode", "MODULE.CLASS" if by_path else name, computing, SOLVERS)
+        plugin = model and PluginModel(registry().resolve(model, model.target), registry().owners[model])
+        arrays = array_backend(Computing() if plugin else computing)
+        return Job(self.selection, self.settings, self.running, arrays, plugin, computing.device)
+
+
+def _positioned(epochs: Epochs, request: _Request) -> Epochs:
+    """Searchlights need to know where the sensors are."""
+    if not request.settings.mapping.searchlight:
+        return epochs
+    from mindflay.io.montages import with_positions
+
+    return replace(epochs, channels=with_positions(epochs.channels, None))
+
+
+def _score(request: _Request, across: bool, tests: dict[str, Subject], epochs: Epochs) -> xr.Dataset:
+    tested = tests[epochs.subject].load() if tests else None
+    return decode_subject(_positioned(epochs, request), request.job(), across, tested)
+
+
+def _select(request: _Request, epochs: Epochs) -> tuple[Epochs, list[str]]:
+    return select_for_decoding(_positioned(epochs, request), request.job())
+
+
+def _patterns(request: _Request, epochs: Epochs) -> xr.Dataset:
+    return subject_patterns(epochs, request.job())
+
+
+def _test_subjects(study: Study, source: Source, reading: Reading) -> dict[str, Subject]:
+    """Each training subject's test recordings, matched by name; a lone subject needs no match."""
+    if source is None:
+        return {}
+    tests = {subject.name: subject for subject in open_study(source, reading).subjects()}
+    if len(tests) == len(study) == 1:
+        return dict(zip(study.names, tests.values(), strict=True))
+    if missing := [name for name in study.names if name not in tests]:
+        raise DataError(
+            f"--test has no recordings of {listing(missing)}; it has {listing(tests)}. "
+            "Give each subject's files the same sub- label."
+        )
+    return tests
+
+
+def _scores(across: bool, request: _Request, study: Study, reading: Reading) -> xr.Dataset:
+    validation = request.settings.validation
+    if validation.leave_subject_out:
+        subjects = map_subjects(partial(_select, request), study, request.running, "Reading")
+        with own_threading():
+            return join_named(decode_across_subjects(subjects, request.job(), across), study.names)
+    tests = _test_subjects(study, validation.test, reading)
+    return analyse_subjects(partial(_score, request, across, tests), study, request.running, "Decoding")
+
+
+def _run(
+    command: str, analyse: Callable[[_Request, Study, Reading], xr.Dataset], data: Source, y: Any, *groups: Options
+) -> xr.Dataset:
+    given: dict[type, Any] = {type(group): group for group in groups}
+    kinds = (Modelling, Sampling, Validation, Scoring, Mapping)
+    settings = Settings(*(given.get(kind) or kind() for kind in kinds)).resolved()  # type: ignore[arg-type]
+    request = _Request(given[Selection], settings, given[Computing], given[Running])
+    request.job()  # A wrong model or backend is refused before any file is read.
+    study = open_study(data if y is None else (data, y), given[Reading])
+    result = analyse(request, study, given[Reading])
+    if settings.validation.test is not None and not paths_in(settings.validation.test):
+        given[Validation] = replace(given[Validation], test="IN-MEMORY-DATA")
+    result.attrs |= {"model": settings.modelling.model, "scale": settings.modelling.scale}
+    main = "pattern" if command == "patterns" else "score"
+    return stamp(result, command, main, list(given.values()), inputs=study.inputs, history=study.history)
+
+
+@takes_options
+def decode(
+    data: Source,
+    y: Any = None,
+    *,
+    selection: Selection,
+    modelling: Modelling,
+    sampling: Sampling,
+    validation: Validation,
+    scoring: Scoring,
+    mapping: Mapping,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+) -> xr.Dataset:
+    """Decode each time point, cross-validated, and return ``score(subject, time)``.
+
+    ``data`` is paths, `Epochs`, a `Study`, ``mne.Epochs``, a list or dictionary of subjects, or a
+    (trial, channel, time) array with its labels in ``y``.
+    """
+    groups = selection, modelling, sampling, validation, scoring, mapping, reading, computing, running
+    return _run("decode", partial(_scores, False), data, y, *groups)
+
+
+@takes_options
+def generalize(
+    data: Source,
+    y: Any = None,
+    *,
+    selection: Selection,
+    modelling: Modelling,
+    sampling: Sampling,
+    validation: Validation,
+    scoring: Scoring,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+) -> xr.Dataset:
+    """Train at each time and test at every time, and return ``score(subject, train_time, test_time)``.
+
+    Takes the inputs of `decode`, whose curve is the diagonal.
+    """
+    groups = selection, modelling, sampling, validation, scoring, reading, computing, running
+    return _run("generalize", partial(_scores, True), data, y, *groups)
+
+
+@takes_options
+def patterns(
+    data: Source,
+    y: Any = None,
+    *,
+    selection: Selection,
+    modelling: Modelling,
+    sampling: Sampling,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+) -> xr.Dataset:
+    """Return a linear decoder's ``pattern`` and ``filter(subject, contrast, channel, time)`` in sensor units.
+
+    The pattern is A = Cov(X) W Cov(ŝ)⁻¹. Takes the inputs of `decode`.
+    """
+
+    def analyse(request: _Request, study: Study, reading: Reading) -> xr.Dataset:
+        return analyse_subjects(partial(_patterns, request), study, running, "Fitting")
+
+    return _run("patterns", analyse, data, y, selection, modelling, sampling, reading, computing, running)

@@ -1,0 +1,34 @@
+"""``mindflay decode``."""
+
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import Output
+from mindflay.cli.score_summary import summarise_scores
+from mindflay.options import Computing, Reading, Running, Selection
+from mindflay.options.decoding import Mapping, Modelling, Sampling, Scoring, Validation
+
+
+def run(
+    inputs: Inputs = None,
+    *,
+    modelling: Modelling,
+    sampling: Sampling,
+    validation: Validation,
+    scoring: Scoring,
+    mapping: Mapping,
+    selection: Selection,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+    output: Output,
+) -> None:
+    """Decode each time point, cross-validated.
+
+    Classes get equal trial counts, folds are contiguous or hold out whole runs, and everything is fitted on the
+    training fold.
+
+    Example: `mindflay floor sub-*_epo.fif | mindflay decode --model logistic -o scores.nc`
+    """
+    from mindflay.api.decode import decode
+
+    groups = modelling, sampling, validation, scoring, mapping, selection, reading, computing, running
+    output.deliver(decode(inputs, *groups), summarise_scores)

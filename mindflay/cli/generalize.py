@@ -1,0 +1,30 @@
+"""``mindflay generalize``."""
+
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import Output
+from mindflay.cli.score_summary import summarise_scores
+from mindflay.options import Computing, Reading, Running, Selection
+from mindflay.options.decoding import Modelling, Sampling, Scoring, Validation
+
+
+def run(
+    inputs: Inputs = None,
+    *,
+    modelling: Modelling,
+    sampling: Sampling,
+    validation: Validation,
+    scoring: Scoring,
+    selection: Selection,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+    output: Output,
+) -> None:
+    """Train at each time and test at every time. The diagonal is the curve of `decode`.
+
+    Example: `mindflay generalize sub-*_epo.fif --decimate 2 | mindflay cluster-test`
+    """
+    from mindflay.api.decode import generalize
+
+    groups = modelling, sampling, validation, scoring, selection, reading, computing, running
+    output.deliver(generalize(inputs, *groups), summarise_scores)

@@ -1,0 +1,122 @@
+"""Decode one subject's epochs, or a pooled study, into a labelled result."""
+
+import ast
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.arrays import ArrayBackend
+from mindflay.decoding.design import TESTS, TRAINS, Design, make_design, with_quota_classes
+from mindflay.decoding.engine import Engine
+from mindflay.decoding.features import band_power, make_features
+from mindflay.decoding.models import Learner, PluginModel, Task
+from mindflay.decoding.plans import Plan
+from mindflay.decoding.scaling import typical_axes
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError
+from mindflay.limits import require_memory
+from mindflay.options import Running, Selection
+from mindflay.options.decoding import SOLVERS, Settings
+from mindflay.results import WARNING_PREFIX
+from mindflay.selection import require_equal_lengths, require_finite, select_channels, select_times, select_trials
+
+TRIAL_NUMBER = "number"
+"""Column of ``Epochs.trials`` that keeps each trial's index in its input through the selection."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The resolved options, and the backend that they chose."""
+
+    selection: Selection
+    settings: Settings
+    running: Running
+    arrays: ArrayBackend
+    plugin: PluginModel | None
+    device: str
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+    return value
+
+
+def select_for_decoding(epochs: Epochs, job: Job) -> tuple[Epochs, list[str]]:
+    """Apply the selection. Band power is computed before times are cut, which keeps its edges away."""
+    numbered = replace(epochs, trials=epochs.trials.assign(**{TRIAL_NUMBER: np.arange(len(epochs))}))
+    selection = with_quota_classes(epochs, job.selection)
+    epochs, notes = select_channels(select_trials(numbered, selection), selection.channels)
+    if job.settings.modelling.band is not None:
+        require_equal_lengths(epochs)
+        require_finite(epochs)
+        epochs = band_power(epochs, *job.settings.modelling.band_edges)
+    epochs = select_times(epochs, selection)
+    require_equal_lengths(epochs)
+    require_finite(epochs)
+    return epochs, notes
+
+
+def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None) -> tuple[Design, list[str]]:
+    design, notes = make_design(epochs, with_quota_classes(epochs, job.selection), job.settings, is_test)
+    counts, usable = design.counts.sum(axis=0), design.counts.min(axis=1).sum()
+    if not job.settings.sampling.floor and (np.ptp(counts) or design.quota):
+        notes.append(
+            f"{WARNING_PREFIX}Trial counts are NOT equated. Unequal classes score above chance on pure noise, and "
+            "subjects with more trials score higher. Do not test these scores against chance or between groups."
+        )
+    elif design.quota and usable < design.quota and (design.pools == TRAINS | TESTS).all():
+        raise DataError(
+            f"`floor` set {design.quota} trials for each class, but only {usable} are left to decode. "
+            "Give --label, --classes and --where to `floor`, so that it counts the same trials."
+        )
+    return design, notes
+
+
+def engine_for(epochs: Epochs, plan: Plan, job: Job, **modes: bool) -> Engine:
+    modelling, design = job.settings.modelling, plan.design
+    features = make_features(epochs, design.rows, modelling, job.arrays)
+    require_memory(
+        40.0 * len(design.rows) * features.n_features, "One fit", "Use a shorter --window, --decimate or --channels."
+    )
+    model = str(modelling.model)
+    own = {"C": modelling.C or 1.0, "alpha": modelling.alpha or 1.0, "coding": modelling.coding}
+    parameters = own if model in SOLVERS else {key: _literal(value) for key, value in (modelling.param or {}).items()}
+    task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
+    return fitted_to(
+        Engine(features, Learner(job.arrays, modelling, task, job.plugin), job.running.jobs, **modes), plan
+    )
+
+
+def fitted_to(engine: Engine, plan: Plan) -> Engine:
+    """Tell the engine's learner about the engine's features."""
+    learner, features = engine.learner, engine.features
+    iterative = learner.task.model == "logistic" and not (learner.plugin or learner.modelling.pca)
+    task = replace(learner.task, n_channels=0 if learner.modelling.pca else len(features.gains))
+    axes = typical_axes(features, plan.draws[0], learner.modelling.scale) if iterative else None
+    return replace(engine, learner=replace(learner, task=task, axes=axes))
+
+
+def convergence_notes(engine: Engine) -> list[str]:
+    advice = "Use a smaller --C, or --scale feature."
+    return [f"{WARNING_PREFIX}{sum(engine.unconverged)} fits did not converge. {advice}"] if engine.unconverged else []
+
+
+def time_coordinate(name: str, times: Any, epochs: Epochs) -> dict[str, Any]:
+    return {name: (name, times, {"units": epochs.time_unit})}
+
+
+def trial_counts(plan: Plan) -> xr.Dataset:
+    """What every decoding result says about its trials."""
+    return xr.Dataset(
+        {
+            "n_trials": ("class", plan.n_trials, {"long_name": "trials in each draw"}),
+            "n_repeats": ((), plan.n_repeats),
+        },
+        {"class": np.array(plan.design.classes, dtype=object)},
+    )

@@ -1,0 +1,120 @@
+"""Features: samples, sliding windows or band power, laid out with time first for the batched solvers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.arrays import Array, ArrayBackend
+from mindflay.decoding.flooring import Indices
+from mindflay.decoding.plans import Draws
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, UsageError, listing
+from mindflay.options.decoding import Modelling
+
+_CACHE_ELEMENTS = 2**16
+
+
+def _require_rate(epochs: Epochs, flag: str) -> float:
+    if epochs.sfreq is None:
+        raise UsageError(f"{flag} needs a sampling rate, and the data store none. Give --sfreq.")
+    return epochs.sfreq
+
+
+def band_power(epochs: Epochs, low: float, high: float) -> Epochs:
+    """Squared magnitude of the band's analytic signal, in customary units squared.
+
+    Each trial is filtered alone, without phase shift, mirrored at its ends. The gain is 1 from ``low`` to
+    ``high`` Hz, and falls to 0 along a cosine over a quarter of the edge frequency, at least 2 Hz.
+    """
+    sfreq, n_times = _require_rate(epochs, "--band"), len(epochs.times)
+    if high >= sfreq / 2:
+        raise UsageError(f"--band reaches {high:g} Hz, but data at {sfreq:g} Hz end below {sfreq / 2:g} Hz. Lower it.")
+    frequencies = np.fft.rfftfreq(2 * n_times, 1 / sfreq)
+    rise, fall = min(max(2, low / 4), low) or 1e-9, max(2, high / 4)
+    outside = np.clip(np.maximum((low - frequencies) / rise, (frequencies - high) / fall), 0, 1)
+    units, factors = epochs.channels.customary()
+    gain = ((1 + np.cos(np.pi * outside)) * factors[:, None]).astype(np.float32)
+    power = np.empty(epochs.data.shape, np.float32)
+    for trial, samples in enumerate(epochs.data):
+        centred = (samples - samples.mean(axis=1, keepdims=True)).astype(np.float32)
+        analytic = np.fft.ifft(np.fft.rfft(np.hstack([centred, centred[:, ::-1]])) * gain, 2 * n_times)
+        power[trial] = np.abs(analytic[:, :n_times]) ** 2
+    squared = tuple(unit and f"({unit})²".replace("(µV)", "µV").replace("(fT)", "fT") for unit in units)
+    return replace(epochs, data=power, channels=replace(epochs.channels, units=squared))
+
+
+@dataclass(frozen=True)
+class Features:
+    """``samples`` is (time, trial, channel) float32 on the backend: the data less each channel's mean, times
+    ``gains``. The features at step i are samples i to i + ``width`` − 1, channel by channel."""
+
+    arrays: ArrayBackend
+    samples: Array
+    gains: NDArray[np.float64]
+    sample_times: NDArray[np.float64]
+    width: int
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        """The centre of each step's window."""
+        n_steps = len(self.sample_times) - self.width + 1
+        return (self.sample_times[:n_steps] + self.sample_times[self.width - 1 :]) / 2
+
+    @property
+    def n_features(self) -> int:
+        return len(self.gains) * self.width
+
+    def channels(self, picks: Indices) -> "Features":
+        samples = self.arrays.xp.take(self.samples, self.arrays.asarray(picks), axis=2)
+        return replace(self, samples=samples, gains=self.gains[picks])
+
+    def observe(self, steps: range, draws: Draws, places: NDArray[np.bool_] | slice = slice(None)) -> Array:
+        """(step, draw, observation, feature) for the observations at ``places``."""
+        xp, owners = self.arrays.xp, draws.layout.owners
+        samples = self.samples[steps.start : steps.stop + self.width - 1]
+        if owners is None:
+            rows = xp.take(samples, self.arrays.asarray(draws.members[:, places].ravel()), axis=1)
+        else:
+            shares = np.zeros((len(draws.members), len(draws.layout.labels), samples.shape[1]), np.float32)
+            shares[np.arange(len(shares))[:, None], owners, draws.members] = 1 / np.bincount(owners)[owners]
+            rows = self.arrays.asarray(shares[:, places].reshape(-1, samples.shape[1])) @ samples
+        if self.width > 1:
+            rows = xp.stack([rows[lag : lag + len(steps)] for lag in range(self.width)], axis=-1)
+        return xp.reshape(rows, (len(steps), len(draws.members), -1, self.n_features))
+
+
+def _window_width(epochs: Epochs, window: Any) -> int:
+    n_times = len(epochs.times)
+    if window in (None, "all"):
+        return 1 if window is None else n_times
+    width = max(1, round(float(window) * _require_rate(epochs, "--window")))
+    if width > n_times:
+        raise UsageError(f"--window {window} is {width} samples, but a trial has {n_times}. Give it in seconds.")
+    return width
+
+
+def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: ArrayBackend) -> Features:
+    """Lay out the trials at ``rows``. Offsets and gains only keep single precision accurate: every model is
+    unchanged by a shift, and scaling is fitted afresh on each training fold."""
+    data, channels = epochs.data, epochs.channels
+    some = data[rows[:: max(1, len(rows) // 16)]].astype(np.float64)
+    offsets = some.mean(axis=(0, 2))[:, None].astype(data.dtype)
+    if modelling.scale != "none":
+        spread = np.abs(some - offsets).mean(axis=(0, 2))
+        gains = 2.0 ** -np.round(np.log2(np.where(spread > 0, spread, 1)))
+    elif unitless := [name for name, unit in zip(channels.names, channels.units, strict=True) if not unit]:
+        raise DataError(
+            f"Unscaled decoding needs µV, fT or fT/cm, but {listing(unitless, 3)} state no unit. Give --unit."
+        )
+    else:
+        gains = channels.customary()[1]
+    samples = np.empty((data.shape[2], len(rows), data.shape[1]), np.float32)
+    factors, step = gains.astype(data.dtype)[:, None], max(1, _CACHE_ELEMENTS // data[0].size)
+    for start in range(0, len(rows), step):
+        chunk = data[rows[start : start + step]]
+        chunk -= offsets
+        chunk *= factors
+        samples[:, start : start + step] = chunk.transpose(2, 0, 1)
+    return Features(arrays, arrays.asarray(samples), gains, epochs.times, _window_width(epochs, modelling.window))

@@ -1,0 +1,63 @@
+"""Find trials that are the same trial, so that none can be both trained and tested on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.decoding.flooring import Indices
+from mindflay.epochs import Epochs
+
+_SAMPLES_COMPARED = 256
+
+
+def _sketch(epochs: Epochs) -> NDArray[np.float64]:
+    """(trial, sample): a fixed scattering of each trial's samples, standardised across trials."""
+    _, n_channels, n_times = epochs.data.shape
+    rng = np.random.default_rng(0)
+    sketch = epochs.data[
+        :, rng.integers(n_channels, size=_SAMPLES_COMPARED), rng.integers(n_times, size=_SAMPLES_COMPARED)
+    ]
+    centred = sketch.astype(np.float64) - np.median(sketch, axis=0)
+    return np.asarray(centred / np.where((spread := np.abs(centred).mean(axis=0)) > 0, spread, 1))
+
+
+def first_copies(epochs: Epochs) -> Indices:
+    """For each trial, the first trial with the same samples, to within the rounding of a file format."""
+    originals = np.arange(len(epochs))
+    if epochs.data[0].size < 16:  # So few samples can agree by chance.
+        return originals
+    sketch = _sketch(epochs)
+    order = np.argsort(sketch.sum(axis=1), kind="stable")
+    for gap in range(1, min(4, len(order))):
+        left, right = order[:-gap], order[gap:]
+        close = np.abs(sketch[left] - sketch[right]).max(axis=1) < 1e-3
+        for a, b in zip(left[close], right[close], strict=True):
+            difference = np.abs(epochs.data[a] - epochs.data[b]).max(axis=1)
+            if np.all(difference <= 1e-6 * np.abs(epochs.data[a]).max(axis=1)):
+                pair = originals[[a, b]]
+                originals[originals == pair.max()] = pair.min()
+    return originals
+
+
+def same_events(epochs: Epochs, is_test: NDArray[np.bool_]) -> Indices:
+    """For each test trial, the training trial cut from the same moment, else itself.
+
+    Two files can hold one recording under different filters or references. Equal onsets alone would not show
+    that, since many programs number trials from zero, so the paired trials must also be correlated.
+    """
+    twins, sketch = np.arange(len(epochs)), _sketch(epochs)
+    onsets, recordings = epochs.trials["onset"].to_numpy(), epochs.trials["recording"].to_numpy()
+
+    def members(side: NDArray[np.bool_]) -> list[Any]:
+        return [np.flatnonzero(side & (recordings == each) & (onsets >= 0)) for each in np.unique(recordings[side])]
+
+    for tested in members(is_test):
+        for trained in members(~is_test):
+            _, ours, theirs = np.intersect1d(onsets[tested], onsets[trained], return_indices=True)
+            a, b = sketch[tested[ours]], sketch[trained[theirs]]
+            # Shifting the pairs by one measures what different trials share anyway.
+            excess = (a * (b - np.roll(b, 1, axis=0))).sum()
+            if len(ours) > 2 and excess > 0.3 * np.linalg.norm(a) * np.linalg.norm(b):
+                twins[tested[ours]] = trained[theirs]
+    return twins

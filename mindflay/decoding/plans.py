@@ -1,0 +1,248 @@
+"""Trial plans: which trials each repeat draws, how they are averaged, and which fold trains and tests on them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.decoding.design import TESTS, TRAINS, Design, combined
+from mindflay.decoding.flooring import Indices, apportion, cross_counts, pick
+from mindflay.decoding.folds import Scheme
+from mindflay.errors import DataError
+from mindflay.options.decoding import Sampling
+
+_MOST_DEFAULT_REPEATS = 50
+_AVERAGING_REPEATS = 10
+_DRAWS_AT_ONCE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The observations of a draw: single trials or averages.
+
+    ``train`` and ``test`` are (fold, observation) masks. ``owners`` gives the average that each drawn trial
+    goes into, and is None for single trials.
+    """
+
+    labels: Indices
+    n_classes: int
+    train: NDArray[np.bool_]
+    test: NDArray[np.bool_]
+    owners: Indices | None = None
+    targets: NDArray[np.float64] | None = None
+
+    @property
+    def truth(self) -> NDArray[np.intp] | NDArray[np.float64]:
+        return self.labels if self.targets is None else self.targets
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Draws that share a layout, and so can be fitted as one batch.
+
+    ``members`` is (draw, place): the design's trial at each place. A draw's score counts towards its ``slot``,
+    which numbers the permutations.
+    """
+
+    layout: Layout
+    members: Indices
+    slots: Indices
+
+    def part(self, which: slice) -> "Draws":
+        return Draws(self.layout, self.members[which], self.slots[which])
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """With ``scheme`` None there is no split: every draw trains on all that it holds."""
+
+    design: Design
+    scheme: Scheme | None
+    sampling: Sampling
+    seed: int
+
+    @cached_property
+    def quotas(self) -> Indices:
+        """(level, class) trials that a draw may take."""
+        counts = self.design.counts
+        if not self.sampling.floor:
+            return counts
+        limits = counts.min(axis=1)
+        subjects, caps = self.design.subject_quotas or (np.zeros_like(self.design.levels), [self.design.quota])
+        level_subjects = subjects[np.unique(self.design.levels, return_index=True)[1]]
+        for subject, cap in enumerate(caps):
+            own = level_subjects == subject
+            limits[own] = apportion(cap or limits.sum(), limits[own])
+        return np.broadcast_to(limits[:, None], counts.shape)
+
+    @property
+    def n_repeats(self) -> int:
+        """As asked or, if a draw leaves out over a tenth of the trials, enough to use them all."""
+        counts, quotas = self.design.counts, self.quotas
+        needed = (
+            math.ceil((counts / np.where(quotas, quotas, np.inf)).max()) if quotas.sum() < 0.9 * counts.sum() else 1
+        )
+        least = _AVERAGING_REPEATS if self.sampling.averaging else 1
+        return self.sampling.repeats or min(max(needed, least), _MOST_DEFAULT_REPEATS)
+
+    @property
+    def n_trials(self) -> Indices:
+        """Trials of each class in the first draw."""
+        return np.bincount(self.design.labels[self.draws[0].members[0]], minlength=len(self.design.classes))
+
+    @cached_property
+    def draws(self) -> list[Draws]:
+        """Each repeat takes the trials that have been used least, and later ones rotate the folds."""
+        design, rng = self.design, np.random.default_rng(self.seed)
+        uses = np.zeros(len(design.labels))
+        found: dict[bytes, tuple[Layout, list[Indices]]] = {}
+        for repeat in range(self.n_repeats):
+            folds = (
+                self.scheme.assign(design, rng.random() * (repeat > 0)) if self.scheme else np.zeros_like(design.labels)
+            )
+            shape = (int(folds.max()) + 1, len(design.classes), len(self.quotas))
+            cells = np.ravel_multi_index((folds, design.labels, design.levels), shape)
+            available = cross_counts(cells, shape=(math.prod(shape),)).reshape(shape)
+            wanted = self._wanted_for_averages(available) if self.sampling.averaging else self._wanted(available)
+            members = pick(cells, wanted.ravel(), uses + rng.random(len(uses)))
+            uses[members] += 1
+            key = wanted.tobytes() if design.targets is None else members.tobytes()
+            if key not in found:
+                found[key] = self._layout(members, folds[members]), []
+            found[key][1].append(members)
+        return [Draws(layout, np.stack(members), np.zeros(len(members), np.intp)) for layout, members in found.values()]
+
+    def _wanted(self, available: Indices) -> Indices:
+        """(fold, class, level) trials to draw: each quota, shared among the folds."""
+        wanted = np.empty_like(available)
+        for (level, label), quota in np.ndenumerate(self.quotas):
+            # Starting at another fold for each level spreads small quotas over all the folds.
+            wanted[:, label, level] = np.roll(apportion(quota, np.roll(available[:, label, level], -level)), level)
+        return wanted
+
+    def _averages_in_fold(self, fold: int) -> int:
+        n_folds, n_averages = self.scheme.n_folds if self.scheme else 1, self.sampling.averages
+        if n_folds == 1:
+            return n_averages or 5
+        return 1 if n_averages is None else n_averages // n_folds + (fold < n_averages % n_folds)
+
+    def _wanted_for_averages(self, available: Indices) -> Indices:
+        """As `_wanted`, such that every average holds equally many trials, and so is equally noisy."""
+        capacity = (
+            np.broadcast_to(available.min(axis=1, keepdims=True), available.shape) if self.sampling.floor else available
+        )
+        level_pools = self.design.pools[np.unique(self.design.levels, return_index=True)[1]]
+        parts = [
+            (fold, level_pools == pool, self._averages_in_fold(fold))
+            for fold in range(len(available))
+            for pool in np.unique(level_pools)
+            if available[fold][:, level_pools == pool].any()
+        ]
+        sizes = np.min([capacity[fold][:, levels].sum(axis=1) // n for fold, levels, n in parts], axis=0)
+        sizes = np.minimum(sizes, self.quotas.sum(axis=0) // sum(n for _, _, n in parts))
+        if not sizes.all():
+            raise DataError("A fold has too few trials of a class for its averages. Use fewer --folds or --averages.")
+        wanted = np.zeros_like(available)
+        for fold, levels, n_averages in parts:
+            for label, size in enumerate(sizes):
+                wanted[fold, label, levels] = apportion(n_averages * size, capacity[fold, label, levels])
+        return wanted
+
+    def _layout(self, members: Indices, folds: Indices) -> Layout:
+        design, owners = self.design, None
+        labels, levels, pools = design.labels[members], design.levels[members], design.pools[members]
+        if self.sampling.averaging:
+            # Dealing trials out in turn gives each average the same mix of levels.
+            cells = combined(folds, labels, pools)
+            turn = np.empty_like(cells)
+            turn[np.argsort(cells, kind="stable")] = np.arange(len(cells))
+            owners = combined(cells, turn % np.array([self._averages_in_fold(fold) for fold in folds]))
+            first = np.unique(owners, return_index=True)[1]
+            labels, pools, folds, levels = labels[first], pools[first], folds[first], np.zeros_like(first)
+        targets = None if design.targets is None else design.targets[members]
+        if self.scheme is None:
+            everything = np.ones((1, len(labels)), dtype=bool)
+            return Layout(labels, len(design.classes), everything, ~everything, owners, targets)
+        in_fold = folds == np.arange(self.scheme.n_folds)[:, None]
+        train, test = ~in_fold & (pools & TRAINS > 0), in_fold & (pools & TESTS > 0)
+        if self.sampling.floor:
+            train = np.stack([_rebalanced(mask, labels, levels, len(design.classes)) for mask in train])
+        self._require_every_class(labels, train, test)
+        return Layout(labels, len(design.classes), train, test, owners, targets)
+
+    def _require_every_class(self, labels: Indices, train: NDArray[np.bool_], test: NDArray[np.bool_]) -> None:
+        design = self.design
+        one_hot = labels[:, None] == np.arange(len(design.classes))
+        fewest = np.minimum(train.astype(int) @ one_hot, test.astype(int) @ one_hot).min()
+        if fewest < (1 if design.targets is None else 3):
+            scarcest = design.counts.sum(axis=0).argmin()
+            raise DataError(
+                f"'{design.classes[scarcest]}' has {self.quotas.sum(axis=0)[scarcest]} usable trials, too few for "
+                f"{len(train)} folds. Use fewer --folds, or leave such subjects out with `floor --min-trials`."
+            )
+
+    def permuted(self, n_permutations: int) -> Iterator[Draws]:
+        """The draws that this plan would make under each permutation of the labels.
+
+        One permutation serves all repeats: a fresh one for each would average out, and narrow the null.
+        """
+        assert self.scheme is not None
+        design, blocks, rng = self.design, self.scheme.blocks, np.random.default_rng([self.seed, 1])
+        if self.scheme.units is not None or design.targets is not None:
+            fixed_repeats = replace(self.sampling, repeats=self.n_repeats)
+            for slot in range(n_permutations):
+                relabelled = design.relabelled(_shuffled_units(self.scheme.units, blocks, rng))
+                for draws in Plan(relabelled, self.scheme, fixed_repeats, self.seed).draws:
+                    yield replace(draws, slots=draws.slots + slot)
+            return
+        # Each block keeps its class counts, so the k-th trial of a class just becomes another trial.
+        by_class, at_once = np.lexsort((design.labels, blocks)), max(1, _DRAWS_AT_ONCE // self.n_repeats)
+        for start in range(0, n_permutations, at_once):
+            slots = np.arange(start, min(start + at_once, n_permutations))
+            stand_ins = np.empty((len(slots), len(blocks)), np.intp)
+            for row in stand_ins:
+                row[by_class] = np.lexsort((design.labels[shuffled_within(blocks, rng)], blocks))
+            for draws in self.draws:
+                members = stand_ins[:, draws.members].reshape(-1, draws.members.shape[1])
+                yield Draws(draws.layout, members, np.repeat(slots, len(draws.members)))
+
+    def shuffles_within_folds(self, n_permutations: int) -> Indices | None:
+        """(permutation, observation) sources of labels that leave every fold's trials as they are, so that work
+        on the samples alone can be reused. None unless there is one draw of exchangeable single trials."""
+        if self.scheme is None or self.scheme.units is not None or self.n_repeats > 1 or self.sampling.averaging:
+            return None
+        layout, rng = self.draws[0].layout, np.random.default_rng([self.seed, 1])
+        roles = np.unique(np.vstack([layout.train, layout.test]), axis=1, return_inverse=True)[1].ravel()
+        blocks = combined(roles, self.scheme.blocks[self.draws[0].members[0]])
+        if np.bincount(blocks).mean() < 4 * layout.n_classes:
+            return None
+        return np.stack([shuffled_within(blocks, rng) for _ in range(n_permutations)])
+
+
+def _rebalanced(train: NDArray[np.bool_], labels: Indices, levels: Indices, n_classes: int) -> NDArray[np.bool_]:
+    """Holding out a run can leave the classes unequal. Drop the surplus, unless it is a single trial."""
+    train = train.copy()
+    for scope in [*(levels == level for level in np.unique(levels)), levels >= 0]:
+        counts = np.bincount(labels[train & scope], minlength=n_classes)
+        for label in np.flatnonzero(counts > counts.min()) if np.ptp(counts) > 1 else ():
+            places = np.flatnonzero(train & scope & (labels == label))
+            train[places[np.linspace(0, len(places), counts[label] - counts.min(), endpoint=False, dtype=int)]] = False
+    return train
+
+
+def shuffled_within(blocks: Indices, rng: np.random.Generator) -> Indices:
+    """A random permutation that keeps every element in its block."""
+    sources = np.empty_like(blocks)
+    sources[np.argsort(blocks, kind="stable")] = np.argsort(blocks + rng.random(len(blocks)))
+    return sources
+
+
+def _shuffled_units(units: Indices | None, blocks: Indices, rng: np.random.Generator) -> Indices:
+    """For each trial, a trial of the unit whose label it takes."""
+    if units is None:
+        return shuffled_within(blocks, rng)
+    first = np.unique(units, return_index=True)[1]
+    return np.asarray(first[shuffled_within(blocks[first], rng)][units])

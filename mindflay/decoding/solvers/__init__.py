@@ -1,0 +1,1 @@
+"""Linear solvers, batched over time points and folds, on any array backend."""

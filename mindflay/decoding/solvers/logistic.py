@@ -1,0 +1,137 @@
+"""L2 logistic regression, multinomial for many classes: minimise Σᵢ lossᵢ + ‖w‖² / 2C, with a free intercept.
+
+Preconditioned nonlinear conjugate gradients. All folds of a time point share each product with the data, and
+the line search moves the margins alone, so an iteration costs two such products.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mindflay.arrays import Array
+from mindflay.decoding.solvers.problem import Problem, Solution, signs
+
+_TOLERANCE = 4e-6
+"""Stop when the Newton decrement is this share of its first value, or of the objective's size."""
+_MOST_ITERATIONS = 2000
+_MOST_LINE_STEPS = 30
+
+
+@dataclass(frozen=True)
+class _Loss:
+    """Margins are (batch, fold, output, observation); ``mask`` is (fold, 1, observation)."""
+
+    xp: Any
+    mask: Array
+    wanted: Array
+
+    def derivatives(self, margins: Array) -> tuple[Array, Array]:
+        """The loss's gradient in the margins, and the probabilities (two classes: the second derivative)."""
+        xp = self.xp
+        if margins.shape[2] == 1:
+            # The probability of the wrong class keeps its precision where the fit is nearly perfect.
+            wrong = self.mask / (1 + xp.exp(xp.clip(margins * self.wanted, max=60.0)))
+            return wrong * -self.wanted, wrong - wrong * wrong
+        exponentials = xp.exp(xp.clip(margins - xp.max(margins, axis=2, keepdims=True), min=-60.0))
+        probabilities = exponentials * (self.mask / xp.sum(exponentials, axis=2, keepdims=True))
+        wrong = xp.where(self.wanted > 0, 0.0, probabilities)
+        return xp.where(self.wanted > 0, -xp.sum(wrong, axis=2, keepdims=True), wrong), probabilities
+
+    def curvature_along(self, second: Array, change: Array) -> Array:
+        if change.shape[2] == 1:
+            return _dot(self.xp, second * change, change)
+        relative = change - self.xp.sum(second * change, axis=2, keepdims=True)
+        return _dot(self.xp, second * relative, relative)
+
+    def total_curvature(self, second: Array) -> Array:
+        """Σᵢ p(1 − p), for a typical output."""
+        if second.shape[2] == 1:
+            return self.xp.sum(second, axis=3, keepdims=True) + 1e-12
+        return _dot(self.xp, second, 1 - second) / (second.shape[2] - 1) + 1e-12
+
+
+def _dot(xp: Any, a: Array, b: Array) -> Array:
+    """(batch, fold, 1, 1) inner product of each problem's entries."""
+    shape = (*a.shape[:2], 1, 1, -1)
+    return xp.vecdot(xp.reshape(a, shape), xp.reshape(b, shape))
+
+
+def _precondition(problem: Problem, gradient: Array, curvature: Array) -> Array:
+    """Apply the inverse of the Hessian's likeness: penalty · I + curvature · (typical covariance)."""
+    xp = problem.sets.arrays.xp
+    if problem.axes is None:
+        return gradient / (problem.penalty + curvature * (problem.sets.variance * problem.scale**2)[:, :, None, :])
+    axes, variances = problem.axes
+    gains = 1 / (problem.penalty + curvature * variances)
+    along = xp.reshape(xp.reshape(gradient, (-1, axes.shape[1])) @ axes.mT, (*gradient.shape[:3], -1))
+    extra = xp.reshape(along * (gains[..., :-1] - gains[..., -1:]), (-1, axes.shape[0])) @ axes
+    return gradient * gains[..., -1:] + xp.reshape(extra, gradient.shape)
+
+
+def _line_search(
+    loss: _Loss, margins: Array, change: Array, second: Array, slope: Array, penalty: tuple[Array, Array], active: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Bracketed Newton steps along ``change`` until the slope is small; ``penalty`` is its slope and curvature.
+
+    Returns the step, and the margins and their derivatives there.
+    """
+    xp, first_slope = loss.xp, slope
+    step = low = xp.zeros_like(slope)
+    high, searching = xp.full_like(slope, np.inf), active
+    for _ in range(_MOST_LINE_STEPS):
+        newton = step - slope / (loss.curvature_along(second, change) + penalty[1] + 1e-30)
+        step = xp.where(
+            searching, xp.where((newton > low) & (newton < high), newton, (low + xp.minimum(high, 4 * step)) / 2), step
+        )
+        moved = margins + step * change
+        residuals, second = loss.derivatives(moved)
+        slope = _dot(xp, residuals, change) + penalty[0] + step * penalty[1]
+        searching = searching & (xp.abs(slope) > -0.2 * first_slope)
+        if not bool(xp.any(searching)):
+            break
+        low, high = xp.where(slope < 0, step, low), xp.where(slope < 0, high, step)
+    return step, moved, residuals, second
+
+
+def fit(problem: Problem) -> Solution:
+    sets, xp, penalty = problem.sets, problem.sets.arrays.xp, problem.penalty
+    loss = _Loss(xp, sets.constant(sets.train[:, None, :]), sets.constant(signs(problem.truth, problem.n_classes)))
+    scale, mean = problem.scale[:, :, None, :], sets.mean[:, :, None, :]
+    n_batch, shape = sets.x.shape[0], (*scale.shape[:2], loss.wanted.shape[0], -1)
+
+    def times(rows: Array, matrices: Array) -> Array:
+        return xp.reshape(xp.reshape(rows, (n_batch, -1, rows.shape[-1])) @ matrices, shape)
+
+    margins = xp.zeros((*shape[:3], sets.x.shape[1]), dtype=sets.x.dtype, device=sets.arrays.device)
+    weights = direction = last_gradient = xp.zeros_like(margins[..., :1]) * scale
+    bias = bias_direction = last_bias_gradient = xp.zeros_like(margins[..., :1])
+    residuals, second = loss.derivatives(margins)
+    last_decrement = first_decrement = active = xp.ones_like(margins[:, :, :1, :1])
+    for iteration in range(_MOST_ITERATIONS):
+        bias_gradient = xp.sum(residuals, axis=3, keepdims=True)
+        gradient = (times(residuals, sets.x) - bias_gradient * mean) * scale + penalty * weights
+        curvature = loss.total_curvature(second)
+        newton, bias_newton = _precondition(problem, gradient, curvature), bias_gradient / curvature
+        decrement = _dot(xp, gradient, newton) + _dot(xp, bias_gradient, bias_newton)
+        first_decrement = first_decrement if iteration else decrement
+        size = xp.minimum(first_decrement, curvature + penalty * _dot(xp, weights, weights))
+        # A problem that has converged stays put, so its result does not depend on the rest of the batch.
+        active = (active != 0) & (decrement > _TOLERANCE * size + 1e-20)
+        if not bool(xp.any(active)):
+            break
+        overlap = _dot(xp, last_gradient, newton) + _dot(xp, last_bias_gradient, bias_newton)
+        carried = _dot(xp, gradient, direction) + _dot(xp, bias_gradient, bias_direction)
+        momentum = xp.clip((decrement - overlap) / (last_decrement + 1e-30), min=0.0)
+        momentum = xp.where(active & (momentum * carried < 0.9 * decrement), momentum, 0.0)
+        direction, bias_direction = momentum * direction - newton, momentum * bias_direction - bias_newton
+        unscaled = direction * scale
+        change = times(unscaled, sets.x.mT) + (bias_direction - xp.vecdot(unscaled, mean)[..., None])
+        along = penalty * _dot(xp, weights, direction), penalty * _dot(xp, direction, direction)
+        step, margins, residuals, second = _line_search(
+            loss, margins, change, second, momentum * carried - decrement, along, active
+        )
+        weights, bias = weights + step * direction, bias + step * bias_direction
+        last_gradient, last_bias_gradient, last_decrement = gradient, bias_gradient, decrement
+    weights = weights * scale
+    return Solution(weights, bias[..., 0] - xp.vecdot(weights, mean), int(xp.count_nonzero(active)))

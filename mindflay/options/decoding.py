@@ -1,0 +1,186 @@
+"""Options of `floor`, `decode`, `generalize` and `patterns`."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mindflay.errors import UsageError
+from mindflay.options.base import Options, Pairs, option
+
+SOLVERS = ("lda", "logistic", "svm", "ridge")
+CLASS_METRICS = ("auc", "accuracy", "balanced-accuracy", "f1", "crossnobis")
+TARGET_METRICS = ("r", "r2")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flooring(Options):
+    panel = "Flooring"
+
+    across: str = option("subjects", "Equate classes and subjects, or only classes.", choices=("subjects", "classes"))
+    trials: int | None = option(None, "Trials for each class in every subject.", metavar="N", minimum=1)
+    min_trials: int | None = option(None, "Leave out subjects with fewer trials in a class.", metavar="N", minimum=1)
+    balance: str | None = option(None, "Also give every class the same mix of this column.", metavar="COLUMN")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Modelling(Options):
+    panel = "Model"
+
+    model: str | None = option(
+        None,
+        "lda (default), logistic, svm, ridge (default for --target), a plugin's model or, with --backend sklearn, "
+        "an import path such as sklearn.naive_bayes.GaussianNB.",
+        metavar="NAME",
+    )
+    target: str | None = option(None, "Predict this numeric column instead of classes.", metavar="COLUMN")
+    C: float | None = option(None, "Inverse penalty of logistic and svm (default 1).", above=0)
+    alpha: float | None = option(None, "Penalty of ridge (default 1).", above=0)
+    coding: str = option("ovr", "Many-class svm: one versus rest, or one versus one.", choices=("ovr", "ovo"))
+    param: Pairs = option(None, "Parameter of an imported estimator, a network or a plugin's model.")
+    scale: str | None = option(
+        None,
+        "Standardise each channel at each time (default), each channel over all times, or use µV, fT and fT/cm.",
+        choices=("feature", "channel", "none"),
+    )
+    pca: float | None = option(None, "Keep N components, or a share of the variance if below 1.", metavar="N", above=0)
+    window: str | None = option(None, "Use a sliding stretch as features, or the whole epoch.", metavar="SECONDS|all")
+    band: str | None = option(None, "Use the power in this band as features.", metavar="LOW-HIGH")
+    preset: str | None = option(
+        None, "Defaults of ERPLAB: averages, 3 folds, 100 repeats, svm on µV, accuracy.", choices=("erplab",)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pca and self.pca > 1 and self.pca % 1:
+            raise UsageError(f"--pca {self.pca:g} is neither a whole number nor a share below 1.")
+        if self.window not in (None, "all") and not re.fullmatch(r"(?=.*[1-9])\d*\.?\d*", str(self.window)):
+            raise UsageError(f"--window takes a length in seconds, such as 0.05, or 'all', not '{self.window}'.")
+        if self.band is not None and not 0 <= self.band_edges[0] < self.band_edges[1]:
+            raise UsageError(f"--band {self.band} must give the lower edge first, as in 8-12.")
+
+    @property
+    def band_edges(self) -> tuple[float, float]:
+        """Hz."""
+        text = "-".join(map(str, self.band)) if isinstance(self.band, tuple | list) else str(self.band)
+        if not (match := re.fullmatch(r"(\d*\.?\d+) *[-–,] *(\d*\.?\d+)", text)):
+            raise UsageError(f"--band takes two frequencies in Hz, as in 8-12, not '{self.band}'.")
+        return float(match[1]), float(match[2])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling(Options):
+    panel = "Trials"
+
+    floor: bool = option(True, "Use the same number of trials from every class.")
+    repeats: int | None = option(
+        None, "Draws of the trials (default: enough to use them all, at most 50).", minimum=1, maximum=100_000
+    )
+    average: bool = option(False, "Decode averages of trials, one for each class and fold.")
+    averages: int | None = option(None, "Averages for each class; implies --average.", metavar="N", minimum=2)
+
+    @property
+    def averaging(self) -> bool:
+        return self.average or self.averages is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation(Options):
+    panel = "Cross-validation"
+
+    folds: int | None = option(None, "Number of folds (default 5).", minimum=2)
+    groups: str | None = option(
+        None,
+        "Hold out the values of this column whole (default: runs, or stretches of one label); 'none' turns that off.",
+        metavar="COLUMN",
+    )
+    train_where: str | None = option(None, "Train only on the trials that match.", metavar="QUERY")
+    test_where: str | None = option(None, "Test only on the trials that match.", metavar="QUERY")
+    test: Any | str = option(None, "Test on these recordings: a file, folder or quoted glob.", metavar="FILE")
+    leave_subject_out: bool = option(False, "Train on the other subjects, and test on each in turn.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.leave_subject_out and (self.folds or self.groups or self.test is not None):
+            raise UsageError("--leave-subject-out makes each subject a fold. Leave out --folds, --groups and --test.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scoring(Options):
+    panel = "Scores"
+
+    metric: str | None = option(
+        None, "Score (default: auc, or r for --target).", choices=CLASS_METRICS + TARGET_METRICS
+    )
+    permutations: int = option(0, "Also store the scores of N label permutations.", metavar="N", minimum=0)
+    confusion: bool = option(False, "Also store confusion matrices.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mapping(Options):
+    panel = "Scores"
+
+    searchlight: bool = option(False, "Decode from each channel and its neighbours.")
+    decisions: bool = option(False, "Also store each trial's decision value.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that decides how one subject is decoded. `resolved` fills in the defaults that depend on other options."""
+
+    modelling: Modelling
+    sampling: Sampling
+    validation: Validation
+    scoring: Scoring
+    mapping: Mapping
+
+    def resolved(self) -> "Settings":
+        modelling, sampling, validation, scoring = self.modelling, self.sampling, self.validation, self.scoring
+        erplab, continuous = modelling.preset == "erplab", modelling.target is not None
+        default_model = "ridge" if continuous else "svm" if erplab and scoring.metric != "crossnobis" else "lda"
+        averaging = sampling.averaging or (erplab and scoring.metric != "crossnobis")
+        settings = Settings(
+            replace(
+                modelling,
+                model=modelling.model or default_model,
+                scale=modelling.scale or ("none" if erplab else "feature"),
+            ),
+            replace(sampling, average=averaging, repeats=sampling.repeats or (100 if erplab else None)),
+            validation
+            if validation.leave_subject_out
+            else replace(validation, folds=validation.folds or (3 if erplab else 5)),
+            replace(scoring, metric=scoring.metric or ("r" if continuous else "accuracy" if erplab else "auc")),
+            self.mapping,
+        )
+        settings._check()
+        return settings
+
+    def _check(self) -> None:
+        modelling, scoring, mapping = self.modelling, self.scoring, self.mapping
+        model, continuous, averaging = modelling.model, modelling.target is not None, self.sampling.averaging
+        folds = self.validation.folds or 0
+        conflicts = {
+            f"--C is for logistic and svm, not {model}. Other models take --alpha or --param.": (
+                modelling.C is not None and model not in ("logistic", "svm")
+            ),
+            f"--alpha is for ridge, not {model}. Other models take --C or --param.": (
+                modelling.alpha is not None and model != "ridge"
+            ),
+            f"--coding is for svm, not {model}. Leave it out.": modelling.coding != "ovr" and model != "svm",
+            f"{model} takes no --param. Use --C or --alpha.": modelling.param and model in SOLVERS,
+            f"{model} predicts classes. For --target, use --model ridge.": continuous and model in SOLVERS[:3],
+            f"--metric {scoring.metric} needs classes. For --target, use r or r2.": (
+                continuous and scoring.metric in CLASS_METRICS
+            ),
+            f"--metric {scoring.metric} needs --target COLUMN.": not continuous and scoring.metric in TARGET_METRICS,
+            "--average, --preset and --confusion need classes. Leave them out with --target.": (
+                continuous and (averaging or scoring.confusion)
+            ),
+            "Crossnobis distances come from lda. Leave out --model.": scoring.metric == "crossnobis" and model != "lda",
+            f"--averages must be at least the {folds} folds.": (self.sampling.averages or folds) < folds,
+            "--decisions needs single trials and all channels. Leave out --average, --preset and --searchlight.": (
+                mapping.decisions and (averaging or mapping.searchlight)
+            ),
+        }
+        for message, conflict in conflicts.items():
+            if conflict:
+                raise UsageError(message)

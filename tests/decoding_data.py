@@ -1,0 +1,35 @@
+"""Small simulated recordings for the decoding tests."""
+
+import numpy as np
+
+from mindflay import Epochs
+
+
+def interleaved(counts, rng):
+    return rng.permutation(np.repeat(np.arange(len(counts)), counts))
+
+
+def noise(rng, n_trials, n_channels, n_times):
+    """Spatially correlated noise of about unit variance."""
+    mixing = rng.standard_normal((n_channels, n_channels)) * 0.8 ** np.arange(n_channels)
+    data = mixing @ rng.standard_normal((n_trials, n_channels, n_times))
+    return data / data.std() + 0.4 * rng.standard_normal(data.shape)
+
+
+def planted(counts=(40, 40), n_channels=8, n_times=6, effect=0.3, seed=0):
+    """(trial, channel, time) data whose classes differ in the second half of the epoch, and the labels."""
+    rng = np.random.default_rng(seed)
+    labels = interleaved(counts, rng)
+    data = noise(rng, len(labels), n_channels, n_times)
+    data[..., n_times // 2 :] += effect * rng.standard_normal((len(counts), n_channels, 1))[labels]
+    return data, labels
+
+
+def drifting(rng, n_trials, n_channels, n_times):
+    """Noise plus a slow random walk across trials, independent at each time so that times act as replications."""
+    walk = rng.standard_normal((n_trials, n_channels, n_times)).cumsum(axis=0)
+    return rng.standard_normal(walk.shape) + 0.25 * walk
+
+
+def epochs_of(data, labels=None, **settings):
+    return Epochs.from_arrays(data, labels, **{"sfreq": 100.0, "units": "uV"} | settings)
