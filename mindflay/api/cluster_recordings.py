@@ -1,5 +1,6 @@
 """Recordings as observations: each subject's averages or, for a single subject, its trials."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -46,20 +47,24 @@ def _amplitudes(values: NDArray[np.floating], dims: list[str], epochs: Epochs) -
     return xr.DataArray(values, coords, [*dims, "channel", "time"], "amplitude", attrs)
 
 
-def _named_averages(epochs: Epochs, selection: Selection) -> Epochs:
+def _whole_names_first(epochs: Epochs, selection: Selection) -> tuple[Epochs, Selection]:
     """An average that is asked for by its whole name is not pooled with others that have that name as a tag."""
     if not epochs.is_average or selection.label:
-        return epochs
+        return epochs, selection
     events = epochs.trials["event"]
-    exact = [name for wanted in selection.classes if (name := match_name(wanted, events))]
-    tagged = [class_codes(epochs, None, [name])[0] == 0 for name in exact]
-    return epochs.take(events.isin(exact) | ~np.any(tagged, axis=0)) if exact else epochs
+    untagged = {wanted: f"={wanted.replace('/', '|')}" for wanted in selection.classes if match_name(wanted, events)}
+    renamed = events.replace({match_name(wanted, events): name for wanted, name in untagged.items()})
+    classes = tuple(untagged.get(wanted, wanted) for wanted in selection.classes)
+    for wanted in selection.classes:
+        class_codes(epochs, None, [wanted])  # Reports an unknown name while the real ones are there to list.
+    return replace(epochs, trials=epochs.trials.assign(event=renamed)), replace(selection, classes=classes)
 
 
 def _averages(epochs: Epochs, selection: Selection) -> xr.Dataset:
-    epochs = _named_averages(epochs, selection)
-    epochs, notes = _chosen(epochs, selection)
-    codes, names = _classes(epochs, selection)
+    epochs, renamed = _whole_names_first(epochs, selection)
+    epochs, notes = _chosen(epochs, renamed)
+    codes, names = _classes(epochs, renamed)
+    names = selection.classes or names
     weights = (codes == np.arange(len(names))[:, None]) * np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(epochs.data.dtype)
     means = _amplitudes(np.tensordot(weights, epochs.data, 1)[None], [OBSERVATION, "condition"], epochs)

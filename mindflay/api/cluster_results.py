@@ -20,6 +20,7 @@ from mindflay.selection import select_channels, time_slice
 from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
 
 _MAP_OF = {"trf": "weights"}
+_COMPANIONS = ("null", "n_trials")
 
 
 def source_of(result: xr.Dataset) -> str:
@@ -127,9 +128,9 @@ def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, r
         dims = [str(dim) for dim in result[name].dims if dim != OBSERVATION]
         if not result[name].size or result[name].dtype.kind not in "fiu":
             raise DataError(f"'{name}' holds no numbers. Choose another --var.")
-        is_score = name == "score" or name == result.attrs.get("main_variable", name)
-        companions = [other for other in ("null", "n_trials") if name == "score" and other in result]
-        attrs = {key: item for key, item in result.attrs.items() if is_score or key not in ("metric", "chance")}
+        is_main = name == "score" or name == result.attrs.get("main_variable", name)
+        companions = [other for other in _COMPANIONS if name == "score" and other in result]
+        attrs = {key: item for key, item in result.attrs.items() if is_main or key not in ("metric", "chance")}
         result = xr.Dataset(result[[name, *companions]].data_vars, attrs=attrs | {"main_variable": name})
         unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
         names = np.array([as_name(subject) for subject in result[OBSERVATION].values], dtype=object)
@@ -203,16 +204,22 @@ def one_set(results: list[xr.Dataset], hypothesis: Hypothesis, selection: Select
     return _in_name_order(_joined(sorted(parts, key=lambda part: min(map(natural_key, _subjects([part]))))))
 
 
+def _with_mean_counts(result: xr.Dataset) -> xr.Dataset:
+    """Trials per class as one number for each subject, so that scores of other classes can be compared too."""
+    if "n_trials" not in result or result.attrs["main_variable"] != "score":
+        return result
+    return result.assign(n_trials=result["n_trials"].mean([d for d in result["n_trials"].dims if d != OBSERVATION]))
+
+
 def as_sample(result: xr.Dataset) -> Sample:
     name = result.attrs["main_variable"]
     data = result[name].transpose(OBSERVATION, LEVEL, ..., missing_dims="ignore")
-    null = result["null"].transpose(OBSERVATION, "permutation", *data.dims[1:]) if "null" in result else None
-    counts = result.get("n_trials")
+    null, counts = (_with_mean_counts(result).get(other) if name == "score" else None for other in _COMPANIONS)
     attrs = {key: result.attrs[key] for key in ("metric", "chance") if key in result.attrs}
     return Sample(
         data,
-        null=null,
-        n_trials=None if counts is None else counts.mean([dim for dim in counts.dims if dim != OBSERVATION]),
+        null=None if null is None else null.transpose(OBSERVATION, "permutation", *data.dims[1:]),
+        n_trials=counts,
         attrs=attrs | {"tested_analysis": result.attrs.get("analysis", "")},
         notes=tuple(note for note in lines(result, "notes") if result.attrs.get("analysis") in ("table", "averages")),
         inherited=tuple(note for note in lines(result, "notes") if note.startswith(WARNING_PREFIX)),
@@ -222,14 +229,12 @@ def as_sample(result: xr.Dataset) -> Sample:
 
 def _stacked(sets: Mapping[str, xr.Dataset]) -> Sample:
     """All sets along ``subject``, on common axes, under the names ``set: subject``."""
-    parts = [
-        result.drop_vars("null", errors="ignore").assign_coords(
-            {OBSERVATION: np.array([f"{label}: {name}" for name in _subjects([result])], dtype=object)}
-        )
-        for label, result in sets.items()
-    ]
-    # Other classes may be compared, so long as there are as many: their names would only hinder the join.
-    return as_sample(_joined([part.drop_vars("class", errors="ignore") for part in parts]))
+    parts = []
+    for label, result in sets.items():
+        part = _with_mean_counts(result)[[name for name in result.data_vars if name != "null" or len(result) == 1]]
+        names = np.array([f"{label}: {name}" for name in _subjects([result])], dtype=object)
+        parts.append(part.assign_coords({OBSERVATION: names}))
+    return as_sample(_joined(parts))
 
 
 def as_groups(sets: Mapping[str, xr.Dataset]) -> Sample:

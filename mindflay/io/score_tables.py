@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from mindflay.errors import DataError, listing
-from mindflay.io.discovery import bids_entity
+from mindflay.io.subject_names import bids_entity
 from mindflay.io.tables import find_column, read_table
 from mindflay.limits import require_memory
 from mindflay.names import as_name
@@ -22,12 +22,15 @@ _TIME_COLUMN = re.compile(
     r"(?:(train|test)(?:ing)?[ _.-]?)?(time|lag|latency|t)(?:s|[ _]?points?)??[ _.(\[]*(ms|s|sec|seconds)?[)\].]?", re.I
 )
 _TIME_LABEL = re.compile(r"(?:time|t)?[ _]?([-−+]?\d*[.,]?\d+(?:e[-+]?\d+)?)[ _]?(ms|s)?", re.I)
+_SUMMARY = re.compile(r"(grand[ _-]?)?(total|sum|mean|median|average|avg)|std|sem", re.I)
 _LONGEST_IN_SECONDS = 30
 
 
 def _time_coordinate(dim: str, values: Any, unit: str | None) -> tuple[str, Any, dict[str, str]]:
     """Times in seconds. Where the table states no unit, ``read_as`` records the one that was assumed."""
     times = np.asarray(values, dtype=float)
+    if not np.isfinite(times).all():
+        raise DataError(f"A {dim} is infinite. Correct that cell.")
     assumed = "ms" if np.abs(times).max() > _LONGEST_IN_SECONDS else "s"
     in_seconds = times / 1000 if (unit or assumed).lower() == "ms" else times
     return dim, in_seconds, {"units": "s"} | ({} if unit else {"read_as": assumed})
@@ -87,27 +90,32 @@ def _grid(table: pd.DataFrame, dims: dict[str, Any], variables: dict[str, str]) 
 
 
 def _long(table: pd.DataFrame, subject: str | None, times: dict[str, re.Match[str]], path: Path) -> xr.Dataset:
-    """One row for each value. Text that is constant within each subject, such as a group, describes subjects."""
+    """One row for each value. Other text is a dimension where the rows need it to differ; else, where it is
+    constant within each subject, as a group is, it describes the subjects."""
     score = find_column(table, *_SCORES)
     _require_numbers(table, [*times, *filter(None, [score])])
     label = bids_entity(path, "sub")
     names = _labels(table[subject]) if subject else np.full(len(table), f"sub-{label}" if label else path.stem, object)
-    dims, traits, variables, units = {"subject": names}, {}, {"score": score} if score else {}, {}
-    for column in table.columns.drop([name for name in (subject, score) if name]):
-        key, is_number = column.strip().lower(), pd.api.types.is_numeric_dtype(table[column])
-        if match := times.get(column):
-            key = "lag" if match[2].lower() == "lag" else f"{match[1].lower()}_time" if match[1] else "time"
-            units[key] = match[3]
-        elif is_number and key not in _NUMBERED:
-            variables[key] = column
-            continue
-        elif key not in _NUMBERED and (table[column].groupby(names).nunique() <= 1).all():
-            traits[key] = ("subject", _labels(table[column].fillna("").groupby(names, sort=False).first()))
-            continue
-        _require_labels(table, [column])
-        dims[key] = table[column].to_numpy() if is_number else _labels(table[column])
+    others = table.columns.drop([name for name in (subject, score) if name])
+    keys = [name for name in others if name in times or name.lower() in _NUMBERED]
+    variables, traits = {"score": score} if score else {}, {}
+    for column in others.drop(keys):
+        if pd.api.types.is_numeric_dtype(table[column]):
+            variables[column.lower()] = column
+        elif (table[column].groupby(names).nunique() <= 1).all():
+            traits[column.lower()] = ("subject", _labels(table[column].fillna("").groupby(names, sort=False).first()))
+        elif table[keys].assign(subject=names).duplicated().any():
+            keys.append(column)
     if not variables:
         raise DataError(f"It has no column of scores, only {listing(table.columns)}. Name one 'score'.")
+    _require_labels(table, keys)
+    dims, units = {"subject": names}, {}
+    for column in sorted(keys, key=list(others).index):
+        dim = column.lower()
+        if match := times.get(column):
+            dim = "lag" if match[2].lower() == "lag" else f"{match[1].lower()}_time" if match[1] else "time"
+            units[dim] = match[3]
+        dims[dim] = table[column].to_numpy() if pd.api.types.is_numeric_dtype(table[column]) else _labels(table[column])
     result = _grid(table, dims, variables).assign_coords(traits)
     return result.assign_coords({dim: _time_coordinate(dim, result[dim], unit) for dim, unit in units.items()})
 
@@ -126,6 +134,8 @@ def _subjects_in_rows(table: pd.DataFrame, labels: dict[str, re.Match[str]], sub
     subject = subject or next(iter(others), None)
     if subject is None and not (np.diff(times) > 0).all():
         raise DataError("Its first line is not a header of rising times. Add a header of times or of subjects.")
+    if strays := [name for name in others if name != subject and pd.api.types.is_numeric_dtype(table[name])]:
+        raise DataError(f"Column '{strays[0]}' holds numbers, but its name is not a time. Correct or remove it.")
     _require_numbers(table, list(labels))
     _require_labels(table, [subject] if subject else [])
     names = _labels(table[subject]) if subject else [f"row-{i + 1}" for i in range(len(table))]
@@ -136,6 +146,10 @@ def _subjects_in_rows(table: pd.DataFrame, labels: dict[str, re.Match[str]], sub
 
 
 def _subjects_in_columns(table: pd.DataFrame, times: dict[str, re.Match[str]]) -> xr.Dataset:
+    has_digits = {name: cells.astype(str).str.contains(r"\d").any() for name, cells in table.items()}
+    table = table[[name for name in table if has_digits[name] or name in times]].copy()
+    if len(table.columns) == len(times):
+        raise DataError(f"It has no scores in {listing(has_digits)}. Give a table of subjects, times and scores.")
     _require_numbers(table, list(table.columns))
     _require_labels(table, list(times))
     if len(times) > 1:
@@ -166,6 +180,9 @@ def read_result(path: Path) -> xr.Dataset:
     if not result.indexes["subject"].is_unique:
         repeated = result.indexes["subject"][result.indexes["subject"].duplicated()]
         raise DataError(f"Subjects {listing(repeated.unique())} have several rows. Give each subject one.")
+    if summaries := [name for name in result["subject"].values if _SUMMARY.fullmatch(name)]:
+        result = result.drop_sel(subject=summaries)
+        attrs["notes"] = f"Left out, as they are not subjects: {listing(summaries)}."
     if "score" in result:
         result["score"].attrs = {"long_name": attrs.get("metric", "score"), "units": "1"}
     return result.assign_attrs(attrs, analysis="table", main_variable=str(next(iter(result.data_vars))))

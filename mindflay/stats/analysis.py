@@ -11,6 +11,7 @@ from mindflay.errors import DataError, UsageError, listing
 from mindflay.limits import require_memory
 from mindflay.options import Running
 from mindflay.options.clusters import Correction, Hypothesis
+from mindflay.parallel import job_count
 from mindflay.results import WARNING_PREFIX
 from mindflay.stats import checks, designs
 from mindflay.stats.description import carried_data, cluster_table, labelled_maps
@@ -88,6 +89,14 @@ def _prevalence(
     return infer_prevalence(maps, included.ravel(), lattice, correction, running.seed, running.jobs)
 
 
+def _require_room(sample: Sample, lattice: Lattice, uses_null: bool, jobs: int | None) -> None:
+    """A few copies of the data, the observed map's tree, and for each thread a batch of maps and its work arrays."""
+    n_values = sample.data.size + (sample.null.size if uses_null and sample.null is not None else 0)
+    per_packed_point = 4 * n_values / lattice.size + 150 * job_count(jobs)
+    needed = 32 * n_values + 400 * lattice.size + per_packed_point * lattice.packed_size
+    require_memory(needed, "This test", "Test less with --decimate, --tmin, --tmax, --channels or --pick.")
+
+
 def _settings(sample: Sample, outcome: Inference, correction: Correction) -> dict[str, Any]:
     return {
         "method": "prevalence" if correction.prevalence else correction.method,
@@ -109,18 +118,17 @@ def analyse(
     running: Running,
 ) -> xr.Dataset:
     """``neighbours`` holds the matrix of each dimension of channels. Other labels, but for times, are unrelated."""
-    n_values = sample.data.size + (0 if sample.null is None else sample.null.size)
-    require_memory(40 * n_values, "This test", "Test less with --decimate, --tmin, --tmax, --channels or --pick.")
     name = sample.design(hypothesis.design)
     tail, template = _tail(sample, name, hypothesis), sample.template
-    if hypothesis.chance is not None and name not in _AGAINST_CHANCE:
-        raise UsageError(f"--chance is for one-sample tests, and this one is {name}. Leave it out.")
+    if hypothesis.chance is not None and name != "one-sample":
+        raise UsageError(f"--chance is for one-sample tests, and this design is {name}. Leave it out.")
     chance = checks.chance_level(sample, hypothesis.chance) if name == "one-sample" else sample.attrs.get("chance")
+    axes: list[Axis] = [neighbours.get(dim, "ordered" if is_ordered(dim) else "unrelated") for dim in sample.map_dims]
+    lattice, design = Lattice(template.shape, axes), None
+    _require_room(sample, lattice, name == "stored-null" or correction.prevalence, running.jobs)
     included, notes = checks.complete_points(sample)
     if name not in _AGAINST_CHANCE:
         notes += checks.equal_trials(sample, hypothesis.allow_unequal_trials)
-    axes: list[Axis] = [neighbours.get(dim, "ordered" if is_ordered(dim) else "unrelated") for dim in sample.map_dims]
-    lattice, design = Lattice(template.shape, axes), None
     if correction.prevalence:
         if name != "one-sample" or tail != "greater":
             raise UsageError(

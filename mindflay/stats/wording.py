@@ -31,7 +31,8 @@ def extent(result: xr.Dataset, index: int) -> str:
         if is_ordered(dim):
             first, last = (result[f"cluster_{edge}_{dim}"].values[index] for edge in ("first", "last"))
             units = str(result[dim].attrs.get("units", ""))
-            span = f"{first * 1000:.0f} to {last * 1000:.0f} ms" if units == "s" else f"{first:g} to {last:g} {units}"
+            edges = [f"{edge * 1000:.0f}" if units == "s" else f"{edge:g}" for edge in (first, last)]
+            span = f"{' to '.join(dict.fromkeys(edges))} {'ms' if units == 's' else units}"
             words.append(("" if dim == "time" else f"{str(dim).replace('_', ' ')} ") + span.strip())
         elif f"cluster_n_{dim}s" in result and (count := result[f"cluster_n_{dim}s"].values[index]) > 1:
             words.append(f"{count} channels around {result[f'cluster_peak_{dim}'].values[index]}")
@@ -69,7 +70,8 @@ def _procedure(result: xr.Dataset, options: Correction) -> str:
 
 def _claim(result: xr.Dataset, sample: Sample) -> str:
     design, tail = result.attrs["design"], result.attrs["tail"]
-    measure = f"the {sample.data.attrs.get('long_name', sample.data.name)}"
+    name = str(sample.data.attrs.get("long_name", sample.data.name))
+    measure = f"the {name[:1].lower() + name[1:] if name[1:2].islower() else name}"
     names = sample.groups or sample.levels
     if result.attrs["method"] == "prevalence":
         return f"{measure} exceeded chance in more than half of the population"

@@ -1,6 +1,7 @@
 """`cluster-test` on recordings and tables, and through a shell."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ TABLES = {
     "long": LONG.sample(frac=1, random_state=0).to_csv(index=False),
     "spreadsheet": "Scores\n\n"
     + LONG.set_axis(["Participant", "Time (s)", "Accuracy"], axis=1).to_csv(index=False, sep=";", decimal=","),
+    "remarks": LONG.assign(remarks=["checked", "", "odd"] * 32).to_csv(index=False),
+    "with a mean": COLUMNS.assign(Mean=SCORES.mean(axis=0), Remarks="checked").to_csv(),
     "row numbers": LONG.to_csv(),
     "subjects in rows": COLUMNS.T.rename_axis("subject").to_csv(),
     "times with units": COLUMNS.T.add_suffix("ms").to_csv(),
@@ -53,6 +56,7 @@ def test_a_table_without_times_takes_a_sampling_rate(tmp_path):
         (LONG.drop(13), "0 rows for subject sub-02, time -0.05"),
         (pd.concat([LONG, LONG[:1]]), "2 rows for subject sub-01, time -0.1"),
         (LONG.assign(score=LONG["score"].astype(str).mask(LONG.index == 5, "oops")), "but has 'oops'"),
+        (COLUMNS.T.rename(columns={-100: "(100)"}).reset_index(), r"'\(100\)' holds numbers"),
         (LONG[["subject", "time"]], "no column of scores"),
     ],
 )
@@ -108,6 +112,15 @@ def test_subjects_averages_or_one_subjects_trials_are_the_observations():
         cluster_test(subjects)
     blocked = mindflay.simulate(subjects=1, trials="40", block_length=10, sfreq=30)
     assert "come in blocks" in cluster_test(blocked, contrast="A,B", permutations=100).attrs["notes"]
+
+
+def test_an_average_named_in_full_is_not_pooled_with_those_tagged_so():
+    values = np.random.default_rng(0).standard_normal((5, 4, 1, 6))
+    study = [mindflay.Epochs.from_arrays(x, ["A", "noise/A", "x/B", "y/B"], sfreq=10) for x in values]
+    study = [replace(e, trials=e.trials.assign(n_averaged=[9, 9, 10, 30])) for e in study]
+    means = values.mean(axis=0)
+    expected = [means[0], means[1], 0.25 * means[2] + 0.75 * means[3]]
+    np.testing.assert_allclose(cluster_test(study, contrast="A,noise/A,B")["mean"], expected)
 
 
 def test_n400_equals_mne(data, shell):
