@@ -28,12 +28,25 @@ _UNITS = {
     "ft/cm": ("T/m", 1e-13),
     **dict.fromkeys(("", "unknown", "n/a"), ("", 1.0)),
 }
+MEG_UNITS = {"mag": "T", "grad": "T/m", "ref_meg": "T"}
 _CUSTOMARY = {"V": ("µV", 1e6), "T": ("fT", 1e15), "T/m": ("fT/cm", 1e13)}
 _TYPE_BY_NAME = {
     "stim": r"(sti(m(ulus)?)?|trig(ger)?s?|status|markers?|events?)([ _-]?(\d+|channel))?|uppt\d+",
-    "eog": r"[a-z]?[ _-]?eog.*",
+    "eog": r".*eog.*",
     "ecg": r"e[ck]g.*",
     "emg": r"emg.*",
+}
+# The spellings of BIDS, EEGLAB and FieldTrip. MNE counts axial gradiometers, which measure teslas, as mag.
+_TYPE_SPELLINGS = {
+    **{kind: kind for kind in (*BRAIN_TYPES, "eog", "ecg", "emg", "stim", "misc", "resp", "gsr", "ref_meg")},
+    **dict.fromkeys(("megmag", "meggrad", "megaxial", "meggradaxial"), "mag"),
+    **dict.fromkeys(("megplanar", "meggradplanar"), "grad"),
+    **dict.fromkeys(("refmag", "refgrad", "megref", "megrefmag", "megrefgradaxial", "megrefgradplanar"), "ref_meg"),
+    **dict.fromkeys(("trig", "trigger", "digital trigger", "analog trigger", "status"), "stim"),
+    **dict.fromkeys(("heog", "veog"), "eog"),
+    **dict.fromkeys(("audio", "pd", "eyegaze", "pupil", "temp", "sysclock", "clock", "adc", "dac", "hlu"), "misc"),
+    **dict.fromkeys(("headloc", "fiterr", "ppg", "aux", "other"), "misc"),
+    "ekg": "ecg",
 }
 
 
@@ -49,6 +62,17 @@ def to_si(units: str | Sequence[str], n_channels: int) -> tuple[tuple[str, ...],
 def type_from_name(name: str) -> str | None:
     """The type of a trigger, eye, heart or muscle channel, where its name shows it."""
     return next((kind for kind, rule in _TYPE_BY_NAME.items() if re.fullmatch(rule, name.strip(), re.I)), None)
+
+
+def standard_type(stated: str) -> str | None:
+    """MNE's name for a channel type as any toolbox spells it, or None if it is unknown."""
+    return _TYPE_SPELLINGS.get(stated.strip().casefold())
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Tell apart names that are empty or repeat by their position, counted from 1."""
+    counts = Counter(names)
+    return [name if name and counts[name] == 1 else f"{name or 'ch'}-{i}" for i, name in enumerate(names, 1)]
 
 
 @dataclass(frozen=True, eq=False)

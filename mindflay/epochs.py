@@ -12,7 +12,7 @@ from mindflay.channels import Channels, to_si
 from mindflay.errors import DataError, listing
 from mindflay.names import as_name
 
-__all__ = ["Channels", "Epochs", "Quota", "join_trials", "same_times", "trial_table"]
+__all__ = ["Channels", "Epochs", "Quota", "join_trials", "marker_table", "same_times", "trial_table"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,17 @@ def trial_table(n_trials: int, n_times: int, **known: Any) -> pd.DataFrame:
     return pd.DataFrame(defaults | known, index=pd.RangeIndex(n_trials))
 
 
+def marker_table(times: ArrayLike, durations: ArrayLike, events: ArrayLike, fields: Any = None) -> pd.DataFrame:
+    """The events inside a continuous recording.
+
+    ``time`` and ``duration`` are seconds on the time axis of the trial that has the same ``recording``.
+    ``event`` is the name. Any further columns are the user's own ``fields``.
+    """
+    own = {"recording": 0, "time": np.asarray(times, float), "duration": np.asarray(durations, float)}
+    table = pd.DataFrame(own).assign(event=pd.Series(np.asarray(events, object), dtype=str))
+    return table.join(pd.DataFrame(fields).reset_index(drop=True), rsuffix="_field")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Epochs:
     """One subject's trials.
@@ -45,6 +56,7 @@ class Epochs:
     are shorter than the longest are padded with zeros; `trial` gives one without its padding. ``times`` are
     seconds, or sample numbers when ``sfreq`` is None. ``trials`` is a `trial_table`, and ``metadata`` holds
     the user's own columns. ``mne_info`` returns MNE's measurement info as JSON, so that it can be written back.
+    ``markers`` is the `marker_table` of continuous data, where each trial is a whole recording.
     """
 
     data: NDArray[np.floating[Any]]
@@ -56,6 +68,7 @@ class Epochs:
     subject: str = "subject"
     quota: Quota | None = None
     mne_info: Callable[[], str] | None = None
+    markers: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         if self.metadata.columns.empty:
@@ -92,6 +105,10 @@ class Epochs:
         samples, lengths = _padded(data)
         n_trials, n_channels, n_times = samples.shape
         si_units, factors = to_si(units or "", n_channels)
+        described = Channels.named(n_channels if channels is None else channels, types, si_units, positions)
+        if isinstance(units, str) and "stim" in described.types:
+            # One unit for all the samples does not apply to trigger codes.
+            si_units, factors = to_si(["" if kind == "stim" else units for kind in described.types], n_channels)
         if np.any(factors != 1):
             samples = samples * factors.astype(samples.dtype)[:, None]
         names = [""] * n_trials if labels is None else [as_name(x) for x in np.asarray(labels, object).ravel()]
@@ -103,7 +120,7 @@ class Epochs:
         return cls(
             samples,
             *_time_axis(times, sfreq, first_time, n_times),
-            Channels.named(n_channels if channels is None else channels, types, si_units, positions),
+            replace(described, units=si_units),
             trial_table(n_trials, n_times, event=names, length=lengths),
             pd.DataFrame(metadata).reset_index(drop=True).rename(columns=str),
             subject,
@@ -204,6 +221,10 @@ def _time_axis(
         raise DataError("The times do not rise in even steps. Resample the data, or give the sampling rate alone.")
     if sfreq is not None and abs(step * sfreq - 1) > 0.01:
         raise DataError(f"The times are {step:g} s apart, which contradicts the rate of {sfreq:g} Hz. Correct one.")
+    if sfreq is not None:
+        exact = (round(seconds[0] * sfreq) + np.arange(len(seconds))) / sfreq
+        if np.ptp(exact - seconds) > 1e-3 * step and np.allclose(exact, seconds, rtol=0, atol=5.001e-4):
+            seconds = exact  # Undo that rounding, so that the axis agrees with other files at this rate.
     return seconds, float(sfreq or f"{1 / step:.7g}")
 
 
@@ -220,20 +241,18 @@ def describe_times(times: ArrayLike) -> str:
     return f"{axis.size} samples from {axis[0]:g} to {axis[-1]:g}" if axis.size else "no samples"
 
 
-def join_trials(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
-    """Concatenate recordings, matching channels by name. ``sources`` names each part in messages."""
+def _require_joinable(parts: Sequence[Epochs], sources: Sequence[object], longest: Epochs) -> None:
     first = parts[0]
-    if len(parts) == 1:
-        return first
-    longest = max(parts, key=lambda part: len(part.times))
     for part, source in zip(parts, sources, strict=True):
         cause = None
-        if differing := set(part.channels.names) ^ set(first.channels.names):
+        if part.is_average != first.is_average:
+            cause = "one holds averages and the other single trials"
+        elif (part.markers is None) != (first.markers is None):
+            cause = "one is continuous and the other cut into epochs"
+        elif differing := set(part.channels.names) ^ set(first.channels.names):
             cause = f"their channels differ ({listing(sorted(differing))})"
         elif part.channels.take(part.channels.indices(first.channels.names)).units != first.channels.units:
             cause = "their units differ, or only one states them (see --unit)"
-        elif part.is_average != first.is_average:
-            cause = "one holds averages and the other single trials"
         elif not same_times(part.times, longest.times[: len(part.times)]):
             cause = f"their times differ ({describe_times(part.times)}; {describe_times(longest.times)})"
         if cause:
@@ -241,12 +260,24 @@ def join_trials(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
             raise DataError(
                 f"{source} cannot be joined with {other}: {cause}. Give only the files that belong together."
             )
+
+
+def join_trials(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
+    """Concatenate recordings, matching channels by name. ``sources`` names each part in messages."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    longest = max(parts, key=lambda part: len(part.times))
+    _require_joinable(parts, sources, longest)
     dtype = np.result_type(*{part.data.dtype for part in parts})
     data = np.zeros((sum(map(len, parts)), len(first.channels), len(longest.times)), dtype)
-    tables, n_trials, n_recordings = [], 0, 0
+    tables, markers, n_trials, n_recordings = [], [], 0, 0
     for part in parts:
         data[n_trials : n_trials + len(part), :, : len(part.times)] = part.pick(first.channels.names).data
         tables.append(part.trials.assign(recording=part.trials["recording"] + n_recordings))
+        if part.markers is not None:
+            own = part.markers[part.markers["recording"].isin(part.trials["recording"])]
+            markers.append(own.assign(recording=own["recording"] + n_recordings))
         n_trials += len(part)
         n_recordings += part.trials["recording"].to_numpy().max(initial=0) + 1
     return replace(
@@ -256,4 +287,5 @@ def join_trials(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
         channels=replace(first.channels, bads=frozenset().union(*(part.channels.bads for part in parts))),
         trials=pd.concat(tables, ignore_index=True),
         metadata=pd.concat([part.metadata for part in parts], ignore_index=True),
+        markers=pd.concat(markers, ignore_index=True) if markers else None,
     )

@@ -18,12 +18,13 @@ class Subject:
     """One subject, not yet in memory.
 
     ``read_parts(header_only)`` returns one `Epochs` for each file. With ``header_only`` a format may leave
-    out the samples, giving an empty time axis.
+    out the samples, giving an empty time axis. ``read_file`` reads just one of the ``files``.
     """
 
     name: str
     read_parts: Callable[[bool], list[Epochs]]
     files: tuple[Path, ...] = ()
+    read_file: Callable[[Path], Epochs] | None = None
 
     @classmethod
     def holding(cls, epochs: Epochs) -> Self:
@@ -41,7 +42,7 @@ class Subject:
 
     def then(self, change: Callable[[Epochs], Epochs]) -> Self:
         """This subject, with ``change`` applied whenever it is loaded."""
-        return replace(self, read_parts=partial(_changed, self, change))
+        return replace(self, read_parts=partial(_changed, self, change), read_file=None)
 
 
 def _in_memory(epochs: Epochs, header_only: bool) -> list[Epochs]:

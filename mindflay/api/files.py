@@ -1,7 +1,6 @@
 """`read` and `write`."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -15,6 +14,7 @@ from mindflay.io import stream
 from mindflay.io.formats import split_suffix, writer_for
 from mindflay.io.inputs import Source, open_inputs
 from mindflay.io.safety import staging, writing_file
+from mindflay.io.subject_names import bids_entity, for_file_name
 from mindflay.options import Reading, takes_options
 from mindflay.parallel import each_in_thread, track
 from mindflay.results import join_subjects
@@ -59,9 +59,13 @@ def subject_paths(path: Path, names: tuple[str, ...]) -> list[Path]:
     """One file for each subject: the name replaces ``{subject}``, or else goes in front where there are several."""
     if PLACEHOLDER not in str(path) and len(names) > 1:
         path = path.with_name(f"{PLACEHOLDER}_{path.name}")
-    paths = [Path(str(path).replace(PLACEHOLDER, re.sub(r"[^\w+-]", "_", name))) for name in names]
-    if len({str(each).casefold() for each in paths}) < len(paths):
-        raise UsageError(f"{path}: Two subjects would get the same file name. Rename them, or write a .mfs stream.")
+    format_, unlabelled = split_suffix(path)[1], not all(bids_entity(Path(name), "sub") for name in names)
+    if format_ and format_.folder_is_subject and unlabelled and len(names) > 1 and PLACEHOLDER not in str(path.parent):
+        # Files of this format that share a folder would be read back as one subject.
+        path = path.parent / PLACEHOLDER / path.name
+    paths = [Path(str(path).replace(PLACEHOLDER, for_file_name(name))) for name in names]
+    if len({(bids_entity(each, "sub") or str(each)).casefold() for each in paths}) < len(paths):
+        raise UsageError(f"{path}: Two subjects would share a file name or a sub- label. Rename it, or write .mfs.")
     return paths
 
 

@@ -37,8 +37,9 @@ def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
     kinds = (f"{kind} in {unit}" if unit else kind for kind, unit in zip(channels.types, channels.units, strict=True))
     return {
         "subject": epochs.subject,
-        "averages" if epochs.is_average else "trials": len(epochs),
-        "events": _counted(epochs.trials["event"]),
+        "averages" if epochs.is_average else "trials" if epochs.markers is None else "recordings": len(epochs),
+        "events": _counted(epochs.trials["event"]) if epochs.markers is None else None,
+        "markers": None if epochs.markers is None else _counted(epochs.markers["event"]),
         "times": f"{describe_times(epochs.times)} {epochs.time_unit}",
         "sfreq": epochs.sfreq,
         "lengths": f"{lengths.min()} to {lengths.max()} samples" if epochs.is_ragged else None,

@@ -1,4 +1,4 @@
-"""Expand files, folders and globs, and group the files into named subjects."""
+"""Expand files, folders and globs, and open the files as subjects."""
 
 import glob
 import os
@@ -6,28 +6,39 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
+
+import numpy as np
 
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
-from mindflay.io.formats import input_format, read_epochs_file, split_suffix
+from mindflay.io.formats import read_epochs_file, split_suffix
 from mindflay.io.safety import note_input
 from mindflay.io.stream import SUFFIX
+from mindflay.io.subject_names import bids_entity, group_files, warn_about_runs
 from mindflay.names import natural_key
 from mindflay.options import Reading
 from mindflay.study import Subject
 
 _ENTITY_COLUMNS = {"ses": "session", "task": "task", "run": "run"}
+_BIDS_SIDELINES = frozenset({"derivatives", "sourcedata", "code", "stimuli", "sub-emptyroom"})
+_NOT_A_RECORDING = re.compile(
+    r"[-_](trans|cov|ica|fwd|inv|src|eve|annot|proj|bem|sol|head|fiducials|dig)\.fif(\.gz)?$"
+    r"|_acq-crosstalk_|_task-noise_"
+)
+_PART_NUMBER = re.compile(r"-\d+(?=\.fif(\.gz)?$)")
 
 
 def _folder_files(folder: Path) -> list[Path]:
     """The recordings anywhere below a folder or, if it has none, its saved streams and netCDF results."""
-    files = [
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    recordings = [path for path in files if (format_ := split_suffix(path)[1]) and format_.read]
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _BIDS_SIDELINES]
+        files += [Path(parent, name) for name in names if not (name.startswith(".") or _NOT_A_RECORDING.search(name))]
+    readable = [path for path in files if (format_ := split_suffix(path)[1]) and format_.read]
+    # Beside other recordings, these all-purpose containers hold logs and settings.
+    recordings = [path for path in readable if path.suffix.lower() not in (".mat", ".npz")] or readable
     found = recordings or [path for path in files if path.suffix.lower() in (".nc", SUFFIX)]
     if not found:
         raise DataError(f"{folder}: The folder holds no recording or result. `mindflay plugins` lists the formats.")
@@ -49,62 +60,51 @@ def expand(inputs: Sequence[str | os.PathLike[str]]) -> list[Path]:
     return list(files.values())
 
 
-def bids_entity(path: Path, key: str) -> str | None:
-    """The label of a BIDS entity such as ``sub``, from the file's name or else from a folder named for it."""
-    in_name = re.search(rf"(?:^|[_ .-]){key}-([^\W_]+)", path.name, re.IGNORECASE)
-    in_folders = (re.fullmatch(rf"{key}-([^\W_]+)", folder, re.IGNORECASE) for folder in path.absolute().parts[-2::-1])
-    match = in_name or next(filter(None, in_folders), None)
-    return match[1] if match else None
+def _without_later_parts(files: Sequence[Path]) -> list[Path]:
+    """Leave out the FIF files that are read along with the first part of their recording."""
+    firsts = {file: file.with_name(_PART_NUMBER.sub("", file.name)) for file in files if ".fif" in file.suffixes}
+    numbered = {file: first for file, first in firsts.items() if first != file and first in firsts}
+    suspects = {*numbered, *numbered.values(), *(file for file in firsts if "_split-" in file.name)}
+    if not suspects:
+        return list(files)
+    from mindflay.io.fif import next_part
+
+    later = set(map(next_part, suspects))
+    return [file for file in files if file not in later]
 
 
-def _distinct_names(paths: Sequence[Path]) -> list[str]:
-    """Name each path by the words that set it apart from the others."""
-    stems = [
-        path.absolute().parent / re.sub(r"(?<=.)[-_](epo|ave|raw)$", "", split_suffix(path)[0], flags=re.IGNORECASE)
-        for path in paths
-    ]
-    if len(paths) == 1:
-        return [stems[0].name]
-    if len(set(stems)) < len(stems):
-        stems = [path.absolute() for path in paths]
-    words = [re.split(r"([\W_]+)", stem.as_posix()) for stem in stems]
-    shortest = min(map(len, words))
-    start = next((i for i in range(shortest) if len({each[i] for each in words}) > 1), shortest - 1)
-    end = next((i for i in range(shortest - start) if len({each[-1 - i] for each in words}) > 1), 0)
-    names = ["".join(each[start : len(each) - end]).replace("/", "_").strip("_-. ") for each in words]
-    return names if len(set(names)) == len(names) and all(names) else [stem.as_posix() for stem in stems]
+def _read_file(reading: Reading, file: Path, header_only: bool = False) -> Epochs:
+    epochs = read_epochs_file(file, reading, header_only)
+    entities = {
+        column: int(label) if key == "run" and label.isdecimal() else label
+        for key, column in _ENTITY_COLUMNS.items()
+        if column not in epochs.metadata and (label := bids_entity(file, key))
+    }
+    return replace(epochs, metadata=epochs.metadata.assign(**entities))
+
+
+def _are_copies(first: Epochs, second: Epochs) -> bool:
+    if len(first) < 2 or first.data.shape != second.data.shape:
+        return False
+    ours, theirs = first.data[-1, :, -16:], second.data[-1, :, -16:]
+    return bool(ours.size and np.ptp(ours) and np.allclose(ours, theirs, rtol=1e-5, atol=0))
 
 
 def _read_parts(files: Sequence[Path], reading: Reading, header_only: bool) -> list[Epochs]:
-    parts = []
-    for file in files:
-        epochs = read_epochs_file(file, reading, header_only)
-        entities = {
-            column: int(label) if key == "run" and label.isdecimal() else label
-            for key, column in _ENTITY_COLUMNS.items()
-            if column not in epochs.metadata and (label := bids_entity(file, key))
-        }
-        parts.append(replace(epochs, metadata=epochs.metadata.assign(**entities)))
-    return parts
-
-
-def group_files(files: Sequence[Path], reading: Reading) -> dict[str, list[Path]]:
-    """Each subject's files. Neither names nor order depend on the order of ``files``."""
-    labelled: dict[str, list[Path]] = {}
-    unlabelled: dict[Path, list[Path]] = {}
-    for file in sorted(files, key=lambda file: natural_key(file.absolute())):
-        if label := bids_entity(file, "sub"):
-            labelled.setdefault(f"sub-{label}", []).append(file)
-        else:
-            by_folder = input_format(file, reading).folder_is_subject
-            unlabelled.setdefault(file.absolute().parent if by_folder else file, []).append(file)
-    homes = [members[0] if len(unlabelled) == len(members) == 1 else home for home, members in unlabelled.items()]
-    named = dict(zip(_distinct_names(homes), unlabelled.values(), strict=True)) if homes else {}
-    return dict(sorted((labelled | named).items(), key=lambda item: natural_key(item[0])))
+    parts = {file: _read_file(reading, file, header_only) for file in files}
+    for first, second in combinations(files, 2):
+        if _are_copies(parts[first], parts[second]):
+            raise DataError(
+                f"{first} and {second} hold the same trials, which would then be both trained and tested on. Give one."
+            )
+    return list(parts.values())
 
 
 def subjects_of(files: Sequence[Path], reading: Reading) -> list[Subject]:
+    groups = group_files(_without_later_parts(files), reading)
+    if not reading.subject_pattern:
+        warn_about_runs(list(groups))
     return [
-        Subject(name, partial(_read_parts, members, reading), tuple(members))
-        for name, members in group_files(files, reading).items()
+        Subject(name, partial(_read_parts, members, reading), tuple(members), partial(_read_file, reading))
+        for name, members in groups.items()
     ]

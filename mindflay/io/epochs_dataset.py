@@ -19,10 +19,27 @@ _TRIAL_NUMBERS = ("code", "recording", "onset", "n_averaged", "length")
 
 def _storable(column: pd.Series) -> NDArray[Any]:
     """Numbers stay numbers, with NaN for missing ones; all else becomes text, empty where missing."""
-    column = column.infer_objects()
+    column = column.astype(object).infer_objects() if column.dtype == "category" else column.infer_objects()
+    with_gaps = pd.api.types.infer_dtype(column) in ("boolean", "integer", "floating", "mixed-integer-float")
+    if with_gaps and column.dtype == object:
+        column = pd.to_numeric(column.where(column.notna(), np.nan).astype(float))
     if pd.api.types.is_numeric_dtype(column):
         return np.asarray(column.astype(float) if column.hasnans else column)
     return np.array(["" if missing else str(x) for x, missing in zip(column, column.isna(), strict=True)], object)
+
+
+def _table_variables(table: pd.DataFrame, prefix: str, dim: str) -> dict[str, Any]:
+    """Variables are numbered, because a column's name may hold characters that a variable's name may not."""
+    return {
+        f"{prefix}_{index}": (dim, _storable(column), {"long_name": str(name)})
+        for index, (name, column) in enumerate(table.items())
+    }
+
+
+def _table(dataset: xr.Dataset, prefix: str) -> pd.DataFrame:
+    n_columns = sum(str(name).startswith(f"{prefix}_") for name in dataset.data_vars)
+    columns = [dataset.variables[f"{prefix}_{index}"] for index in range(n_columns)]
+    return pd.DataFrame({column.attrs["long_name"]: column.values for column in columns}).replace("", np.nan)
 
 
 def to_dataset(epochs: Epochs) -> xr.Dataset:
@@ -33,9 +50,9 @@ def to_dataset(epochs: Epochs) -> xr.Dataset:
         "channel_bad": ("channel", np.array([name in epochs.channels.bads for name in epochs.channels.names])),
     }
     variables |= {f"trial_{name}": ("trial", epochs.trials[name].to_numpy(np.int64)) for name in _TRIAL_NUMBERS}
-    # A column's name may hold characters that a variable's name may not.
-    for index, (name, column) in enumerate(epochs.metadata.items()):
-        variables[f"metadata_{index}"] = ("trial", _storable(column), {"long_name": str(name)})
+    variables |= _table_variables(epochs.metadata, "metadata", "trial")
+    if epochs.markers is not None:
+        variables |= _table_variables(epochs.markers, "markers", "marker")
     if epochs.mne_info:
         variables["mne_info"] = ("mne_info_byte", np.frombuffer(epochs.mne_info().encode(), np.uint8))
     attrs: dict[str, Any] = {"kind": KIND, "format_version": FORMAT_VERSION, "subject": epochs.subject}
@@ -50,8 +67,7 @@ def from_dataset(dataset: xr.Dataset) -> Epochs:
     channels = Channels.from_coords(dataset)
     bads = frozenset(name for name, bad in zip(channels.names, dataset["channel_bad"].values, strict=True) if bad)
     trials = {"event": dataset["labels"].values} | {name: dataset[f"trial_{name}"].values for name in _TRIAL_NUMBERS}
-    n_columns = sum(str(name).startswith("metadata_") for name in dataset.data_vars)
-    columns = [dataset[f"metadata_{index}"] for index in range(n_columns)]
+    markers = _table(dataset, "markers") if "markers_0" in dataset else None
     quota = json.loads(dataset.attrs.get("quota", "null"))
     return Epochs(
         data=dataset["data"].values,
@@ -59,8 +75,9 @@ def from_dataset(dataset: xr.Dataset) -> Epochs:
         sfreq=dataset.attrs.get("sfreq"),
         channels=replace(channels, bads=bads),
         trials=pd.DataFrame(trials),
-        metadata=pd.DataFrame({column.attrs["long_name"]: column.values for column in columns}).replace("", np.nan),
+        metadata=_table(dataset, "metadata"),
         subject=dataset.attrs["subject"],
         quota=quota and Quota(**quota | {"classes": tuple(quota["classes"])}),
         mne_info=partial(bytes.decode, dataset["mne_info"].values.tobytes()) if "mne_info" in dataset else None,
+        markers=None if markers is None else markers.assign(event=markers["event"].fillna("").astype(str)),
     )

@@ -1,15 +1,14 @@
 """Choose a file's format, and read or write it through that format's plugin."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from mindflay.channels import to_si
 from mindflay.epochs import Epochs
-from mindflay.errors import DataError, PluginError, UsageError, listing
+from mindflay.errors import DataError, PluginError, UsageError, about, listing
+from mindflay.io.bids import sidecar, with_channel_table
+from mindflay.io.corrections import complete
 from mindflay.io.safety import reading_file
 from mindflay.options import Reading
 from mindflay.plugins import Format
@@ -75,26 +74,13 @@ def _read(path: Path, format_: Format, target: str | None, expected: type, *argu
     return content
 
 
-def complete(epochs: Epochs, reading: Reading) -> Epochs:
-    """Fill in the sampling rate, units and positions that the data did not state."""
-    if epochs.sfreq is None and reading.sfreq:
-        times = (reading.first_time or 0.0) + epochs.times / reading.sfreq
-        epochs = replace(epochs, times=times, sfreq=reading.sfreq)
-    if reading.unit and "" in epochs.channels.units:
-        stated = [unit or reading.unit for unit in epochs.channels.units]
-        units, factors = to_si(stated, len(stated))
-        data = epochs.data * np.asarray(factors, epochs.data.dtype)[:, None]
-        epochs = replace(epochs, data=data, channels=replace(epochs.channels, units=units))
-    if reading.montage:
-        from mindflay.io.montages import with_positions
-
-        epochs = replace(epochs, channels=with_positions(epochs.channels, reading.montage))
-    return epochs
-
-
 def read_epochs_file(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
     format_ = input_format(path, reading)
-    return complete(_read(path, format_, format_.read, Epochs, reading, header_only), reading)
+    with about(path):
+        epochs = _read(path, format_, format_.read, Epochs, reading, header_only)
+        if epochs.markers is not None and (table := sidecar(path, "channels")):
+            epochs = with_channel_table(epochs, table)
+        return complete(epochs, reading)
 
 
 def read_result_file(path: Path, reading: Reading) -> xr.Dataset:

@@ -15,11 +15,20 @@ from mindflay.options import Reading
 
 
 def _named_arrays(file: h5py.File) -> dict[str, Any]:
-    """Datasets by path, and the attributes of the file and of its sample arrays by name."""
-    datasets: dict[str, Any] = {}
-    file.visititems(lambda name, item: datasets.update({name: item} if isinstance(item, h5py.Dataset) else {}))
-    holders = [file, *(dataset for dataset in datasets.values() if dataset.ndim == 3)]
-    attributes = {name: np.asarray(value) for holder in holders for name, value in holder.attrs.items()}
+    """Datasets by path, and attributes as if they lay in their group, or beside the samples that have them."""
+    items: dict[str, Any] = {"": file}
+    file.visititems(items.__setitem__)
+    datasets = {path: item for path, item in items.items() if isinstance(item, h5py.Dataset) and item.shape is not None}
+    attributes = {}
+    for path, item in items.items():
+        folder = path if isinstance(item, h5py.Group) else path.rpartition("/")[0]
+        for name in item.attrs:
+            if (
+                isinstance(item, h5py.Group)
+                or (path in datasets and item.ndim == 3)
+                or name in ("sfreq", "fs", "srate")
+            ):
+                attributes[f"{folder}/{name}".lstrip("/")] = np.asarray(item.attrs[name])
     return attributes | datasets
 
 
@@ -27,9 +36,13 @@ def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
     with netcdf.open_hdf5(path) as file:
         if "analysis" in file.attrs and "format_version" in file.attrs:
             raise DataError("It holds a result. Give it a name that ends in .nc, or use --input-format netcdf.")
-        if as_name(file.attrs.get("kind")) != epochs_dataset.KIND:
+        if as_name(file.attrs.get("kind")) == epochs_dataset.KIND:
+            return epochs_dataset.from_dataset(netcdf.load(path))
+        if not any("MATLAB_class" in item.attrs for item in file.values() if item is not None):
             return epochs_from_named_arrays(_named_arrays(file), reading)
-    return epochs_dataset.from_dataset(netcdf.load(path))
+    from mindflay.io import matlab
+
+    return matlab.read(path, reading)
 
 
 def write(epochs: Epochs, path: Path) -> None:

@@ -18,8 +18,9 @@ import xarray as xr
 
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
+from mindflay.io.corrections import complete
 from mindflay.io.discovery import expand, subjects_of
-from mindflay.io.formats import complete, first_bytes, input_format, read_result_file
+from mindflay.io.formats import first_bytes, input_format, read_result_file
 from mindflay.io.safety import note_input
 from mindflay.io.stream import MAGIC, SUFFIX, StreamReader
 from mindflay.options import Reading
@@ -65,10 +66,18 @@ def _open_standard_input(replay: bool) -> Opened:
     return _open_pipe(sys.stdin.buffer, "Standard input", replay)
 
 
+def _completed(study: Study, reading: Reading) -> Study:
+    """Apply to a stream or an open study the corrections that files get as they are read."""
+    corrects = reading.sfreq or reading.unit or reading.channel_types or reading.montage
+    return study.then(partial(complete, reading=reading)) if corrects else study
+
+
 def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool) -> list[Opened]:
     opened = [_open_standard_input(replay)] if "-" in inputs else []
     recordings = []
     for file in expand([entry for entry in inputs if entry != "-"]):
+        if not file.exists():
+            raise DataError(f"{file}: It is a link to a file that is not there. Fetch or restore that file.")
         if not file.is_file():  # A named pipe, or the shell's <(command).
             opened.append(_open_pipe(file.open("rb"), str(file), replay))
         elif file.suffix.lower() == SUFFIX or first_bytes(file).startswith(MAGIC):
@@ -78,6 +87,7 @@ def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool) -> list[O
         else:
             opened.append(read_result_file(file, reading))
             opened[-1].encoding["source"] = str(file)  # type: ignore[union-attr]
+    opened = [_completed(item, reading) if isinstance(item, Study) else item for item in opened]
     return [*opened, Study.of(subjects_of(recordings, reading))] if recordings else opened
 
 
@@ -101,7 +111,7 @@ def _as_epochs(source: Any, reading: Reading) -> Epochs | None:
 
 
 def _one_subject(source: Source, reading: Reading) -> Subject:
-    study = open_study(source, reading)
+    study = open_study(source, replace(reading, metadata=None))
     if len(study) != 1:
         raise UsageError(f"Each entry of a list or dictionary must be one subject, but one has {len(study)}.")
     (subject,) = study.subjects()
@@ -117,7 +127,7 @@ def paths_in(source: Source) -> list[str]:
 
 def _open(source: Source, reading: Reading, replay: bool) -> list[Opened]:
     if isinstance(source, Study | xr.Dataset):
-        return [source]
+        return [_completed(source, reading) if isinstance(source, Study) else source]
     if (epochs := _as_epochs(source, reading)) is not None:
         return [Study.of([Subject.holding(epochs)])]
     if isinstance(source, Mapping) and source:
@@ -149,8 +159,15 @@ def open_inputs(source: Source, reading: Reading, *, replay: bool = False) -> St
         return [item for item in opened if isinstance(item, xr.Dataset)]
     if len(studies) < len(opened):
         raise UsageError("The inputs mix recordings and results. Give one kind at a time.")
-    if isinstance(source, Study):
-        return source
+    study = studies[0] if isinstance(source, Study) else _one_study(studies, source)
+    if reading.metadata:
+        from mindflay.io.metadata import with_metadata
+
+        return with_metadata(study, str(reading.metadata))
+    return study
+
+
+def _one_study(studies: list[Study], source: Source) -> Study:
     names = tuple(name for study in studies for name in study.names)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"Subjects {listing(repeated)} appear in more than one input. Give each subject once.")

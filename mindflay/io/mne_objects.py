@@ -1,12 +1,14 @@
-"""Convert between MNE's objects and `Epochs`."""
+"""Convert MNE's objects to `Epochs`."""
 
 import json
+import logging
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import mne
@@ -14,13 +16,17 @@ import numpy as np
 import pandas as pd
 from mne.io.constants import FIFF
 
-from mindflay.epochs import Channels, Epochs, join_trials, trial_table
-from mindflay.errors import DataError, listing
-from mindflay.names import natural_key
-from mindflay.selection import require_equal_lengths
+from mindflay.channels import type_from_name
+from mindflay.epochs import Channels, Epochs, join_trials, marker_table, trial_table
+from mindflay.errors import DataError
+from mindflay.io.safety import note_input
+from mindflay.limits import require_memory
 
 _UNIT_NAMES = {FIFF.FIFF_UNIT_V: "V", FIFF.FIFF_UNIT_T: "T", FIFF.FIFF_UNIT_T_M: "T/m", FIFF.FIFF_UNIT_V_M2: "V/m²"}
+_SIGNS_OF_A_CUT = ("Invalid tag", "does not match the file size")
+UNLABELLED = "unlabelled"
 _mne_lock = threading.RLock()
+log = logging.getLogger("mindflay")
 
 
 @contextmanager
@@ -30,8 +36,30 @@ def quiet_mne() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def reading_with_mne(path: Path) -> Iterator[None]:
+    """`quiet_mne` for opening a file. MNE only warns about a file that is cut short, and returns what is left."""
+    with _mne_lock, mne.use_log_level("warning"), warnings.catch_warnings(record=True, action="always") as caught:
+        mne.utils.logger.disabled = True
+        try:
+            yield
+        finally:
+            mne.utils.logger.disabled = False
+            if any(sign in str(warning.message) for warning in caught for sign in _SIGNS_OF_A_CUT):
+                raise DataError("It is cut short or damaged. Copy or export it again.")
+    if any(str(warning.message).startswith("Omitted") for warning in caught):
+        log.warning("%s: Some of its events lie outside the samples. Check that the file is complete.", path)
+
+
 def _info_as_json(info: mne.Info) -> str:
     return json.dumps(info.to_json_dict())
+
+
+def _channel_type(info: mne.Info, index: int) -> str:
+    """A channel whose stored kind or unit makes no sense is typed by its name."""
+    with suppress(ValueError, KeyError):
+        return str(mne.channel_type(info, index))
+    return type_from_name(info["ch_names"][index]) or "misc"
 
 
 def channels_from_info(info: mne.Info) -> Channels:
@@ -39,11 +67,18 @@ def channels_from_info(info: mne.Info) -> Channels:
     positions[~positions.any(axis=1)] = np.nan
     return Channels(
         names=tuple(info["ch_names"]),
-        types=tuple(info.get_channel_types()),
+        types=tuple(_channel_type(info, index) for index in range(len(positions))),
         units=tuple(_UNIT_NAMES.get(channel["unit"], "") for channel in info["chs"]),
         positions=positions,
         bads=frozenset(info["bads"]),
     )
+
+
+def _own_columns(metadata: pd.DataFrame) -> pd.DataFrame:
+    if metadata.index.name == "index" and "level_0" in metadata:
+        # On its way through a FIF file, a column called index changes places with the row numbers.
+        metadata = metadata.drop(columns="level_0").reset_index()
+    return metadata.reset_index(drop=True).rename(columns=str)
 
 
 def _assemble(source: Any, data: Any, metadata: pd.DataFrame | None = None, **trial_columns: Any) -> Epochs:
@@ -56,15 +91,17 @@ def _assemble(source: Any, data: Any, metadata: pd.DataFrame | None = None, **tr
         sfreq=float(source.info["sfreq"]),
         channels=channels_from_info(source.info),
         trials=trial_table(len(data), n_times, **trial_columns),
-        metadata=pd.DataFrame(metadata).reset_index(drop=True).rename(columns=str),
+        metadata=_own_columns(pd.DataFrame(metadata)),
         mne_info=partial(_info_as_json, source.info),
     )
 
 
-def from_mne_epochs(source: Any, header_only: bool = False) -> Epochs:
-    with quiet_mne():
-        data = np.empty((len(source), len(source.ch_names), 0)) if header_only else source.get_data(copy=False)
-    names = {code: name for name, code in source.event_id.items()}
+def from_mne_epochs(source: Any, data: Any = None) -> Epochs:
+    """``data`` stands in for the samples, where they have been read some other way."""
+    if data is None:
+        with quiet_mne():
+            data = source.get_data(copy=False)
+    names = {code: "" if name == UNLABELLED else name for name, code in source.event_id.items()}
     onsets, _, codes = source.events.T
     events = [names.get(code, str(code)) for code in codes]
     return _assemble(source, data, source.metadata, event=events, code=codes, onset=onsets)
@@ -80,80 +117,30 @@ def from_mne_averages(averages: Sequence[Any]) -> Epochs:
     return replace(joined, trials=joined.trials.assign(recording=0))
 
 
+def _from_mne_raw(raw: Any, data: Any) -> Epochs:
+    notes = raw.annotations
+    markers = marker_table(notes.onset - raw.first_time, notes.duration, notes.description, map(dict, notes.extras))
+    return replace(_assemble(raw, data[None], onset=raw.first_samp), markers=markers)
+
+
+def from_mne_file(raw: Any, path: Path) -> Epochs:
+    """Load the continuous recording that was opened from ``path``, and apply its projectors."""
+    for file in filter(None, raw.filenames):
+        if Path(file).parent.resolve() not in (path.parent.resolve(), path.resolve().parent):
+            raise DataError(f"It points to {file} in another folder, which mindflay does not follow. Put it beside it.")
+        note_input(file)
+    require_memory(
+        16 * len(raw.ch_names) * int(raw.n_times), "Its content", "If it is not damaged, split it into runs."
+    )
+    with quiet_mne():
+        return _from_mne_raw(raw, raw.load_data().apply_proj()[:][0])
+
+
 def from_mne(source: Any) -> Epochs:
     """Convert ``mne.Epochs``, an ``Evoked`` or a list of them, or a ``Raw``, which becomes one long trial."""
     if isinstance(source, mne.BaseEpochs):
         return from_mne_epochs(source)
     if isinstance(source, mne.io.BaseRaw):
         with quiet_mne():
-            return _assemble(source, source.get_data()[None], onset=source.first_samp)
+            return _from_mne_raw(source, source.get_data())
     return from_mne_averages(source if isinstance(source, Sequence) else [source])
-
-
-def to_mne_info(channels: Channels, sfreq: float, stored: str | None = None) -> mne.Info:
-    """Measurement info for these channels. ``stored`` is the JSON of the info that they were read with."""
-    known_types = mne.io.get_channel_type_constants(include_defaults=True)
-    types = [kind if kind in known_types else "misc" for kind in channels.types]
-    with quiet_mne():
-        info = mne.Info.from_json_dict(json.loads(stored)) if stored else None
-        if info is not None and set(channels.names) <= set(info["ch_names"]):
-            info = mne.pick_info(info, [info["ch_names"].index(name) for name in channels.names])
-        if info is None or info["ch_names"] != list(channels.names) or info.get_channel_types() != types:
-            info = mne.create_info(list(channels.names), sfreq, types)
-        elif info["sfreq"] != sfreq:
-            with info._unlock():  # MNE has no public way to change the rate of an Info alone.
-                info["sfreq"], info["lowpass"] = sfreq, min(info["lowpass"], sfreq / 2)
-        _place_sensors(info, channels)
-    info["bads"] = [name for name in channels.names if name in channels.bads]
-    return info
-
-
-def _place_sensors(info: mne.Info, channels: Channels) -> None:
-    located: Any = np.isfinite(channels.positions).all(axis=1)
-    if np.allclose(channels_from_info(info).positions[located], channels.positions[located]):
-        return
-    electrodes = {
-        name: position
-        for name, kind, position, known in zip(channels.names, channels.types, channels.positions, located, strict=True)
-        if known and kind in ("eeg", "ecog", "seeg", "dbs")
-    }
-    if electrodes:
-        info.set_montage(mne.channels.make_dig_montage(electrodes, coord_frame="head"), on_missing="ignore")
-    for index in np.flatnonzero(located):
-        info["chs"][index]["loc"][:3] = channels.positions[index]
-
-
-def _events(epochs: Epochs) -> tuple[Any, dict[str, int]]:
-    """MNE's event array and codes. Stored codes and onsets are kept wherever MNE's rules allow."""
-    trials = epochs.trials.assign(event=epochs.trials["event"].replace("", "unlabelled"))
-    pairs = trials[["event", "code"]].drop_duplicates()
-    event_id = {str(name): int(code) for name, code in pairs.to_numpy()}
-    if not (pairs["event"].is_unique and pairs["code"].is_unique and pairs["code"].all()):
-        event_id = {name: code for code, name in enumerate(sorted(event_id, key=natural_key), 1)}
-    # Each recording starts after the last one ends, which keeps the recording order.
-    ends = trials.groupby("recording")["onset"].max() + len(epochs.times)
-    onsets = trials["onset"] + trials["recording"].map(ends.cumsum() - ends)
-    if (trials["onset"] < 0).any() or not onsets.is_unique or onsets.max() >= 2**31:
-        onsets = np.arange(len(epochs)) * len(epochs.times)
-    return np.column_stack([onsets, np.zeros(len(epochs), int), trials["event"].map(event_id)]), event_id
-
-
-def to_mne(epochs: Epochs) -> Any:
-    """``mne.EpochsArray``, or a list of ``mne.EvokedArray`` for averages."""
-    require_equal_lengths(epochs)
-    if epochs.sfreq is None:
-        raise DataError("MNE's formats need a sampling rate, and the data store none. Give --sfreq.")
-    channels = epochs.channels
-    described = zip(channels.names, channels.types, channels.units, strict=True)
-    if unitless := [name for name, kind, unit in described if kind in ("eeg", "mag", "grad", "ecog") and not unit]:
-        raise DataError(f"MNE's formats hold volts and teslas, but {listing(unitless, 3)} state no unit. Give --unit.")
-    info = to_mne_info(channels, epochs.sfreq, epochs.mne_info() if epochs.mne_info else None)
-    with quiet_mne():
-        if epochs.is_average:
-            return [
-                mne.EvokedArray(data, info, epochs.times[0], comment=trial.event, nave=trial.n_averaged)
-                for data, trial in zip(epochs.data, epochs.trials.itertuples(), strict=True)
-            ]
-        events, event_id = _events(epochs)
-        metadata = None if epochs.metadata.columns.empty else epochs.metadata
-        return mne.EpochsArray(epochs.data, info, events, epochs.times[0], event_id, metadata=metadata, proj=False)

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import mne
 import numpy as np
@@ -61,7 +62,7 @@ def with_positions(channels: Channels, montage: str | None) -> Channels:
     that lack a position get their place in the 10-05 system, provided that most of their names belong to it.
     """
     scalp = [index for index, kind in enumerate(channels.types) if kind in ("eeg", "csd")]
-    unplaced = np.isnan(channels.positions).any(axis=1)
+    unplaced: Any = np.isnan(channels.positions).any(axis=1)
     if montage is None and not unplaced[scalp].any():
         return channels
     source = _montage_channels(montage or _TEN_FIVE)

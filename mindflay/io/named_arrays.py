@@ -1,12 +1,15 @@
-"""Build `Epochs` from a container of named arrays, such as an HDF5 file."""
+"""Build `Epochs` from a container of named arrays: an HDF5, MAT or NumPy file."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from mindflay.channels import standard_type
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing, unknown
+from mindflay.io.axes import in_usual_order
+from mindflay.io.fields import epochs_from_fields, is_signal
 from mindflay.limits import require_memory
 from mindflay.names import as_name, match_name
 from mindflay.options import Reading
@@ -15,7 +18,7 @@ _USUAL_NAMES = {
     "data": ("X", "data"),
     "labels": ("y", "labels"),
     "times": ("times", "time"),
-    "sfreq": ("sfreq", "fs", "srate"),
+    "sfreq": ("sfreq", "fs", "srate", "fsample"),
     "channels": ("ch_names", "channels", "channel_names"),
     "types": ("ch_types", "channel_types"),
     "units": ("units", "unit"),
@@ -23,24 +26,42 @@ _USUAL_NAMES = {
 }
 
 
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def _sample_array(arrays: Mapping[str, Any]) -> str | None:
+    """The three-dimensional array that has a usual name, or is the only one."""
+    blocks = [path for path, array in arrays.items() if array.ndim == 3 and array.size]
+    usual = [path for path in blocks if match_name(path.rpartition("/")[2], _USUAL_NAMES["data"])]
+    if len(candidates := usual or blocks) > 1:
+        held = listing(f"{path} {arrays[path].shape}" for path in candidates)
+        raise DataError(f"Several arrays could be the samples: {held}. Choose with --map data=NAME.")
+    return candidates[0] if candidates else None
+
+
 def _locate(arrays: Mapping[str, Any], reading: Reading) -> dict[str, str]:
-    """The name of the array that plays each role."""
+    """The path of the array that plays each role: as mapped, or by its name, beside the samples or at the top."""
     found = {}
     for role, name in (reading.map or {}).items():
         if role not in _USUAL_NAMES:
             raise UsageError(unknown("--map key", role, _USUAL_NAMES))
-        if not (match := match_name(name.strip("/"), arrays)):
+        if not (match := match_name(name.strip("/").replace(".", "/"), arrays) or match_name(name.strip("/"), arrays)):
             raise DataError(unknown("array", name, arrays))
         found[role] = match
-    for role, usual in _USUAL_NAMES.items():
-        matches = [match for name in usual if (match := match_name(name, arrays))]
-        if role not in found and matches:
-            if len(matches) > 1 and role in ("data", "labels"):
-                raise DataError(f"Both {' and '.join(matches)} could be the {role}. Choose with --map {role}=NAME.")
-            found[role] = matches[0]
-    if "data" not in found:
-        held = listing(f"{name} {np.shape(array)}" for name, array in arrays.items())
-        raise DataError(f"It has no array called X or data, but holds {held}. Name one with --map data=NAME.")
+    if "data" not in found and (samples := _sample_array(arrays)):
+        found["data"] = samples
+    # Among continuous signals, X and y are fields like any other.
+    roles = [role for role in _USUAL_NAMES if "data" in found or role not in ("data", "labels")]
+    home = _folder(found.get("data") or max(arrays, key=lambda path: arrays[path].size, default=""))
+    for role in roles:
+        for folder in (home, ""):
+            paths = [f"{folder}/{name}".lstrip("/") for name in _USUAL_NAMES[role]]
+            matches = [match for path in paths if (match := match_name(path, arrays))]
+            if role not in found and matches:
+                if len(matches) > 1 and role == "labels":
+                    raise DataError(f"Both {' and '.join(matches)} could be the labels. Choose with --map labels=NAME.")
+                found[role] = matches[0]
     return found
 
 
@@ -62,38 +83,67 @@ def _seconds(times: Any, unit: str | None, sfreq: float | None) -> Any:
     return times / 1000 if unit in ("ms", "msec", "milliseconds") else times
 
 
-def epochs_from_named_arrays(arrays: Mapping[str, Any], reading: Reading) -> Epochs:
-    """``arrays`` maps paths to arrays or lazy datasets. Every other vector with one value for each trial
-    that lies beside the labels, or under ``metadata/``, becomes a metadata column."""
-    found = _locate(arrays, reading)
-    declared = sum(getattr(arrays[name], "nbytes", 0) for name in found.values())
-    require_memory(2 * declared, "Its content", "If the file is not damaged, split it into runs.")
-    value: dict[str, Any] = dict.fromkeys(_USUAL_NAMES) | {role: np.asarray(arrays[n]) for role, n in found.items()}
-    sfreq = reading.sfreq if value["sfreq"] is None else float(value["sfreq"].item())
-    times = value["times"]
-    if times is not None:
+def _time_axis(arrays: Mapping[str, Any], found: dict[str, str], reading: Reading) -> dict[str, Any]:
+    """The keywords of `Epochs.from_arrays` that give the time axis."""
+    sfreq = float(np.asarray(arrays[found["sfreq"]]).item()) if "sfreq" in found else reading.sfreq
+    times = None
+    if "times" in found:
         stated = as_name(getattr(arrays[found["times"]], "attrs", {}).get("units"))
-        times = _seconds(times, stated or reading.time_unit, sfreq)
-    units, types = _texts(value["units"]), _texts(value["types"])
-    n_trials = len(value["data"]) if value["data"].ndim else 0
-    folders = ("metadata", found.get("labels", found["data"]).rpartition("/")[0])
-    metadata = {
-        name.rpartition("/")[2]: _texts(array) if array.dtype.kind in "OS" else np.asarray(array).ravel()
-        for name, array in arrays.items()
-        if name not in found.values()
-        and name.rpartition("/")[0] in folders
-        and np.shape(array) in ((n_trials,), (n_trials, 1), (1, n_trials))
+        times = _seconds(arrays[found["times"]], stated or reading.time_unit, sfreq)
+    return {"times": times, "sfreq": sfreq, "first_time": reading.first_time or 0.0}
+
+
+def _metadata(arrays: Mapping[str, Any], found: dict[str, str], n_trials: int) -> dict[str, Any]:
+    folders = ("metadata", _folder(found.get("labels", found["data"])))
+    return {
+        path.rpartition("/")[2]: _texts(array) if array.dtype.kind in "OS" else np.asarray(array).ravel()
+        for path, array in arrays.items()
+        if path not in found.values()
+        and _folder(path) in folders
+        and array.shape in ((n_trials,), (n_trials, 1), (1, n_trials))
         and array.dtype.kind in "OSUfiub"
     }
+
+
+def _continuous(arrays: Mapping[str, Any], found: dict[str, str], reading: Reading) -> Epochs:
+    described = {name.casefold() for role in found for name in _USUAL_NAMES[role]}
+    others = {
+        path: array
+        for path, array in arrays.items()
+        if path not in found.values() and path.rpartition("/")[2].casefold() not in described
+    }
+    if not any(map(is_signal, others.values())):
+        held = listing(f"{path} {array.shape}" for path, array in arrays.items())
+        raise DataError(f"It has no samples, but holds {held}. Store trial × channel × time as X, and labels as y.")
+    axis = _time_axis(arrays, found, reading)
+    if axis["times"] is not None and _folder(found["times"]):
+        # These are the times of just one trial, and the others may be shorter or longer.
+        own = Epochs.from_arrays(np.empty((0, 0, len(axis["times"]))), **axis)
+        axis = {"sfreq": own.sfreq, "first_time": own.times[0]}
+    return epochs_from_fields(others, _texts(arrays.get(found.get("channels", ""))), **axis)
+
+
+def epochs_from_named_arrays(arrays: Mapping[str, Any], reading: Reading) -> Epochs:
+    """``arrays`` maps paths to arrays or lazy datasets. Every other vector with one value for each trial
+    that lies beside the labels, or under ``metadata/``, becomes a metadata column. Where no array has three
+    dimensions, the data are continuous (see `epochs_from_fields`)."""
+    found = _locate(arrays, reading)
+    declared = sum(arrays[path].nbytes for path in found.values())
+    require_memory(2 * declared, "Its content", "If the file is not damaged, split it into runs.")
+    if "data" not in found:
+        return _continuous(arrays, found, reading)
+    value: dict[str, Any] = dict.fromkeys(_USUAL_NAMES) | {role: np.asarray(arrays[n]) for role, n in found.items()}
+    axes = {"labels": "trial", "channels": "channel", "times": "time"}
+    data = in_usual_order(value["data"], reading.axes, {axes[r]: value[r].size for r in axes if r in found})
+    units, types = _texts(value["units"]), _texts(value["types"])
+    types = types and [standard_type(kind) or kind for kind in types]
     return Epochs.from_arrays(
-        value["data"],
+        data,
         value["labels"],
-        times=times,
-        sfreq=sfreq,
-        first_time=reading.first_time or 0.0,
         channels=_texts(value["channels"]),
         types=types[0] if types and len(types) == 1 else types,
         units=(units[0] if len(units) == 1 else units) if units else reading.unit,
         positions=value["positions"],
-        metadata=metadata,
+        metadata=_metadata(arrays, found, len(data) if data.ndim else 0),
+        **_time_axis(arrays, found, reading),
     )

@@ -31,6 +31,13 @@ def open_hdf5(source: Path | io.BytesIO) -> Iterator[h5py.File]:
         yield file
 
 
+def require_room_for(file: h5py.File) -> None:
+    """Refuse a file whose arrays, as declared, would not fit in memory."""
+    sizes: list[int] = []
+    file.visititems(lambda name, item: sizes.append(item.nbytes if isinstance(item, h5py.Dataset) else 0))
+    require_memory(sum(sizes), "Its content", "If the file is not damaged, use a larger machine.")
+
+
 def to_bytes(dataset: xr.Dataset) -> memoryview:
     """Serialise in memory. HDF5 never touches the disk itself, so a full disk is an ordinary error."""
     buffer = io.BytesIO()
@@ -43,8 +50,7 @@ def load(source: Path | bytes) -> xr.Dataset:
     """Read a dataset whole, from a file or from memory."""
     opened = io.BytesIO(source) if isinstance(source, bytes) else source
     with open_hdf5(opened) as file:
-        declared = sum(item.nbytes for item in file.values() if isinstance(item, h5py.Dataset))
-        require_memory(declared, "Its content", "If the file is not damaged, use a larger machine.")
+        require_room_for(file)
     dataset = xr.load_dataset(opened, engine="h5netcdf", decode_timedelta=False, phony_dims="access")
     require_known_version(dataset.attrs.get("format_version", 0))
     dataset.attrs = {key: item.item() if isinstance(item, np.generic) else item for key, item in dataset.attrs.items()}

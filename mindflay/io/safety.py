@@ -100,8 +100,8 @@ class Staging:
         check_output(destination)
         final = destination.resolve()
         if final.parent not in self.folders:
-            final.parent.mkdir(parents=True, exist_ok=True)
-            self.folders[final.parent] = tempfile.TemporaryDirectory(prefix=".mindflay-", dir=final.parent)
+            existing = next(parent for parent in final.parents if parent.exists())
+            self.folders[final.parent] = tempfile.TemporaryDirectory(prefix=".mindflay-", dir=existing)
         return Path(self.folders[final.parent].name) / final.name
 
     def commit(self) -> None:
@@ -113,6 +113,7 @@ class Staging:
         for _, final in moves:
             check_output(final)
         for file, final in moves:
+            final.parent.mkdir(parents=True, exist_ok=True)
             file.replace(final)
 
 

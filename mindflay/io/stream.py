@@ -8,13 +8,14 @@ import json
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
 import xarray as xr
 
 from mindflay.epochs import Epochs
-from mindflay.errors import DataError, about
+from mindflay.errors import DataError, MindflayError, about
 from mindflay.io import netcdf
 from mindflay.io.epochs_dataset import from_dataset, to_dataset
 from mindflay.io.safety import note_input, noted_inputs
@@ -55,8 +56,21 @@ def write_result(sink: IO[bytes], result: xr.Dataset) -> None:
     _write(sink, {"kind": "result", "subjects": [], "history": []}, b"RSLT", [result])
 
 
-def _parse_subject(payload: bytes, header_only: bool) -> list[Epochs]:
-    return [from_dataset(netcdf.load(payload))]
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
+    """A frame can pass its checksum and still not be what its tag says, if another program wrote it."""
+    with about(name):
+        try:
+            yield
+        except (MindflayError, MemoryError):
+            raise
+        except Exception as error:
+            raise DataError(_DAMAGED) from error
+
+
+def _parse_subject(name: str, payload: bytes, header_only: bool) -> list[Epochs]:
+    with _parsing(name):
+        return [from_dataset(netcdf.load(payload))]
 
 
 class StreamReader:
@@ -72,13 +86,11 @@ class StreamReader:
                 foreign = "It is not a mindflay stream. Give files as arguments, and pipe in only mindflay's output."
                 raise DataError(_CUT if MAGIC.startswith(start) else foreign)
             payload = self._frame(b"HEAD")
-            try:
-                header = json.loads(payload)
-                version, self.holds_epochs = header["format_version"], header["kind"] == "epochs"
-                self.names, self.history, files = (tuple(map(str, header[k])) for k in ("subjects", "history", "files"))
-            except (ValueError, KeyError, TypeError) as error:
-                raise DataError(_DAMAGED) from error
-            require_known_version(version)
+        with _parsing(name):
+            header = json.loads(payload)
+            require_known_version(header["format_version"])
+            self.holds_epochs = header["kind"] == "epochs"
+            self.names, self.history, files = (tuple(map(str, header[key])) for key in ("subjects", "history", "files"))
         for file in files:
             note_input(file)
 
@@ -106,11 +118,11 @@ class StreamReader:
 
     def subjects(self) -> Iterator[Subject]:
         for name in self.names:
-            yield Subject(name, partial(_parse_subject, self._frame(b"EPOC")))
+            yield Subject(name, partial(_parse_subject, self._name, self._frame(b"EPOC")))
         self._finish()
 
     def result(self) -> xr.Dataset:
         payload = self._frame(b"RSLT")
         self._finish()
-        with about(self._name):
+        with _parsing(self._name):
             return netcdf.load(payload)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -87,7 +88,7 @@ def _columns(rows: list[Row]) -> dict[str, list[str]]:
 
 
 def _plain_spelling(cell: str) -> str:
-    return cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
+    return unicodedata.normalize("NFKC", cell).replace("−", "-")
 
 
 def _as_number(cell: str, mark: str) -> float | None:
@@ -157,7 +158,7 @@ def read_table(path: Path) -> pd.DataFrame:
     """
     with reading_file(path, "a table"):
         try:
-            text = path.read_text(encoding="utf-8-sig")
+            text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError as error:
             raise DataError("It is not UTF-8 text. Save it as CSV or TSV with the encoding UTF-8.") from error
         rows = _split(text, _separator(text))

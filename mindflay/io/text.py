@@ -1,6 +1,7 @@
 """Results as text: tidy tables, and whole results in JSON."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,9 @@ def tidy(result: xr.Dataset, variable: str | None = None) -> pd.DataFrame:
 
 def _inert(value: Any) -> Any:
     """Keep a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    if not isinstance(value, str) or re.fullmatch(r"[+-]\d+\.?\d*", value):
+        return value
+    return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
 def table_text(table: pd.DataFrame, style: str) -> str:

@@ -8,7 +8,7 @@ def mindflay_formats() -> list[Format]:
     return [
         Format(
             name="fif",
-            summary="MNE epochs and averages",
+            summary="MNE epochs, averages and continuous data",
             suffixes=(".fif", ".fif.gz"),
             signature=b"\0\0\0d\0\0\0\x1f",
             read="mindflay.io.fif:read",
@@ -17,11 +17,58 @@ def mindflay_formats() -> list[Format]:
         ),
         Format(
             name="hdf5",
-            summary="Arrays of trials in HDF5",
+            summary="Trials or continuous signals in HDF5",
             suffixes=(".h5", ".hdf5", ".hdf"),
             signature=b"\x89HDF",
             read="mindflay.io.hdf5:read",
             write="mindflay.io.hdf5:write",
+        ),
+        Format(
+            name="npz",
+            summary="Trials or continuous signals in a NumPy archive",
+            suffixes=(".npz",),
+            signature=b"PK\x03\x04",
+            read="mindflay.io.npz:read",
+        ),
+        Format(
+            name="matlab",
+            summary="FieldTrip structures and plain arrays in; results out",
+            suffixes=(".mat",),
+            signature=b"MATLAB",
+            read="mindflay.io.matlab:read",
+            write_result="mindflay.io.matlab:write_result",
+        ),
+        Format(
+            name="eeglab",
+            summary="EEGLAB datasets, epoched or continuous",
+            suffixes=(".set",),
+            read="mindflay.io.matlab:read",
+        ),
+        Format(
+            name="erplab",
+            summary="ERPLAB's binned trials and averages",
+            suffixes=(".best", ".erp"),
+            read="mindflay.io.matlab:read",
+        ),
+        Format(
+            name="edf",
+            summary="Continuous EDF and EDF+",
+            suffixes=(".edf",),
+            signature=b"0       ",
+            read="mindflay.io.continuous:read_edf",
+        ),
+        Format(
+            name="bdf",
+            summary="Continuous BioSemi BDF",
+            suffixes=(".bdf",),
+            signature=b"\xffBIOSEMI",
+            read="mindflay.io.continuous:read_edf",
+        ),
+        Format(
+            name="brainvision",
+            summary="Continuous BrainVision, given by its header file",
+            suffixes=(".vhdr",),
+            read="mindflay.io.continuous:read_brainvision",
         ),
         Format(
             name="netcdf",

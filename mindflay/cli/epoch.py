@@ -1,0 +1,24 @@
+"""``mindflay epoch``."""
+
+from mindflay.cli import terminal
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import Output
+from mindflay.options import Reading
+from mindflay.options.epoching import Epoching, Events
+
+
+def run(inputs: Inputs = None, *, events: Events, options: Epoching, reading: Reading, output: Output) -> None:
+    """Cut continuous recordings, or a BIDS folder, into epochs around their events.
+
+    The steps are reference, filters, resampling, cutting, baseline and rejection, in that order.
+
+    Example: `mindflay epoch bids/ --events face,house --highpass 0.1 --lowpass 30 --reject 150 | mindflay decode`
+    """
+    from mindflay.api.epoch import epoch
+
+    study = epoch(inputs, events, options, reading)
+    if not output.output and terminal.data_output().isatty():
+        # Nothing will ask for the epochs, but their counts are what the user wants to see.
+        for _ in study:
+            pass
+    output.deliver(study)

@@ -1,0 +1,111 @@
+"""Join a user's table to the trials: by subject, then by the columns that both have, or else row by row."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, about, listing
+from mindflay.io.tables import find_column, read_table
+from mindflay.names import as_name
+from mindflay.study import Study, Subject
+
+log = logging.getLogger("mindflay")
+
+
+def join_key(value: Any) -> str:
+    """One spelling for ``sub-01``, ``01`` and ``1.0``, and for any letter case."""
+    text = f"{value:.6g}" if isinstance(value, float | np.floating) and value % 1 > 0 else as_name(value)
+    return re.sub(r"^((sub|ses|run|task)-)?(0+(?=\d))?", "", text.casefold())
+
+
+@dataclass(frozen=True)
+class SubjectRows:
+    """The rows of a table that concern one subject. ``own`` says that no other subject gets the same."""
+
+    path: Path
+    rows: pd.DataFrame
+    own: bool
+
+
+def rows_by_subject(pattern: str, subjects: tuple[str, ...]) -> dict[str, SubjectRows]:
+    """Read one table, or one for each subject where ``pattern`` has ``{subject}``, and share out the rows."""
+    paths = {name: Path(pattern.replace("{subject}", name)).expanduser() for name in subjects}
+    tables = {path: read_table(path) for path in dict.fromkeys(paths.values())}
+    shares = {}
+    for name, path in paths.items():
+        with about(path):
+            rows = tables[path]
+            if column := find_column(rows, "subject", "participant_id", "participant", "subject_id"):
+                keys = rows[column].map({value: join_key(value) for value in rows[column].unique()})
+                if not (keys == join_key(name)).any():
+                    raise DataError(
+                        f"Column '{column}' has {listing(rows[column].unique(), 6)}, but no {name}. Add it."
+                    )
+                rows = rows[keys == join_key(name)].drop(columns=column).reset_index(drop=True)
+            shares[name] = SubjectRows(path, rows, bool(column) or len(tables) == len(subjects))
+    return shares
+
+
+def _keys(table: pd.DataFrame, columns: list[str]) -> pd.Index:
+    return pd.Index(["\t".join(map(join_key, row)) for row in table[columns].itertuples(index=False)])
+
+
+def new_columns(share: SubjectRows, trials: pd.DataFrame) -> pd.DataFrame:
+    """The table's other columns, with one row for each row of ``trials``."""
+    rows = share.rows
+    with about(share.path):
+        shared = {column: name for name in trials.columns if (column := find_column(rows, name))}
+        others = rows.drop(columns=list(shared))
+        if not shared and len(rows) == 1:
+            return others.iloc[[0] * len(trials)].reset_index(drop=True)
+        if shared:
+            theirs, ours = _keys(rows, list(shared)), _keys(trials, list(shared.values()))
+            if theirs.is_unique and (found := theirs.get_indexer(ours)).max(initial=-1) >= 0:
+                if (found < 0).any():
+                    log.warning("%s has no row for %d trials, which get empty values.", share.path, (found < 0).sum())
+                return others.reindex(found).reset_index(drop=True)
+        if len(rows) != len(trials):
+            raise DataError(
+                f"It has {len(rows)} rows for {len(trials)} trials. Give one row for each trial, in order, "
+                f"or one for each value of a column that the trials have ({listing(trials.columns)})."
+            )
+        if shared and (differing := np.flatnonzero(theirs != ours)).size:
+            at = differing[0]
+            raise DataError(
+                f"Its row for trial {at + 1} has {listing(shared)} = {listing(rows[list(shared)].iloc[at])}, but that "
+                f"trial has {listing(trials[list(shared.values())].iloc[at])}. Correct the order, or rename the column."
+            )
+        if not share.own:
+            raise DataError(
+                "It does not say whose trials it lists. Add a subject column, or give each subject a table and put "
+                "{subject} in the path."
+            )
+        return others
+
+
+def _with_columns(subject: Subject, share: SubjectRows, header_only: bool) -> list[Epochs]:
+    parts = subject.read_parts(header_only)
+    added = new_columns(share, pd.concat([part.table.drop(columns="subject") for part in parts], ignore_index=True))
+    ends = np.cumsum([len(part) for part in parts])
+    return [
+        replace(part, metadata=part.metadata.join(added.iloc[end - len(part) : end].reset_index(drop=True)))
+        for part, end in zip(parts, ends, strict=True)
+    ]
+
+
+def with_metadata(study: Study, pattern: str) -> Study:
+    shares = rows_by_subject(pattern, study.names)
+    return replace(
+        study,
+        subjects=lambda: (
+            replace(subject, read_parts=partial(_with_columns, subject, shares[subject.name]), read_file=None)
+            for subject in study.subjects()
+        ),
+    )

@@ -1,0 +1,105 @@
+"""Which files are one subject, and what that subject is called."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from mindflay.errors import UsageError
+from mindflay.io.fif_remarks import stored_subject
+from mindflay.io.formats import input_format, split_suffix
+from mindflay.names import as_name, natural_key
+from mindflay.options import Reading
+
+log = logging.getLogger("mindflay")
+_PART_OF_A_SESSION = re.compile(r"[\W_]*(?<![a-z])(run|block|ses|session|part)[ _-]?\d+", re.IGNORECASE)
+
+
+def bids_entity(path: Path, key: str) -> str | None:
+    """The label of a BIDS entity such as ``sub``, from the file's name or else from a folder named for it."""
+    in_name = re.search(rf"(?:^|[_ .-]){key}-([^\W_]+)", path.name, re.IGNORECASE)
+    in_folders = (re.fullmatch(rf"{key}-([^\W_]+)", folder, re.IGNORECASE) for folder in path.absolute().parts[-2::-1])
+    match = in_name or next(filter(None, in_folders), None)
+    return match[1] if match else None
+
+
+def for_file_name(subject: str) -> str:
+    """A subject's name without the characters that paths or shells would misread."""
+    return re.sub(r"[^\w+-]", "_", subject)
+
+
+def _distinct_names(paths: Sequence[Path]) -> list[str]:
+    """Name each path by the words that set it apart from the others."""
+    stems = [
+        path.absolute().parent / re.sub(r"(?<=.)[-_](epo|ave|raw)$", "", split_suffix(path)[0], flags=re.IGNORECASE)
+        for path in paths
+    ]
+    if len(paths) == 1:
+        return [stems[0].name]
+    if len(set(stems)) < len(stems):
+        stems = [path.absolute() for path in paths]
+    words = [re.split(r"([\W_]+)", stem.as_posix()) for stem in stems]
+    shortest = min(map(len, words))
+    start = next((i for i in range(shortest) if len({each[i] for each in words}) > 1), shortest - 1)
+    end = next((i for i in range(shortest - start) if len({each[-1 - i] for each in words}) > 1), 0)
+    names = ["".join(each[start : len(each) - end]).replace("/", "_").strip("_-. ") for each in words]
+    return names if len(set(names)) == len(names) and all(names) else [stem.as_posix() for stem in stems]
+
+
+def _written_as(path: Path, reading: Reading) -> str | None:
+    """The subject under which mindflay wrote a file, if the path still shows it."""
+    name, kind = None, input_format(path, reading).name
+    with suppress(OSError, EOFError, ValueError):  # A damaged file is reported when it is read.
+        if kind == "fif":
+            name = stored_subject(path)
+        elif kind == "hdf5":
+            import h5py
+
+            with h5py.File(path, "r", locking=False) as file:
+                name = as_name(file.attrs.get("subject")) if "format_version" in file.attrs else None
+    shown = name and re.search(rf"(?<![^\W_]){re.escape(for_file_name(name))}(?![^\W_])", "/".join(path.parts[-2:]))
+    return name if shown else None
+
+
+def _label(path: Path, reading: Reading) -> str | None:
+    if not reading.subject_pattern:
+        return (label := bids_entity(path, "sub")) and f"sub-{label}"
+    matches = (re.search(reading.subject_pattern, text) for text in (path.name, path.as_posix()))
+    match = next(filter(None, matches), None)
+    if not match or not (name := match[1 if match.re.groups else 0]):
+        raise UsageError(f"{path} does not match --subject-pattern {reading.subject_pattern}. Change one of them.")
+    return name
+
+
+def _name_unlabelled(groups: dict[Path, list[Path]], taken: set[str], reading: Reading) -> list[str]:
+    homes = [members[0] if len(groups) == len(members) == 1 else home for home, members in groups.items()]
+    written: list[str] = []
+    for members in groups.values():
+        if not (name := _written_as(members[0], reading)) or name in taken or name in written:
+            return _distinct_names(homes)
+        written.append(name)
+    return written
+
+
+def group_files(files: Sequence[Path], reading: Reading) -> dict[str, list[Path]]:
+    """Each subject's files. Neither names nor order depend on the order of ``files``."""
+    labelled: dict[str, list[Path]] = {}
+    unlabelled: dict[Path, list[Path]] = {}
+    for file in sorted(files, key=lambda file: natural_key(file.absolute())):
+        if label := _label(file, reading):
+            labelled.setdefault(label, []).append(file)
+        else:
+            by_folder = input_format(file, reading).folder_is_subject
+            unlabelled.setdefault(file.absolute().parent if by_folder else file, []).append(file)
+    named = dict(zip(_name_unlabelled(unlabelled, set(labelled), reading), unlabelled.values(), strict=True))
+    return dict(sorted((labelled | named).items(), key=lambda item: natural_key(item[0])))
+
+
+def warn_about_runs(names: Sequence[str]) -> None:
+    """Runs that pass for subjects would inflate every group test."""
+    by_person: dict[str, str] = {}
+    for name in names:
+        if (other := by_person.setdefault(_PART_OF_A_SESSION.sub("", name), name)) != name:
+            log.warning("%s and %s count as two subjects. If they are one, give --subject-pattern.", other, name)
+            return
