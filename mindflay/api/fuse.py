@@ -95,7 +95,7 @@ def fuse(
     return stamp(
         result.assign_attrs(notes="\n".join([*notes, *lines(result, "notes")])),
         "fuse",
-        "tied_mixing" if "tied_mixing" in result else "mixing",
+        "contrast_mixing" if "contrast_mixing" in result else "mixing",
         [options, fitting, selection, reading, computing, running],
         inputs=[*study.inputs, *(word for path in paths_in(test) for word in ("--test", path))],
         history=study.history,

@@ -10,7 +10,7 @@ from mindflay.errors import DataError, UsageError, about
 from mindflay.fusion.averaging import UNLABELLED
 from mindflay.fusion.blocks import Block
 from mindflay.fusion.model import Floats
-from mindflay.io.formats import complete
+from mindflay.io.corrections import complete
 from mindflay.options import Reading
 
 _UNNAMED = "data"

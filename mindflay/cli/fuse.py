@@ -54,6 +54,8 @@ def summarise(result: "xr.Dataset") -> None:
         tried = curve["n_components"].values
         shape = f"; from {tried[0]} to {tried[-1]} components {terminal.sparkline(curve.values)}" * (len(tried) > 1)
         terminal.say(f"Unexplained in held-out {attrs['held_out']}: {chosen:.1%}{shape}")
+    if "contrast_method" in attrs:
+        terminal.say(f"Conditions are compared by contrast_mixing ({attrs['contrast_method']}).")
     outcome = "Converged" if attrs["converged"] else "Stopped, not converged,"
     terminal.say(f"{outcome} after {sizes['iteration']} iterations; objective {result['objective'].values[-1]:.8g}")
 

@@ -14,11 +14,11 @@ from mindflay.errors import DataError, UsageError
 from mindflay.fusion import cautions, holdout
 from mindflay.fusion.averaging import Averages
 from mindflay.fusion.blocks import Block, require_alike, scale
-from mindflay.fusion.fitting import Coupled, solve
+from mindflay.fusion.contrast import Contrasting
+from mindflay.fusion.fitting import Coupled, Solution, solve
 from mindflay.fusion.model import Floats, Penalty, Stopping
-from mindflay.fusion.result import describe_solution, with_search, with_tied
+from mindflay.fusion.result import describe_solution, with_contrast, with_search
 from mindflay.fusion.search import Grid, search
-from mindflay.fusion.tied import solve_tied, tie
 from mindflay.limits import require_memory
 from mindflay.options import Running
 from mindflay.options.fusion import Fitting, Fusion
@@ -105,19 +105,18 @@ def decompose(
         )
     found = search(coupled, split, grid, stopping, backend, running.jobs) if split else None
     n_components, penalty = found.best if found else (grid.sizes[0], Penalty(float(grid.l1[0]), float(grid.l2[0])))
-    first = coupled.model.start(n_components) if start is None else start
-    solution = solve(coupled, first, penalty, stopping, fitting.restarts, running)
+
+    def solver(model: Coupled, penalty: Penalty, start: Floats | None = None) -> Solution:
+        first = model.model.start(n_components) if start is None else start
+        return solve(model, first, penalty, stopping, fitting.restarts, running)
+
+    solution = solver(coupled, penalty, start)
     result, doubts = describe_solution(coupled, solution, mask), list(cautions.of_solution(coupled, solution))
     if found:
         result = with_search(result, found)
         doubts += cautions.of_search(found)
     if options.mixing == "subject" and len(blocks[0].conditions) > 1:
-        equated = averages.equated if len(averages.equated) == len(blocks) else blocks
-        tied, tied_mask = tie(equated, mask, options, backend)
-        if any(scaled.source.any() for scaled in tied.blocks):
-            tied_solution = solve_tied(tied, coupled, solution, stopping, running)
-            result = with_tied(result, tied, tied_solution, tied_mask)
-            doubts += cautions.of_tied(equated, tied_solution)
-        else:
-            doubts.append("The conditions cancel exactly, so there is no tied_mixing by which to compare them.")
+        contrast = Contrasting(coupled, solution, mask, solver).best_for(averages, problem.test)
+        result = with_contrast(result, contrast) if contrast else result
+        doubts += cautions.of_contrast(contrast)
     return result.assign_attrs(notes="\n".join(WARNING_PREFIX + doubt for doubt in doubts))

@@ -19,13 +19,15 @@ UNLABELLED = "all"
 
 @dataclass(frozen=True)
 class Averages:
-    """Averages of ``whole`` conditions. Single trials also give those of their ``first`` and ``second`` halves,
-    if every condition has two trials, and ``equated`` averages, which hold equally many trials."""
+    """Averages of ``whole`` conditions. Single trials also give ``equated`` averages, of equally many trials;
+    those of the ``first`` and ``second`` halves, if every condition has two trials; and the second halves
+    equated, if the conditions are interleaved."""
 
     whole: list[Block]
     first: list[Block] = field(default_factory=list)
     second: list[Block] = field(default_factory=list)
     equated: list[Block] = field(default_factory=list)
+    equated_second: list[Block] = field(default_factory=list)
 
 
 def join_alike(parts: Sequence[Epochs], sources: Sequence[object]) -> list[Epochs]:
@@ -52,14 +54,36 @@ def _selections(recordings: Sequence[Epochs], selection: Selection) -> list[tupl
     return [(epochs, replace(selection, channels=tuple(entries))) for epochs, entries in pairs if entries]
 
 
-def _trial_sets(epochs: Epochs, by_condition: list[NDArray[np.intp]]) -> dict[str, list[NDArray[np.intp]]]:
+def _equated(by_condition: list[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
+    fewest = min(map(len, by_condition))
+    return [trials[np.arange(1, 2 * fewest, 2) * len(trials) // (2 * fewest)] for trials in by_condition]
+
+
+def _are_interleaved(codes: NDArray[np.intp]) -> bool:
+    """Whether every condition starts and stops at least half as often as in a random order.
+
+    In a block design, slow drift sets the conditions apart in the same way in both halves.
+    """
+    is_in = codes == np.unique(codes)[:, None]
+    shares = is_in.mean(axis=1)
+    return bool(((is_in[:, 1:] != is_in[:, :-1]).mean(axis=1) >= shares * (1 - shares)).all())
+
+
+def _trial_sets(epochs: Epochs, codes: NDArray[np.intp]) -> dict[str, list[NDArray[np.intp]]]:
     """The trials of each condition, for each field of `Averages`."""
-    sets, fewest = {"whole": by_condition}, min(map(len, by_condition))
-    if not epochs.is_average:
-        sets["equated"] = [trials[np.arange(fewest) * len(trials) // fewest] for trials in by_condition]
-        if fewest > 1:  # Halves are contiguous, because neighbouring trials share slow drift.
-            sets["first"] = [trials[: len(trials) // 2] for trials in by_condition]
-            sets["second"] = [trials[len(trials) // 2 :] for trials in by_condition]
+    whole = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
+    if epochs.is_average:
+        return {"whole": whole}
+    sets = {"whole": whole, "equated": _equated(whole)}
+    # Halves are contiguous, because neighbouring trials share slow drift. Conditions are cut at one moment where
+    # they can be: with its own cut, a condition that came early by chance would do so in both halves.
+    middle = np.median(np.concatenate(whole))
+    first, second = [trials[trials < middle] for trials in whole], [trials[trials >= middle] for trials in whole]
+    if all(map(len, first + second)) and _are_interleaved(codes[codes >= 0]):
+        return sets | {"first": first, "second": second, "equated_second": _equated(second)}
+    if min(map(len, whole)) > 1:
+        sets["first"] = [trials[: len(trials) // 2] for trials in whole]
+        sets["second"] = [trials[len(trials) // 2 :] for trials in whole]
     return sets
 
 
@@ -70,7 +94,7 @@ def _average(epochs: Epochs, selection: Selection, subject: str) -> dict[str, li
         codes, conditions = class_codes(epochs, selection.label, selection.classes)
     else:
         codes, conditions = np.zeros(len(epochs), np.intp), (UNLABELLED,)
-    sets = _trial_sets(epochs, [np.flatnonzero(codes == code) for code in range(len(conditions))])
+    sets = _trial_sets(epochs, codes)
     held = np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
     weights = np.array([[np.bincount(rows, held[rows], len(epochs)) for rows in each] for each in sets.values()])
     counts = weights.sum(axis=2)

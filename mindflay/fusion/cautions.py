@@ -1,11 +1,11 @@
 """Notes on what may be wrong with a decomposition."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from mindflay.errors import listing
-from mindflay.fusion.blocks import Block
+from mindflay.fusion.contrast import Contrast
 from mindflay.fusion.fitting import Coupled, Solution
 from mindflay.fusion.search import Search
 
@@ -29,6 +29,12 @@ def of_solution(coupled: Coupled, solution: Solution) -> Iterator[str]:
 
 
 def of_search(search: Search) -> Iterator[str]:
+    n_scored, n_blocks = len(search.split.scored), len(search.split.training)
+    if search.split.kind == "trials" and n_scored < n_blocks:
+        yield (
+            f"The --test data repeat only {n_scored} of the {n_blocks} blocks. If you gave a glob, quote it: "
+            "otherwise the shell makes inputs of all its files but the first."
+        )
     if not search.converged.all():
         yield (
             f"{(~search.converged).sum()} of the {search.converged.size} fits behind the held-out loss had not "
@@ -43,9 +49,13 @@ def of_search(search: Search) -> Iterator[str]:
         yield "The held-out loss is still falling at the most components tried. Widen --components."
 
 
-def of_tied(blocks: Sequence[Block], solution: Solution) -> Iterator[str]:
-    if not solution.fit.converged:
-        yield "The fit behind tied_mixing had not converged. Raise --max-iterations."
+def of_contrast(contrast: Contrast | None) -> Iterator[str]:
+    if contrast is None:
+        yield "The conditions cancel exactly, so there is no contrast_mixing by which to compare them."
+        return
+    if not contrast.solution.fit.converged:
+        yield "The fit behind contrast_mixing had not converged. Raise --max-iterations."
+    blocks = contrast.compared
     # An average of fewer trials is noisier, which changes its mixing in the same way in every subject.
     typical = np.exp(np.mean([np.log(block.counts) for block in blocks], axis=0))
     if len({block.subject for block in blocks}) > 1 and typical.max() > _UNEQUAL_COUNTS * typical.min():

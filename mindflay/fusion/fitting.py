@@ -59,6 +59,13 @@ class Solution:
     stability: Floats | None
 
 
+def unmasked(generator: Floats, mask: NDArray[np.bool_]) -> Floats:
+    """The generator with rows of zeros for the columns that it may not use."""
+    whole = np.zeros((len(mask), generator.shape[1]))
+    whole[mask] = generator
+    return whole
+
+
 def match(ours: Floats, theirs: Floats) -> tuple[NDArray[np.intp], Floats]:
     """For each of our columns, the index of its partner among theirs, and their cosine. The closest pair off first."""
     lengths = np.outer(np.linalg.norm(ours, axis=0), np.linalg.norm(theirs, axis=0))

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from mindflay.channels import Channels
 from mindflay.fusion.blocks import MIXING_DIMS, Block, Key, energies
-from mindflay.fusion.fitting import Coupled, Solution
+from mindflay.fusion.contrast import Contrast
+from mindflay.fusion.fitting import Coupled, Solution, unmasked
 from mindflay.fusion.model import Floats
 from mindflay.fusion.search import Search
 
@@ -78,16 +79,10 @@ def _topography(coupled: Coupled, generator: Floats) -> xr.DataArray:
     return xr.DataArray(variable, channels.to_coords())
 
 
-def _unmasked(generator: Floats, mask: NDArray[np.bool_]) -> Floats:
-    whole = np.zeros((len(mask), generator.shape[1]))
-    whole[mask] = generator
-    return whole
-
-
 def describe_solution(coupled: Coupled, solution: Solution, mask: NDArray[np.bool_]) -> xr.Dataset:
     blocks, fit = [scaled.block for scaled in coupled.blocks], solution.fit
     first, n_components = blocks[0], fit.generator.shape[1]
-    generator, generator_dims = _unmasked(fit.generator, mask), ["column", "component"]
+    generator, generator_dims = unmasked(fit.generator, mask), ["column", "component"]
     if len(mask) == len(first.conditions) * len(first.times):
         generator = generator.reshape(len(first.conditions), -1, n_components)
         generator_dims = ["condition", "time", "component"]
@@ -139,11 +134,10 @@ def with_search(result: xr.Dataset, search: Search) -> xr.Dataset:
     return result
 
 
-def with_tied(result: xr.Dataset, tied: Coupled, solution: Solution, mask: NDArray[np.bool_]) -> xr.Dataset:
-    generator = solution.fit.generator
+def with_contrast(result: xr.Dataset, contrast: Contrast) -> xr.Dataset:
     return result.assign(
-        mixing=result["mixing"].assign_attrs(contrast_variable="tied_mixing"),
-        tied_mixing=_mixing(solution.mixing, tied, "Mixing under the tied generator"),
-        tied_generator=_described(["time", "component"], _unmasked(generator, mask), "Tied generator weight"),
-        tied_topography=_topography(tied, generator).assign_attrs(long_name="Topography under the tied generator"),
-    )
+        mixing=result["mixing"].assign_attrs(contrast_variable="contrast_mixing"),
+        contrast_mixing=_mixing(contrast.mixing, contrast.coupled, f"Mixing ({contrast.method})"),
+        contrast_generator=result["generator"].copy(data=contrast.weights),
+        contrast_topography=_topography(contrast.coupled, contrast.solution.fit.generator),
+    ).assign_attrs(contrast_method=contrast.method)

@@ -41,9 +41,10 @@ def recording(values, labels=("A", "B"), kind="eeg", n_averaged=0, **details):
     return Epochs(epochs.data, epochs.times, epochs.sfreq, epochs.channels, trials)
 
 
-def study(rng, n_subjects=4, trials=(1, 1), effect=0.0, noise=0.3):
+def study(rng, n_subjects=4, trials=(1, 1), effect=0.0, noise=0.3, interleaved=False):
     """Subjects with two sources, of which the later is larger by ``effect`` in condition B."""
     labels = np.repeat(["A", "B"], trials)
+    labels = rng.permutation(labels) if interleaved else labels
     gains = np.where(labels[:, None] == "B", [1, 1 + effect], 1)[:, None, :]
     return {
         f"sub-{index:02d}": recording(

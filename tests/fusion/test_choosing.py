@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fusion.planted import TIMES, matrices, recording, sources, study
+from fusion.planted import TIMES, bumps, matrices, recording, sources, study
 
 from mindflay import DataError, UsageError, fuse
 
@@ -45,10 +45,20 @@ def test_the_curve_finds_the_number_of_sources_and_the_least_loss_sets_the_penal
     losses = result["validation_loss"]
     assert losses.sel(n_components=3, l1=result.attrs["chosen_l1"], l2=0.01) == losses.min()
     assert result.attrs["chosen_l1"] > 0
-    # Penalties are chosen on other subjects than those scored, so the curve is never below the best candidate's
-    # loss by more than the choice could explain.
-    assert (result["held_out_loss"] >= losses.min(["l1", "l2"]) - 1e-12).all()
     assert "still falling" in fuse(train, test=test, components=[1, 2], l1=0, l2=0).attrs["notes"]
+
+
+def test_the_reported_loss_is_not_that_of_the_data_that_chose_the_penalties(rng):
+    (train, test), *_ = sources(rng, n_subjects=2, noise=0.4, repeats=2)
+    test[0] = train[0] + 1e-3 * test[0]  # This subject repeats its noise, and so wants no penalty.
+    names = ["a", "b"]
+    train, test = ({n: recording(x[None], ["A"]) for n, x in zip(names, part, strict=True)} for part in (train, test))
+    alone = [fuse(train, test={name: test[name]}, components=3, l2=0) for name in names]
+    assert "repeat only 1 of the 2 blocks" in alone[0].attrs["notes"]
+    a, b = (result["validation_loss"].values.ravel() for result in alone)
+    assert a.argmin() != b.argmin()
+    both = fuse(train, test=test, components=3, l2=0)
+    assert both["held_out_loss"].item() == pytest.approx((a[b.argmin()] + b[a.argmin()]) / 2)
 
 
 def test_nothing_is_explained_in_held_out_noise(rng):
@@ -121,21 +131,52 @@ def p_value(mixing, rng):
     return (largest >= largest[0]).mean()
 
 
-@pytest.mark.parametrize("trials", [(1, 1), (30, 3)])
-def test_tied_mixing_finds_no_difference_in_noise_where_free_mixing_does(rng, trials):
-    results = [fuse(study(rng, 12, trials, noise=5), holdout="none", tolerance=1e-5, **FIXED) for _ in range(10)]
-    assert {result.attrs["main_variable"] for result in results} == {"tied_mixing"}
-    assert sum(p_value(result["tied_mixing"], rng) <= 0.05 for result in results) <= 2
+@pytest.mark.parametrize(
+    ("trials", "interleaved", "method"),
+    [((1, 1), False, "tied generator"), ((30, 4), False, "tied generator"), ((30, 8), True, "held-out trials")],
+)
+def test_contrast_mixing_finds_no_difference_in_noise_where_free_mixing_does(rng, trials, interleaved, method):
+    studies = [study(rng, 12, trials, noise=5, interleaved=interleaved) for _ in range(10)]
+    results = [fuse(subjects, holdout="none", tolerance=1e-5, **FIXED) for subjects in studies]
+    assert {(r.attrs["main_variable"], r.attrs["contrast_method"]) for r in results} == {("contrast_mixing", method)}
+    assert sum(p_value(result["contrast_mixing"], rng) <= 0.05 for result in results) <= 2
     assert sum(p_value(result["mixing"], rng) <= 0.05 for result in results) >= 8
 
 
-def test_tied_mixing_finds_a_planted_difference(rng):
+def test_a_tied_generator_finds_a_planted_difference(rng):
     result = fuse(study(rng, 12, effect=0.6), **FIXED)
-    assert p_value(result["tied_mixing"], rng) < 0.02
-    late = result["tied_generator"].sel(time=0.3).argmax("component").item()
+    assert p_value(result["contrast_mixing"], rng) < 0.02
+    late = result["contrast_generator"].sum("condition").sel(time=0.3).argmax("component").item()
     assert result["generator"].sum("condition").sel(time=0.3).argmax("component").item() == late
-    difference = result["tied_mixing"].isel(component=late).diff("condition").mean("subject").squeeze()
-    assert TIMES[difference.argmax("time")] == pytest.approx(0.3, abs=0.03)
+    difference = result["contrast_mixing"].isel(component=late).diff("condition").mean("subject").squeeze()
+    assert TIMES[difference.argmax("time").item()] == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("model", ["spca", "aa", "daa"])
+def test_held_out_trials_find_a_change_of_topography_alone(rng, model):
+    responses = rng.standard_normal((10, 2, 10, 1)) @ bumps([0.2], 0.05)
+    trials = np.tile(responses, (1, 4, 1, 1)) + 0.2 * rng.standard_normal((10, 8, 10, len(TIMES)))
+    subjects = {f"sub-{index}": recording(values, list("ABABABAB")) for index, values in enumerate(trials)}
+    result = fuse(subjects, holdout="none", **FIXED if model == "spca" else {"model": model, "components": 4})
+    assert result.attrs["contrast_method"] == "held-out trials"
+    assert p_value(result["contrast_mixing"], rng) < 0.05
+
+
+def test_interleaved_conditions_are_halved_at_one_moment(rng):
+    labels, values = np.array(list("ABAABA" + "BBABAB")), rng.standard_normal((12, 10, 60))
+
+    def half(trials):
+        return recording(np.stack([values[trials][labels[trials] == name].mean(axis=0) for name in "AB"]))
+
+    by_hand = fuse(half(slice(6)), test=half(slice(6, None)), **FIXED)["held_out_loss"].item()
+    assert fuse(recording(values, labels), **FIXED)["held_out_loss"].item() == pytest.approx(by_hand, 1e-3)
+
+
+def test_test_averages_supply_the_contrast(rng):
+    train, test = study(rng), study(rng)
+    result = fuse(train, test=test, normalise=False, **FIXED)
+    left, _, right = np.linalg.svd(result["topography"].values[0] @ np.hstack(test["sub-00"].data), full_matrices=False)
+    np.testing.assert_allclose(result["contrast_mixing"].values[0].reshape(2, -1), left @ right, atol=1e-9)
 
 
 @pytest.mark.parametrize("model", ["spca", "aa", "daa"])
@@ -143,7 +184,7 @@ def test_the_tied_fit_is_blind_to_labels(rng, model):
     subjects = study(rng, effect=0.5)
     swapped = subjects | {"sub-00": replace(subjects["sub-00"], data=subjects["sub-00"].data[::-1])}
     settings = FIXED if model == "spca" else {"model": model, "components": 2}
-    first, second = (np.abs(fuse(each, **settings)["tied_generator"].values) for each in (subjects, swapped))
+    first, second = (np.abs(fuse(each, **settings)["contrast_generator"].values) for each in (subjects, swapped))
     np.testing.assert_allclose(np.sort(first), np.sort(second), atol=1e-6)
 
 

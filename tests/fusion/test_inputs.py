@@ -161,3 +161,19 @@ def test_three_sensor_types_of_a_real_recording(data, model):
     for kind in result["modality"].values:
         peak = np.abs(result["topography"].values[..., result["channel_type"].values == kind]).max()
         assert 0.1 < peak / np.abs(recorded.get_data(kind)).max() < 30
+
+
+def test_cluster_test_takes_the_contrast_mixing_from_a_pipe(shell, tmp_path):
+    done = shell(
+        f"mindflay simulate --effect 25 --trials 20 --sfreq 30 | mindflay fuse {FLAGS} -q "
+        "| mindflay cluster-test --var mixing --contrast A,B -o test.nc"
+    )
+    assert "held-out trials" in done.stderr
+    assert xr.load_dataset(tmp_path / "test.nc")["p_value"].sel(time=slice(0.2, 0.5)).min() < 0.01
+
+
+def test_a_component_separates_violation_from_control(data):
+    fused = fuse(data / "n400", classes="Violation,Control", components=5, l1=0.01, l2=0.1, generator_tmin=0)
+    assert (fused.sizes["subject"], fused.attrs["converged"]) == (26, 1)
+    p_values = mindflay.cluster_test(fused, var="mixing", contrast="Violation,Control")["p_value"]
+    assert p_values.sel(time=slice(0.35, 0.67)).min() < 0.05

@@ -71,7 +71,9 @@ def test_sparse_pca_is_a_fixed_point_of_procrustes_and_scikit_learns_elastic_net
     assert np.array_equal(generator[mask] == 0, weights == 0)
     assert not generator[~mask].any()
     loss = np.square(blocks - blocks @ generator @ theirs).sum()
-    assert result["objective"].values[-1] == pytest.approx(loss + l1 * np.abs(generator).sum() + l2 * (generator**2).sum())
+    assert result["objective"].values[-1] == pytest.approx(
+        loss + l1 * np.abs(generator).sum() + l2 * (generator**2).sum()
+    )
 
 
 def test_a_tiny_l1_still_decides_the_rotation(rng):
