@@ -57,8 +57,8 @@ class Search:
 
     @property
     def best(self) -> tuple[int, Penalty]:
-        """The smallest model among those whose losses differ only by rounding."""
-        ties = self.validation <= self.validation.min() + 1e-9
+        """The smallest model among those whose losses differ only by the solver's precision."""
+        ties = self.validation <= self.validation.min() + 10 * _SEARCH_TOLERANCE
         size, l1, l2 = np.unravel_index(np.argmax(ties), self.grid.shape)
         return self.grid.sizes[size], Penalty(float(self.grid.l1[l1]), float(self.grid.l2[l2]))
 

@@ -126,6 +126,7 @@ def test_restarts_tell_sources_from_noise_whatever_the_jobs(rng):
 def p_value(mixing, rng):
     """A sign-flip test of the largest difference between the two conditions."""
     differences = mixing.diff("condition").values.reshape(mixing.sizes["subject"], -1)
+    differences = differences[:, differences.any(axis=0)]
     signs = np.vstack([np.ones(len(differences)), rng.choice([-1, 1], (199, len(differences)))])
     largest = np.abs(signs @ differences / np.linalg.norm(differences, axis=0)).max(axis=1)
     return (largest >= largest[0]).mean()
