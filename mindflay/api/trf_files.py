@@ -1,0 +1,50 @@
+"""The other files of `trf`: stimuli beside the recordings, and saved models."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import xarray as xr
+
+from mindflay.api.files import PLACEHOLDER
+from mindflay.epochs import Epochs, join_trials
+from mindflay.errors import DataError, listing
+from mindflay.io import netcdf
+from mindflay.io.inputs import open_study
+from mindflay.io.safety import reading_file
+from mindflay.options import Reading
+from mindflay.regression.datasets import MODEL_VARIABLES
+
+_KIND = "mindflay trf model"
+
+
+def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> Epochs:
+    """The files named for this subject or, where none is named for any subject, all of them in order of name."""
+    study = open_study([path.replace(PLACEHOLDER, subject) for path in paths], Reading(sfreq=reading.sfreq))
+    found = [each for each in study.subjects() if each.name == subject or subject not in study.names]
+    if len(study) > 1 or subject.startswith("sub-"):
+        found = [each for each in found if each.name == subject or not each.name.startswith("sub-")]
+    if not found:
+        raise DataError(f"The stimulus files are for {listing(study.names)}, and none is for {subject}. Add its own.")
+    return join_trials([each.load() for each in found], [each.source for each in found])
+
+
+def model_part(result: xr.Dataset) -> xr.Dataset:
+    """What is needed to apply the models in a result, with its format version and history."""
+    names = [name for name in result.data_vars if str(name).startswith(MODEL_VARIABLES)]
+    return result[names].assign_attrs(kind=_KIND, main_variable="weights")
+
+
+def read_models(path: Path) -> xr.Dataset:
+    with reading_file(path, "a saved model"):
+        models = netcdf.load(path)
+        if models.attrs.get("kind") != _KIND:
+            raise DataError("It is not a saved model. Write one with `mindflay trf --save-model`.")
+    return models
+
+
+def model_for(models: xr.Dataset, subject: str) -> xr.Dataset:
+    """A lone model serves any subject, and several are matched by name."""
+    names = models["subject"].values.tolist()
+    if len(names) > 1 and subject not in names:
+        raise DataError(f"The saved models are for {listing(names)}, and none is for {subject}. Save one for it.")
+    return models.isel(subject=names.index(subject) if len(names) > 1 else 0, drop=True)

@@ -1,0 +1,91 @@
+"""``mindflay trf``."""
+
+from typing import TYPE_CHECKING
+
+from mindflay.cli import terminal
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import Output
+from mindflay.errors import UsageError
+from mindflay.options import Computing, Reading, Running
+from mindflay.options.regression import Attention, Fields, Regression, Saving, Training, Validation
+from mindflay.options.telluride import Telluride
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def _subject_row(one: "xr.Dataset") -> dict[str, str]:
+    import numpy as np
+
+    row, score = {"Subject": str(one["subject"].item())}, one["score"].dropna("output")
+    row["r"] = f"{float(score.mean()):.3f}" if score.size else "none"
+    if score.size > 1:
+        row["Best output"] = f"{score.idxmax().item()} ({float(score.max()):.3f})"
+    if "linear_score" in one:
+        row["Ridge's r"] = f"{float(one['linear_score'].mean()):.3f}"
+    if "null" in one:
+        null = one["null"].mean("output").values
+        row["Null"] = f"{null.mean():.3f} ± {null.std():.3f}"
+        row["p"] = f"{(1 + np.sum(null >= float(score.mean()))) / (1 + len(null)):.3g}"
+    if "penalty" in one:
+        row[one["penalty"].attrs["long_name"]] = ", ".join(f"{x:.3g}" for x in one["penalty"].values.ravel())
+    if "weights" in one:
+        name, lags = "pattern" if "pattern" in one else "weights", one["lag"]
+        size = np.sqrt(np.nanmean(one[name].values ** 2, axis=(1, 2)))
+        heading = f"{name.capitalize()}, {lags.values[0]:.3g} to {lags.values[-1]:.3g} {lags.attrs['units']}"
+        row[heading] = f"{terminal.sparkline(size, low=0, width=28)} peak {lags.values[size.argmax()]:.3g}"
+    return row
+
+
+def _show_attention(result: "xr.Dataset") -> None:
+    rows = [
+        [f"{window:g}", *(f"{value:.1%}" for value in at["accuracy"].mean("subject").values), f"{d_prime:.2f}", count]
+        for window in result["window"].values
+        for at in [result.sel(window=window)]
+        for d_prime, count in [(float(at["d_prime"].mean()), int(at["n_windows"].sum()))]
+        if count
+    ]
+    columns = [f"Window ({result['window'].attrs['units']})", *result["rule"].values, "d′", "Windows"]
+    terminal.show_table(columns, rows, "Attention, mean over subjects")
+
+
+def summarise(result: "xr.Dataset") -> None:
+    if "frames" in result:
+        rows = zip(result["file"].values, result["frames"].values, strict=True)
+        terminal.show_table(("File", "Frames"), rows, "These files are intact")
+        return
+    subjects = [_subject_row(result.isel(subject=index)) for index in range(result.sizes["subject"])]
+    columns = list(dict.fromkeys(column for row in subjects for column in row))
+    title = f"{result.attrs['direction'].capitalize()} {result.attrs['model']} model"
+    terminal.show_table(columns, ([row.get(column, "") for column in columns] for row in subjects), title)
+    if "accuracy" in result:
+        _show_attention(result)
+
+
+def run(
+    inputs: Inputs = None,
+    *,
+    fields: Fields,
+    regression: Regression,
+    validation: Validation,
+    training: Training,
+    attention: Attention,
+    saving: Saving,
+    flags: Telluride,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+    output: Output,
+) -> None:
+    """Fit forward and backward stimulus-response models, and decode attention.
+
+    Penalties are tuned by nested cross-validation, and no stimulus is on both sides of a split.
+
+    Example: `mindflay trf recordings/ --stimulus envelope --response eeg --direction backward --sfreq 64 --tmax 0.25`
+    """
+    from mindflay.api.trf import trf
+
+    if output.output and saving.save_model and output.output.resolve() == saving.save_model.resolve():
+        raise UsageError("--save-model and --output name the same file. Give each its own.")
+    groups = (fields, regression, validation, training, attention, saving, flags, reading, computing, running)
+    output.deliver(trf(inputs, *groups), summarise)

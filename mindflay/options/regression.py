@@ -1,0 +1,188 @@
+"""Options of `trf`."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mindflay.errors import UsageError
+from mindflay.options.base import Names, Options, option
+
+LINEAR_MODELS = ("ridge", "shrinkage", "banded", "cca")
+REDUCERS = ("lda", "mean", "mean-squared", "first", "second")
+
+
+def numbers_in(flag: str, texts: Sequence[str]) -> list[float]:
+    """The finite numbers of a list option."""
+    try:
+        values = [float(text) for text in texts]
+    except ValueError:
+        values = [math.nan]
+    if not all(map(math.isfinite, values)):
+        raise UsageError(f"{flag} takes numbers, and got '{','.join(texts)}'.")
+    return values
+
+
+def _check_frame_range(flag: str, texts: Names) -> None:
+    frames = numbers_in(flag, texts)
+    if frames and (len(frames) != 2 or frames[0] > frames[1] or any(frame % 1 for frame in frames)):
+        raise UsageError(f"{flag} takes the first and the last frame, such as 0,25, and got '{','.join(texts)}'.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fields(Options):
+    """What is related to what."""
+
+    panel = "Stimulus and response"
+
+    stimulus: Names = option((), "Fields or channels of the stimulus (default: the only field that is not brain data).")
+    response: Names = option((), "Fields, channels or patterns of the response (default: good data channels).")
+    stimulus_file: Names = option(
+        (), "Files that hold the stimulus, with one trial for each of the response's, or one for all.", metavar="FILE"
+    )
+    channels: Names = option((), "Keep only these channels of the response.")
+    where: str | None = option(None, "Keep the trials that match, e.g. 'run != 3'.", metavar="QUERY")
+    decimate: int = option(1, "Keep every Nth sample, without filtering.", minimum=1)
+    direction: str = option(
+        "forward", "Forward predicts the response, and backward the stimulus.", choices=("forward", "backward")
+    )
+    tmin: float | None = option(
+        None, "First lag (default 0). At a positive lag, the brain follows the stimulus.", metavar="SECONDS"
+    )
+    tmax: float | None = option(None, "Last lag (default 0.4).", metavar="SECONDS")
+    lags: Names = option((), "First and last lag in frames, in place of --tmin and --tmax.", metavar="FIRST,LAST")
+    normalise: str = option(
+        "centre", "What is done to each channel of each trial.", choices=("centre", "zscore", "none")
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_frame_range("--lags", self.lags)
+        if self.lags and (self.tmin, self.tmax) != (None, None):
+            raise UsageError("The lags are given both in frames and in seconds. Keep one of the two.")
+        if self.seconds[0] > self.seconds[1]:
+            raise UsageError("--tmin {:g} is after --tmax {:g}. Swap them.".format(*self.seconds))
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        return self.tmin or 0.0, 0.4 if self.tmax is None else self.tmax
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regression(Options):
+    panel = "Model"
+
+    model: str = option("ridge", f"{', '.join(LINEAR_MODELS)}, or mlp on torch or tensorflow.", metavar="NAME")
+    penalty: Names = option(
+        (), "One penalty, or several to tune among (default: 1e-5 to 1e4 by decades).", metavar="X[,X]"
+    )
+    scaling: str = option(
+        "channel",
+        "Variance that penalties multiply: each input channel's, its field's mean, or 1.",
+        choices=("channel", "field", "none"),
+    )
+    shrinkage: float | None = option(None, "Amount of shrinkage (default: Ledoit-Wolf).", minimum=0, maximum=1)
+    components: int = option(5, "Most canonical components of cca.", minimum=1)
+    output_lags: Names = option(
+        (),
+        "Frames around the output that cca sees (default: 0.1 s each way for one channel, else none).",
+        metavar="FIRST,LAST",
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.penalty, int | float):
+            object.__setattr__(self, "penalty", (self.penalty,))
+        super().__post_init__()
+        _check_frame_range("--output-lags", self.output_lags)
+        if any(value < 0 for value in numbers_in("--penalty", self.penalty)):
+            raise UsageError("--penalty cannot be negative.")
+        for flag, given, model in (
+            ("--shrinkage", self.shrinkage is not None, "shrinkage"),
+            ("--output-lags", self.output_lags, "cca"),
+        ):
+            if given and self.model != model:
+                raise UsageError(f"{flag} is for --model {model}. Add that, or leave it out.")
+        if self.penalty and self.model == "shrinkage":
+            raise UsageError("--model shrinkage takes --shrinkage, not --penalty.")
+        if self.scaling == "none" and not self.penalty:
+            raise UsageError("With --scaling none, penalties are in the data's squared units. Give --penalty.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation(Options):
+    panel = "Validation"
+
+    folds: int = option(5, "Number of folds. Each training set is tuned on its own folds.", minimum=3)
+    groups: str | None = option(None, "Metadata column whose trials are held out together.", metavar="COLUMN")
+    gap: float = option(
+        0.0, "Least gap between time blocks; the span of the lags always is.", metavar="SECONDS", minimum=0
+    )
+    test_where: str | None = option(None, "Test on these trials only, and train on the others.", metavar="QUERY")
+    validate_where: str | None = option(None, "With --test-where: tune and stop early on these.", metavar="QUERY")
+    permutations: int = option(0, "Circular shifts for a null; each is tuned and fitted anew.", minimum=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.validate_where and not self.test_where:
+            raise UsageError("--validate-where needs --test-where. Add it, or leave both out to cross-validate.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Options):
+    panel = "Networks (--model mlp)"
+
+    hidden_units: str = option("64,32", "Width of each hidden layer; '' for none.", metavar="N[,N]")
+    dropout: float = option(0.0, "Share of hidden units dropped in training.", minimum=0, maximum=0.99)
+    batch_norm: bool = option(False, "Normalise each hidden layer over the batch.")
+    learning_rate: float = option(1e-3, "Adam's learning rate.", above=0)
+    loss: str = option("mse", "What training lowers.", choices=("mse", "pearson"))
+    steps: int = option(2000, "Most training steps.", minimum=1)
+    passes: int | None = option(None, "Most passes over the training frames.", minimum=1)
+    batch_size: int = option(256, "Frames in a batch.", minimum=2)
+    patience: int = option(
+        10, "Stop after this many checks, 25 steps apart, without a lower validation loss.", minimum=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        units = self.hidden_units
+        text = ",".join(map(str, units)) if isinstance(units, list | tuple) else str(units)
+        if not re.fullmatch(r"([1-9]\d*([,-][1-9]\d*)*)?", text):
+            raise UsageError(f"--hidden-units takes layer widths such as 64,32, and got '{text}'.")
+        object.__setattr__(self, "hidden_units", text)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.hidden_units)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attention(Options):
+    panel = "Attention"
+
+    competing: Names = option((), "Fields or channels of a second speaker, in the order of --stimulus.")
+    attended: str | None = option(
+        None, "Field or column that is 0 for --stimulus and 1 for --competing (default: always 0).", metavar="NAME"
+    )
+    windows: Names = option(
+        (), "Decision windows, in seconds if there is a rate (default: 1,2,5,10,20,30).", metavar="X[,X]"
+    )
+    reducer: str = option("lda", "How several outputs become one score.", choices=REDUCERS)
+    reducer_frames: int = option(100, "Frames in each of the means that lda is fitted to.", minimum=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(value <= 0 for value in numbers_in("--windows", self.windows)):
+            raise UsageError("--windows must be positive.")
+        if (self.attended or self.windows) and not self.competing:
+            raise UsageError("--attended and --windows need a second speaker. Name its field with --competing.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saving(Options):
+    panel = "Saved models"
+
+    save_model: Path | None = option(None, "Save the fitted models as netCDF.", metavar="FILE", affects_result=False)
+    load_model: Path | None = option(None, "Apply saved models, and fit nothing.", metavar="FILE")
+    predictions: bool = option(False, "Keep the held-out predictions in the result.")

@@ -1,0 +1,181 @@
+"""Choose the stimulus and the response among an input's channels, and pair their trials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.channels import BRAIN_TYPES, Channels
+from mindflay.epochs import Epochs
+from mindflay.errors import DataError, UsageError, listing, unknown
+from mindflay.names import match_name
+from mindflay.options.regression import Attention, Fields
+from mindflay.regression.lags import Floats
+from mindflay.regression.repeats import Indices
+from mindflay.regression.splits import SHORTEST_SEGMENT
+from mindflay.selection import column, matching, select_channels
+
+_BRAIN_FIELDS = BRAIN_TYPES | {"meg"}
+_HELPER_TYPES = frozenset({"stim", "eog", "ecg", "emg", "ref_meg", "chpi", "syst"})
+
+
+@dataclass(frozen=True)
+class Side:
+    """Raw (channel, frame) trials, and the name of each channel's field."""
+
+    channels: Channels
+    fields: tuple[str, ...]
+    trials: list[Floats]
+
+    @property
+    def field_names(self) -> list[str]:
+        return list(dict.fromkeys(self.fields))
+
+    @property
+    def field_numbers(self) -> Indices:
+        return np.array(list(map(self.field_names.index, self.fields)))
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One subject's paired trials. ``epochs`` has their table and rate. Of two ``speakers``, ``stimulus`` is one."""
+
+    stimulus: Side
+    response: Side
+    epochs: Epochs
+    notes: list[str]
+    speakers: tuple[Side, ...] = ()
+    second_attended: Sequence[NDArray[np.bool_]] = ()
+
+
+def named_channels(channels: Channels, entries: Sequence[str]) -> dict[str, str]:
+    """The channels that fields, names and patterns stand for, in the order given, each with its field.
+
+    Each entry is a field of its own, or one for each type among its channels.
+    """
+    chosen: dict[str, str] = {}
+    types = dict(zip(channels.names, channels.types, strict=True))
+    for entry in entries:
+        field, name = match_name(entry, channels.types), match_name(entry, channels.names)
+        kinds = {field} if field else {"mag", "grad"} if entry.lower() == "meg" else set()
+        names = [each for each in types if types[each] in kinds] or [name] * (name is not None)
+        names = names or [each for each in types if fnmatchcase(each.lower(), entry.lower())]
+        if not names:
+            raise DataError(unknown("field or channel", entry, dict.fromkeys([*channels.types, *channels.names])))
+        mixed = len({types[str(each)] for each in names}) > 1
+        chosen |= {str(each): f"{entry} ({types[str(each)]})" if mixed else entry for each in names}
+    return chosen
+
+
+def _default_stimulus(channels: Channels, response: Sequence[str]) -> list[str]:
+    taken = named_channels(channels, response)
+    kinds = dict.fromkeys(kind for name, kind in zip(channels.names, channels.types, strict=True) if name not in taken)
+    fields = [kind for kind in kinds if kind.lower() not in _BRAIN_FIELDS | _HELPER_TYPES]
+    if len(fields) != 1:
+        raise UsageError(
+            f"Name the stimulus with --stimulus, or give it in a --stimulus-file. The fields are: {listing(kinds)}."
+        )
+    return fields
+
+
+def _response_channels(epochs: Epochs, fields: Fields, taken: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Bad and flat data channels are left out, unless they are named."""
+    types = dict(zip(epochs.channels.names, epochs.channels.types, strict=True))
+    wanted = fields.response or [kind for kind in dict.fromkeys(types.values()) if kind.lower() in _BRAIN_FIELDS]
+    names = list(named_channels(epochs.channels, wanted))
+    if fields.channels:
+        kept = named_channels(epochs.channels, fields.channels)
+        names = [name for name in names if name in kept]
+    named = {match_name(entry, names) for entry in (*fields.response, *fields.channels)}
+    if both := [name for name in taken if name in named or (name in names and set(names) <= set(taken))]:
+        raise UsageError(f"{listing(both)} would be both stimulus and response. Name different channels.")
+    names = [name for name in names if name not in taken]
+    if not names:
+        raise DataError(f"There is no response. Name one with --response: {listing(dict.fromkeys(types.values()))}.")
+    notes: list[str] = []
+    if screened := [name for name in names if name not in named and types[name] in BRAIN_TYPES]:
+        # A sample of the frames is enough to judge by, and spare a copy of the recording.
+        good, notes = select_channels(epochs.crop(slice(0, None, max(1, len(epochs.times) // 2000))).pick(screened))
+        names = [name for name in names if name in good.channels.names or name not in screened]
+    return {name: types[name] for name in names}, notes
+
+
+def side(epochs: Epochs, chosen: dict[str, str], trials: Sequence[int], lengths: Sequence[int], step: int) -> Side:
+    indices = epochs.channels.indices(list(chosen))
+    is_run = indices == list(range(indices[0], indices[-1] + 1))
+    rows = slice(indices[0], indices[-1] + 1) if is_run else indices
+    samples = [epochs.data[trial][rows, :length:step] for trial, length in zip(trials, lengths, strict=True)]
+    for trial, values in zip(trials, samples, strict=True):
+        if broken := np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+            raise DataError(
+                f"There are NaN or infinite samples in {listing([list(chosen)[i] for i in broken], 6)}, in trial "
+                f"{trial + 1}. Repair them, or leave them out with --channels or --where."
+            )
+    return Side(epochs.channels.take(indices), tuple(chosen.values()), samples)
+
+
+def _paired_lengths(epochs: Epochs, stimuli: Epochs, trials: Indices) -> tuple[Indices, Indices, list[str]]:
+    """Each trial's stimulus trial, and the frames that both have from their first on."""
+    if len(stimuli) not in (1, len(epochs)):
+        raise DataError(
+            f"The stimulus has {len(stimuli)} trials and the response {len(epochs)}. Give one for each, or one for all."
+        )
+    if stimuli.sfreq and epochs.sfreq and abs(stimuli.sfreq / epochs.sfreq - 1) > 1e-5:
+        raise DataError(f"The stimulus is at {stimuli.sfreq:g} Hz and the response at {epochs.sfreq:g}. Resample one.")
+    if stimuli.sfreq and epochs.sfreq and abs(stimuli.times[0] - epochs.times[0]) > 0.5 / epochs.sfreq:
+        raise DataError(
+            f"The stimulus starts at {stimuli.times[0]:g} s and the response at {epochs.times[0]:g} s. "
+            "Crop one, as with `mindflay convert --tmin 0`."
+        )
+    partners = trials % len(stimuli)
+    ours, theirs = epochs.trials["length"].to_numpy()[trials], stimuli.trials["length"].to_numpy()[partners]
+    lengths, longer = np.minimum(ours, theirs), np.maximum(ours, theirs)
+    worst = int((lengths - 0.95 * longer).argmin())
+    if lengths[worst] < 0.95 * longer[worst]:
+        raise DataError(
+            f"In trial {trials[worst] + 1}, the stimulus has {theirs[worst]} frames and the response {ours[worst]}. "
+            "Bring them to one rate and duration."
+        )
+    if lengths.min() < SHORTEST_SEGMENT:
+        raise DataError(f"Trial {trials[lengths.argmin()] + 1} has {lengths.min()} frames. Leave it out with --where.")
+    cut = int((longer - lengths).max())
+    return partners, lengths, [f"Up to {cut} last frames were cut to match stimulus and response."] * (cut > 0)
+
+
+def _second_attended(labels: Sequence[Floats], name: str) -> list[NDArray[np.bool_]]:
+    if not all(len(trial) == 1 and np.isin(trial, (0, 1)).all() for trial in labels):
+        raise DataError(f"'{name}' must be 0 where --stimulus is attended and 1 where --competing is. Recode it.")
+    return [trial[0] == 1 for trial in labels]
+
+
+def pair_up(epochs: Epochs, stimuli: Epochs | None, fields: Fields, attention: Attention) -> Recording:
+    """``stimuli`` are the trials of a separate stimulus file."""
+    if not len(epochs) or not len(epochs.times):
+        raise DataError("There are no samples. Check how the file was written.")
+    source, step = stimuli or epochs, fields.decimate
+    trials = np.flatnonzero(matching(epochs, fields.where))
+    partners, lengths, notes = _paired_lengths(epochs, source, trials)
+    default = () if stimuli is None or attention.competing else tuple(dict.fromkeys(stimuli.channels.types))
+    entries = fields.stimulus or default or _default_stimulus(source.channels, fields.response)
+    chosen = [named_channels(source.channels, names) for names in (entries, attention.competing) if names]
+    speakers = [side(source, names, partners.tolist(), lengths.tolist(), step) for names in chosen]
+    taken = [name for names in chosen for name in names if stimuli is None]
+    channels, left_out = _response_channels(epochs, fields, taken)
+    response = side(epochs, channels, trials.tolist(), lengths.tolist(), step)
+    # What follows needs the trials' table and rate, and none of their samples.
+    described = epochs.crop(slice(0, 0, step)).take(trials)
+    recording = Recording(speakers[0], response, described, notes + left_out)
+    if len(speakers) == 1:
+        return recording
+
+    if len(chosen[0]) != len(chosen[1]) or chosen[0].keys() & chosen[1].keys():
+        raise UsageError("--competing needs as many channels as --stimulus has, and different ones.")
+    name, labels = attention.attended or "", [np.zeros((1, trial.shape[1])) for trial in response.trials]
+    if match_name(name, described.metadata.columns):
+        labels = [np.full(t.shape, value, object) for t, value in zip(labels, column(described, name), strict=True)]
+    elif name:
+        home, rows = (source, partners) if match_name(name, source.channels.names) else (epochs, trials)
+        labels = side(home, named_channels(home.channels, [name]), rows.tolist(), lengths.tolist(), step).trials
+    return replace(recording, speakers=tuple(speakers), second_attended=_second_attended(labels, name))
