@@ -45,7 +45,8 @@ def marker_table(times: ArrayLike, durations: ArrayLike, events: ArrayLike, fiel
     """
     own = {"recording": 0, "time": np.asarray(times, float), "duration": np.asarray(durations, float)}
     table = pd.DataFrame(own).assign(event=pd.Series(np.asarray(events, object), dtype=str))
-    return table.join(pd.DataFrame(fields).reset_index(drop=True), rsuffix="_field")
+    others = pd.DataFrame(fields).reset_index(drop=True)
+    return table.join(others.rename(columns={name: f"{name}_field" for name in table}))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,5 +1,6 @@
 """Continuous recordings in EDF, BDF and BrainVision files, through MNE."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from mindflay.io.mne_objects import from_mne_file, reading_with_mne
 from mindflay.limits import require_memory
 from mindflay.options import Reading
 
+log = logging.getLogger("mindflay")
 _BIOSEMI_EXTRAS = ("EXG", "GSR", "Erg", "Resp", "Plet", "Temp")
 
 
@@ -29,8 +31,13 @@ def read_edf(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
     """EDF or BDF, by the first byte. MNE gets an open file, since it would judge a path by its suffix."""
     require_memory(8 * path.stat().st_size, "Its content", "Split it into runs.")
     with path.open("rb") as file:
-        is_bdf = file.read(1) == b"\xff"
+        header = file.read(256)
         file.seek(0)
+        is_bdf = header.startswith(b"\xff")
+        if header[195:197] == b"+D":
+            log.warning(
+                "%s: It is marked as discontinuous. Events after a gap, if it has one, will be misplaced.", path
+            )
         read: Any = mne.io.read_raw_bdf if is_bdf else mne.io.read_raw_edf
         with reading_with_mne(path):
             raw = read(file, preload=True, infer_types=True)

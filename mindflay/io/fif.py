@@ -28,7 +28,8 @@ def _open(path: Path) -> Any:
         partial(mne.io.read_raw_fif, allow_maxshield=True),
     ):
         try:
-            return read_as(path)
+            if not isinstance(stored := read_as(path), list) or stored:
+                return stored
         except ValueError as error:
             if not str(error).startswith(("Could not find", "No raw data")):
                 raise
@@ -70,6 +71,8 @@ def _from_epochs(stored: Any, header_only: bool) -> Epochs:
 
 def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
     """Read by content, whatever the name ends in. Projectors that are not yet applied are applied."""
+    if not path.suffix:
+        raise DataError("MNE cannot open a FIF file that has no suffix. Give it a name that ends in .fif.")
     with reading_with_mne(path):
         stored = _open(path)
     if isinstance(stored, mne.BaseEpochs):

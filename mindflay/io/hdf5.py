@@ -36,10 +36,11 @@ def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
     with netcdf.open_hdf5(path) as file:
         if "analysis" in file.attrs and "format_version" in file.attrs:
             raise DataError("It holds a result. Give it a name that ends in .nc, or use --input-format netcdf.")
-        if as_name(file.attrs.get("kind")) == epochs_dataset.KIND:
-            return epochs_dataset.from_dataset(netcdf.load(path))
-        if not any("MATLAB_class" in item.attrs for item in file.values() if item is not None):
+        is_own = as_name(file.attrs.get("kind")) == epochs_dataset.KIND
+        if not is_own and not any("MATLAB_class" in item.attrs for item in file.values() if item is not None):
             return epochs_from_named_arrays(_named_arrays(file), reading)
+    if is_own:
+        return epochs_dataset.from_dataset(netcdf.load(path))
     from mindflay.io import matlab
 
     return matlab.read(path, reading)

@@ -1,7 +1,9 @@
 """Convert `Epochs` to MNE's objects."""
 
 import json
+import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import mne
@@ -11,7 +13,7 @@ import pandas as pd
 from mindflay.channels import ELECTRODE_TYPES, Channels
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
-from mindflay.io.mne_objects import UNLABELLED, channels_from_info, quiet_mne
+from mindflay.io.mne_objects import UNLABELLED, channels_from_info, quiet_mne, unescaped
 from mindflay.names import natural_key
 from mindflay.selection import require_equal_lengths
 
@@ -27,17 +29,25 @@ class _ExactTable(pd.DataFrame):  # type: ignore[misc]
         return json.dumps(self.astype(object).where(self.notna(), None).to_dict("records"), default=str)
 
 
+def _escaped(name: str, unfit: str) -> str:
+    """Spell out the ``unfit`` characters. MNE's own spelling has semicolons, which separate the names of events."""
+    return re.sub(unfit, lambda match: f"&#{ord(match[0])}#", name)
+
+
 def _stored_info(stored: str, channels: Channels, types: list[str]) -> mne.Info | None:
     """The info that these channels were read with, or None if it no longer fits them."""
     info = mne.Info.from_json_dict(json.loads(stored))
+    if renamed := {name: unescaped(name) for name in info["ch_names"] if "&#" in name}:
+        info.rename_channels(renamed)
     if not set(channels.names) <= set(info["ch_names"]):
         return None
     info = mne.pick_info(info, [info["ch_names"].index(name) for name in channels.names])
-    before = channels_from_info(info).types
-    if changed := {name: new for name, old, new in zip(channels.names, before, types, strict=True) if old != new}:
-        with suppress(RuntimeError, ValueError):
+    with suppress(RuntimeError, ValueError):  # A stored type is damaged, or a projector depends on it.
+        before = info.get_channel_types()
+        if changed := {name: new for name, old, new in zip(channels.names, before, types, strict=True) if old != new}:
             info.set_channel_types(changed, on_unit_change="ignore")
-    return info if list(channels_from_info(info).types) == types else None
+        return info
+    return None
 
 
 def to_mne_info(channels: Channels, sfreq: float, stored: str | None = None) -> mne.Info:
@@ -52,7 +62,9 @@ def to_mne_info(channels: Channels, sfreq: float, stored: str | None = None) -> 
             with info._unlock():  # MNE has no public way to change the rate of an Info alone.
                 info["sfreq"], info["lowpass"] = sfreq, min(info["lowpass"], sfreq / 2)
         _place_sensors(info, channels)
-    info["bads"] = [name for name in channels.names if name in channels.bads]
+        info["bads"] = [name for name in channels.names if name in channels.bads]
+        if renamed := {name: _escaped(name, r"[^\0-\x7f]") for name in channels.names if not name.isascii()}:
+            info.rename_channels(renamed)
     return info
 
 
@@ -88,7 +100,9 @@ def event_samples(epochs: Epochs) -> tuple[Any, dict[int, int]]:
 
 def _events(epochs: Epochs) -> tuple[Any, dict[str, int]]:
     """MNE's event array and codes. Stored codes are kept if each name has its own."""
-    trials = epochs.trials.assign(event=epochs.trials["event"].replace("", UNLABELLED))
+    trials = epochs.trials.assign(
+        event=epochs.trials["event"].replace("", UNLABELLED).map(partial(_escaped, unfit=r"[^\0-\xff]|;"))
+    )
     pairs = trials[["event", "code"]].drop_duplicates()
     event_id = {str(name): int(code) for name, code in pairs.to_numpy()}
     if not (pairs["event"].is_unique and pairs["code"].is_unique and pairs["code"].all()):
@@ -133,5 +147,7 @@ def to_mne(epochs: Epochs) -> Any:
                 for data, trial in zip(epochs.data, epochs.trials.itertuples(), strict=True)
             ]
         events, event_id = _events(epochs)
-        metadata = None if epochs.metadata.columns.empty else _ExactTable(epochs.metadata)
+        # MNE would take a column called index for the row numbers, and drop it.
+        table = _ExactTable(epochs.metadata).rename(columns={"index": _escaped("index", "^i")})
+        metadata = None if table.columns.empty else table
         return mne.EpochsArray(epochs.data, info, events, epochs.times[0], event_id, metadata=metadata, proj=False)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -51,6 +52,11 @@ def reading_with_mne(path: Path) -> Iterator[None]:
         log.warning("%s: Some of its events lie outside the samples. Check that the file is complete.", path)
 
 
+def unescaped(text: str) -> str:
+    """Restore the characters that FIF cannot hold, which MNE writes as ``&#955;`` and mindflay as ``&#955#``."""
+    return re.sub(r"&#(\d{2,6})[;#]", lambda match: chr(int(match[1])), text)
+
+
 def _info_as_json(info: mne.Info) -> str:
     return json.dumps(info.to_json_dict())
 
@@ -66,19 +72,21 @@ def channels_from_info(info: mne.Info) -> Channels:
     positions = np.array([channel["loc"][:3] for channel in info["chs"]], dtype=np.float64)
     positions[~positions.any(axis=1)] = np.nan
     return Channels(
-        names=tuple(info["ch_names"]),
+        names=tuple(map(unescaped, info["ch_names"])),
         types=tuple(_channel_type(info, index) for index in range(len(positions))),
         units=tuple(_UNIT_NAMES.get(channel["unit"], "") for channel in info["chs"]),
         positions=positions,
-        bads=frozenset(info["bads"]),
+        bads=frozenset(map(unescaped, info["bads"])),
     )
 
 
 def _own_columns(metadata: pd.DataFrame) -> pd.DataFrame:
-    if metadata.index.name == "index" and "level_0" in metadata:
-        # On its way through a FIF file, a column called index changes places with the row numbers.
-        metadata = metadata.drop(columns="level_0").reset_index()
-    return metadata.reset_index(drop=True).rename(columns=str)
+    """Columns with text for names, and with text in place of any list, which could not be compared or counted."""
+    table = metadata.reset_index(drop=True).rename(columns=lambda name: unescaped(str(name)))
+    mixed = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+    return table.assign(
+        **{name: table[name].map(lambda x: x if pd.api.types.is_scalar(x) else str(x)) for name in mixed}
+    )
 
 
 def _assemble(source: Any, data: Any, metadata: pd.DataFrame | None = None, **trial_columns: Any) -> Epochs:
@@ -101,7 +109,7 @@ def from_mne_epochs(source: Any, data: Any = None) -> Epochs:
     if data is None:
         with quiet_mne():
             data = source.get_data(copy=False)
-    names = {code: "" if name == UNLABELLED else name for name, code in source.event_id.items()}
+    names = {code: "" if name == UNLABELLED else unescaped(name) for name, code in source.event_id.items()}
     onsets, _, codes = source.events.T
     events = [names.get(code, str(code)) for code in codes]
     return _assemble(source, data, source.metadata, event=events, code=codes, onset=onsets)
@@ -110,8 +118,8 @@ def from_mne_epochs(source: Any, data: Any = None) -> Epochs:
 def from_mne_averages(averages: Sequence[Any]) -> Epochs:
     """One trial for each average, labelled with its comment."""
     parts = [
-        _assemble(average, average.data[None], event=average.comment or "", n_averaged=max(1, round(average.nave)))
-        for average in averages
+        _assemble(each, each.data[None], event=unescaped(each.comment or ""), n_averaged=max(1, round(each.nave)))
+        for each in averages
     ]
     joined = join_trials(parts, [f"Average '{average.comment}'" for average in averages])
     return replace(joined, trials=joined.trials.assign(recording=0))
@@ -119,7 +127,8 @@ def from_mne_averages(averages: Sequence[Any]) -> Epochs:
 
 def _from_mne_raw(raw: Any, data: Any) -> Epochs:
     notes = raw.annotations
-    markers = marker_table(notes.onset - raw.first_time, notes.duration, notes.description, map(dict, notes.extras))
+    names = list(map(unescaped, notes.description))
+    markers = marker_table(notes.onset - raw.first_time, notes.duration, names, map(dict, notes.extras))
     return replace(_assemble(raw, data[None], onset=raw.first_samp), markers=markers)
 
 

@@ -1,0 +1,129 @@
+"""Plain arrays in HDF5, MAT and NumPy files."""
+
+from itertools import permutations
+
+import h5py
+import numpy as np
+import pytest
+from fixtures.writers import NAMES, cell, smooth_noise, write_mat
+
+import mindflay
+from mindflay import DataError
+
+X = smooth_noise(6, 4, 50)
+Y = np.array([1, 2, 1, 2, 1, 2])
+TIMES = np.arange(50) / 100 - 0.1
+KINDS = ["h5", "npz", "7", "7.3"]
+
+
+def save(folder, kind, **arrays):
+    path = folder / f"x.{kind if kind.isalnum() and kind != '7' else 'mat'}"
+    if kind == "npz":
+        np.savez(path, **arrays)
+    elif kind == "h5":
+        with h5py.File(path, "w") as file:
+            file.update(arrays)
+    else:
+        write_mat(path, {name: cell(a) if isinstance(a, list) else a for name, a in arrays.items()}, kind)
+    return path
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_trials_with_labels_and_columns(tmp_path, kind):
+    names = ["Fz", "Cz", "VEOG", "Trigger"]
+    epochs = mindflay.read(save(tmp_path, kind, X=X, y=Y, times=TIMES, ch_names=names, rt=Y / 4), unit="uV")
+    np.testing.assert_allclose(epochs.data, X * np.array([1e-6, 1e-6, 1e-6, 1])[:, None])
+    assert (epochs.sfreq, epochs.channels.types) == (100, ("eeg", "eeg", "eog", "stim"))
+    assert (epochs.trials["event"].tolist(), epochs.metadata["rt"].tolist()) == (list("121212"), list(Y / 4))
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_sizes_settle_the_axis_order(tmp_path, order):
+    epochs = mindflay.read(save(tmp_path, "h5", X=X.transpose(order), y=Y, times=TIMES))
+    np.testing.assert_array_equal(epochs.data, X)
+
+
+@pytest.mark.parametrize(("order", "axes"), [((0, 2, 1), "trial,time,channel"), ((1, 2, 0), "channel,time,trial")])
+def test_an_open_axis_order_names_the_option(tmp_path, order, axes):
+    path = save(tmp_path, "h5", X=X.transpose(order), y=Y, sfreq=100)
+    with pytest.raises(DataError, match=f"--axes {axes}"):
+        mindflay.read(path)
+    np.testing.assert_array_equal(mindflay.read(path, axes=axes).data, X)
+
+
+@pytest.mark.parametrize("shape", [(6, 4, 50), (6, 60, 20), (6, 6, 6), (6, 3, 1)])
+def test_white_noise_in_the_usual_order_needs_no_option(tmp_path, shape):
+    noise = np.random.default_rng(0).normal(size=shape)
+    np.testing.assert_array_equal(mindflay.read(save(tmp_path, "npz", X=noise, y=Y)).data, noise)
+
+
+def test_other_layouts_and_names(tmp_path):
+    path = save(tmp_path, "h5", **{"eeg/trials": X, "eeg/ica": X, "design/condition": Y, "design/run": Y})
+    path = path.rename(tmp_path / "export.dat")
+    with pytest.raises(DataError, match="--map data="):
+        mindflay.read(path)
+    epochs = mindflay.read(path, map=["data=/eeg/trials", "labels=design/condition"], sfreq=100, first_time=-0.1)
+    np.testing.assert_allclose(epochs.times, TIMES)
+    assert list(epochs.metadata) == ["run"]
+
+
+def test_milliseconds_are_not_taken_for_seconds(tmp_path):
+    with pytest.raises(DataError, match="--time-unit"):
+        mindflay.read(save(tmp_path, "h5", X=X, times=1000 * TIMES))
+    exact = np.arange(-10, 40) / 256
+    rounded = mindflay.read(save(tmp_path, "h5", X=X, times=np.round(1000 * exact), fs=256))
+    np.testing.assert_allclose(rounded.times, exact)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("time_first", [True, False])
+def test_continuous_fields_share_the_time_axis(tmp_path, kind, time_first):
+    eeg, envelope = smooth_noise(4, 300), smooth_noise(300)
+    arrays = {"eeg": eeg.T if time_first else eeg, "envelope": envelope, "gains": np.ones(4), "fs": 64}
+    epochs = mindflay.read(save(tmp_path, kind, **arrays, channels=NAMES))
+    np.testing.assert_array_equal(epochs.data, [[*eeg, envelope]])
+    assert (epochs.channels.names, epochs.channels.types) == ((*NAMES, "envelope"), ("eeg",) * 4 + ("envelope",))
+    assert epochs.sfreq == 64
+
+
+@pytest.mark.parametrize("layout", ["groups", "7", "7.3"])
+def test_continuous_trials_may_differ_in_length(tmp_path, layout):
+    eeg = [smooth_noise(100 + n, 3, seed=n) for n in range(11)]
+    if layout == "groups":
+        parts = {"resp": eeg, "stim": [each[:, 0] for each in eeg], "speaker": np.arange(11) % 2}
+        path = save(tmp_path, "h5", **{f"trial{i}/{name}": parts[name][i] for name in parts for i in range(11)}, fs=64)
+    else:
+        path = save(tmp_path, layout, resp=eeg, stim=[each[:, :1] for each in eeg], fs=64)
+    epochs = mindflay.read(path)
+    assert epochs.trials["length"].tolist() == list(range(100, 111))
+    assert epochs.trials["recording"].is_unique
+    np.testing.assert_array_equal(epochs.trial(2), eeg[2].T[[0, 1, 2, 0]])
+    assert layout != "groups" or epochs.metadata["speaker"].sum() == 5
+
+
+@pytest.mark.parametrize(
+    ("kind", "arrays", "cause"),
+    [
+        ("npz", {"X": X, "y": Y.astype(object)}, "'y' holds Python objects"),
+        ("h5", {"X": X, "y": Y[:5]}, "5 labels"),
+        ("h5", {"X": X + 1j}, "real numbers"),
+        ("h5", {"X": X, "ch_names": ["a", "a", "b", "c"]}, "repeat"),
+        ("h5", {"X": X, "sfreq": 0}, "positive rate"),
+        ("h5", {"version": 2}, "no samples"),
+        ("h5", {"eeg": np.ones((1000, 3)), "envelope": np.ones(1001)}, "one length"),
+        ("h5", {"a1/eeg": X[0], "a1/env": TIMES, "a2/eeg": X[1]}, "same signals"),
+        ("h5", {"X": h5py.ExternalLink("other.h5", "X")}, "does not follow"),
+    ],
+)
+def test_faulty_arrays_are_refused(tmp_path, kind, arrays, cause):
+    with pytest.raises(DataError, match=f"x.{kind}: .*{cause}"):
+        mindflay.read(save(tmp_path, kind, **arrays))
+
+
+@pytest.mark.parametrize("kind", ["h5", "7.3"])
+@pytest.mark.parametrize("shape", [(10**6, 10**4, 10**4), (10**12, 64)])
+def test_an_absurd_size_is_refused_before_it_is_read(tmp_path, kind, shape):
+    with h5py.File(path := save(tmp_path, kind, fs=1), "a") as file:
+        file.create_dataset("X", shape, "f4", chunks=True)
+    with pytest.raises(DataError, match="GB of memory"):
+        mindflay.read(path)

@@ -1,0 +1,127 @@
+"""EEGLAB, ERPLAB and FieldTrip structures, in both MAT versions."""
+
+import numpy as np
+import pytest
+from fixtures.writers import NAMES, cell, eeglab_dataset, smooth_noise, struct_array, write_mat
+
+import mindflay
+from mindflay import DataError
+
+X = smooth_noise(3, 4, 20)
+versions = pytest.mark.parametrize("version", ["7", "7.3"])
+
+
+def epoched(**fields):
+    """Time 0 is the sixth sample. The second epoch also holds an earlier event and a response."""
+    events = struct_array(
+        type=["go", "go", "stop", "response", 7],
+        latency=[6, 22, 26, 31.5, 46],
+        epoch=[1, 2, 2, 2, 3],
+        side=["left", "left", "right", [], "left"],
+        urevent=[1, 1, 2, 3, 4],
+    )
+    originals = struct_array(latency=[101, 105, 110.5, 900])
+    return eeglab_dataset(X, 100, -0.05, NAMES, event=events, urevent=originals, **fields)
+
+
+@versions
+@pytest.mark.parametrize("wrapped", [True, False])
+def test_epochs_take_their_time_locking_event(tmp_path, version, wrapped):
+    epochs = mindflay.read(write_mat(tmp_path / "x.set", {"EEG": epoched()} if wrapped else epoched(), version))
+    np.testing.assert_allclose(epochs.data, 1e-6 * X)
+    assert epochs.trials[["event", "onset"]].values.tolist() == [["go", 100], ["stop", 104], ["7", 899]]
+    assert epochs.metadata.to_dict("list") == {"side": ["left", "right", "left"]}
+    assert epochs.times[5] == pytest.approx(0)
+
+
+def test_samples_in_a_second_file(tmp_path):
+    path = write_mat(tmp_path / "renamed.set", epoched(data="C:\\lab\\old.fdt"))
+    with pytest.raises(DataError, match=r"old\.fdt, which is missing"):
+        mindflay.read(path)
+    content = X.transpose(0, 2, 1).astype("<f4").tobytes()
+    (tmp_path / "renamed.fdt").write_bytes(content[:-4])
+    with pytest.raises(DataError, match="956 bytes instead of 960"):
+        mindflay.read(path)
+    (tmp_path / "renamed.fdt").write_bytes(content)
+    np.testing.assert_allclose(mindflay.read(path).data, 1e-6 * X, rtol=1e-6)
+
+
+def test_marked_epochs_are_pointed_out(tmp_path, caplog):
+    epochs = mindflay.read(write_mat(tmp_path / "x.set", epoched(reject={"rejmanual": [0, 1, 0], "rejjp": []})))
+    assert epochs.metadata["marked"].tolist() == [0, 1, 0]
+    assert "marked == 0" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        {"X": [95, 0, 0, []], "Y": [0, 95, 0, []], "Z": [0, 0, 95, []]},
+        {"theta": [0, -90, 0, []], "radius": [0.5, 0.5, 0, []]},
+    ],
+)
+def test_positions_have_the_nose_along_y(tmp_path, place):
+    locations = struct_array(labels=["Nz", "T7", "Cz", "Cz"], type=["EEG", [], "EEG", "ECG"], **place)
+    channels = mindflay.read(write_mat(tmp_path / "x.set", epoched(chanlocs=locations))).channels
+    np.testing.assert_allclose(channels.positions / 0.095, [[0, 1, 0], [-1, 0, 0], [0, 0, 1], [np.nan] * 3], atol=1e-9)
+    assert (channels.names[2:], channels.types[3]) == (("Cz-3", "Cz-4"), "ecg")
+
+
+@versions
+@pytest.mark.parametrize("n_events", [0, 1, 2])
+def test_continuous_datasets_keep_their_events(tmp_path, version, n_events):
+    fields = {"type": ["go", "boundary"], "latency": [3, 10.5], "load": [4, []]}
+    events = struct_array(**{name: values[:n_events] for name, values in fields.items()}) if n_events else []
+    dataset = eeglab_dataset(X[:1], 100, 0, NAMES, event=events)
+    markers = mindflay.read(write_mat(tmp_path / "x.set", dataset, version)).markers
+    assert markers[["event", "time"]].values.tolist() == [["go", 0.02], ["boundary", 0.095]][:n_events]
+
+
+@versions
+def test_erplab_bins_with_one_trial_and_none(tmp_path, version, caplog):
+    stored = X.transpose(1, 2, 0)
+    best = eeglab_dataset(X, 100, -0.05, NAMES, bindesc=cell(["Face ", "Car", "Unused", "Both"]))
+    best["binwise_data"] = struct_array(data=[stored[..., :2], stored[..., 2], [], stored[..., 1:]])
+    epochs = mindflay.read(write_mat(tmp_path / "x.best", {"BEST": best}, version))
+    np.testing.assert_allclose(epochs.data, 1e-6 * X[[0, 1, 2, 1, 2]])
+    assert epochs.trials["event"].tolist() == ["Face", "Face", "Car", "Both", "Both"]
+    assert epochs.metadata["bin"].tolist() == [1, 1, 2, 4, 4]
+    assert "share trials" in caplog.text
+
+
+@versions
+def test_erplab_averages(tmp_path, version):
+    erp = {"bindata": X.transpose(1, 2, 0), "nchan": 4, "pnts": 20, "srate": 100, "xmin": -0.05}
+    erp |= {"bindescr": cell(["rare", "often", "rare − often"]), "ntrials": {"accepted": np.array([20, 80, 0])}}
+    epochs = mindflay.read(write_mat(tmp_path / "x.erp", {"ERP": erp}, version))
+    np.testing.assert_allclose(epochs.data, 1e-6 * X)
+    assert epochs.trials["n_averaged"].tolist() == [20, 80, 1]
+
+
+def fieldtrip(trials=X, starts=(0, 0, 0), **fields):
+    times = [(np.arange(trial.shape[1]) - 5) / 100 + start for trial, start in zip(trials, starts, strict=True)]
+    return {"label": cell(NAMES), "trial": cell(trials), "time": cell(times), "fsample": 100} | fields
+
+
+@versions
+def test_fieldtrip_trials(tmp_path, version):
+    details = {
+        "trialinfo": np.array([[2, 0.4], [1, 0.5], [2, 0.6]]),
+        "sampleinfo": np.array([[91, 110], [1, 9], [41, 60]]),
+    }
+    header = {"label": cell(NAMES), "chanunit": cell(["uV"] * 4)}
+    structure = fieldtrip([X[0], X[1, :, :9], X[2]], hdr=header, **details)
+    epochs = mindflay.read(write_mat(tmp_path / "x.mat", {"clean": structure, "cfg": {"a": 1}}, version))
+    np.testing.assert_allclose(epochs.trial(1), 1e-6 * X[1, :, :9])
+    assert epochs.trials[["event", "onset"]].values.tolist() == [["2", 90], ["1", 0], ["2", 40]]
+    assert epochs.metadata["trialinfo_2"].tolist() == [0.4, 0.5, 0.6]
+
+
+def test_fieldtrip_conditions_and_averages(tmp_path):
+    path = write_mat(tmp_path / "x.mat", {"faces": fieldtrip(), "houses": fieldtrip(-X)})
+    assert mindflay.read(path).trials["event"].tolist() == ["faces"] * 3 + ["houses"] * 3
+    np.testing.assert_array_equal(mindflay.read(path, map="data=houses").data, -X)
+    average = {"label": cell(NAMES), "avg": X[0], "time": np.arange(20) / 100, "dof": np.full((4, 20), 31)}
+    trials = mindflay.read(write_mat(path, {"erp": average})).trials
+    assert trials[["event", "n_averaged"]].values.tolist() == [["erp", 31]]
+    with pytest.raises(DataError, match="start at different times"):
+        mindflay.read(write_mat(path, {"data": fieldtrip(starts=(0, 0.1, 0))}))

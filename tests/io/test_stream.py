@@ -1,0 +1,128 @@
+"""Damaged streams, and pipelines that go wrong, end in a message and leave no file."""
+
+import io
+import json
+import os
+import signal
+import struct
+import subprocess
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+
+from mindflay import DataError
+from mindflay.io.stream import MAGIC, StreamReader
+
+SAVED = Path(__file__).parents[1] / "fixtures" / "epochs-v1.mfs"
+STREAM = SAVED.read_bytes()
+
+
+def walk(content, load=False):
+    reader = StreamReader(io.BytesIO(content), "pipe")
+    if not reader.holds_epochs:
+        return reader.result()
+    return [subject.load() if load else subject.name for subject in reader.subjects()]
+
+
+def frame(tag, payload, length=None):
+    return struct.pack("<4sQI", tag, length or len(payload), zlib.crc32(payload)) + payload
+
+
+def start(**changes):
+    header = {"kind": "epochs", "subjects": ["s"], "history": [], "files": [], "format_version": 1} | changes
+    return MAGIC + frame(b"HEAD", json.dumps(header).encode())
+
+
+@pytest.mark.parametrize("name", ["epochs-v1.mfs", "result-v1.mfs"])
+def test_a_stream_cut_at_any_byte_is_refused(name):
+    content = SAVED.with_name(name).read_bytes()
+    assert len(walk(content))
+    for length in range(len(content)):
+        try:
+            walk(content[:length])
+        except DataError as error:
+            assert str(error).startswith("pipe: The stream ends early" if length else "pipe: It is empty")
+        else:
+            pytest.fail(f"The first {length} bytes passed for a whole stream")
+
+
+def test_a_flipped_bit_is_noticed():
+    for position in [*range(300), *range(300, len(STREAM), 53), *range(len(STREAM) - 20, len(STREAM))]:
+        damaged = bytearray(STREAM)
+        damaged[position] ^= 1 << position % 8
+        with pytest.raises(DataError):
+            walk(damaged)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (start() + frame(b"EPOC", b"x", 2**62), "GB of memory"),
+        (start() + frame(b"EPOC", b"not netCDF") + frame(b"END.", b""), "damaged"),
+        (start() + frame(b"END.", b""), "damaged"),
+        (start(kind="result") + frame(b"RSLT", b"junk") + frame(b"END.", b""), "damaged"),
+        (start(subjects=3), "damaged"),
+        (start(format_version=2), "Upgrade"),
+        (MAGIC + frame(b"HEAD", b"[" * 100_000), "damaged"),
+        (STREAM + STREAM, "More follows"),
+        (b"subject,time,score\n", "not a mindflay stream"),
+    ],
+    ids=range(9),
+)
+def test_wrong_streams_are_named(content, cause):
+    with pytest.raises(DataError, match=f"pipe: .*{cause}"):
+        walk(content, load=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("head -c -1 in.mfs | mindflay convert -o 'out/{subject}.h5'", 1, "ends early"),
+        ("false | mindflay convert -o out.h5", 1, "command before this one"),
+        ("mindflay convert in.mfs > /dev/full", 1, "No space left"),
+        ("ulimit -f 8; mindflay convert in.mfs -o out.h5", 1, "out.h5 cannot be written"),
+        ("mindflay convert in.mfs -o ./in.mfs", 2, "is an input"),
+        ("mindflay convert -o in.mfs < in.mfs", 2, "is an input"),
+        ("mindflay convert in.mfs | mindflay convert -o in.mfs; exit ${PIPESTATUS[1]}", 2, "is an input"),
+    ],
+)
+def test_a_failed_command_changes_no_file(tmp_path, shell, line, status, message):
+    if "/dev/full" in line and not Path("/dev/full").exists():
+        pytest.skip("This system has no /dev/full")
+    (tmp_path / "in.mfs").write_bytes(STREAM)
+    assert message in shell(line, status).stderr
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("in.mfs", STREAM)]
+
+
+def test_a_closed_pipe_ends_quietly(shell):
+    assert shell(f"mindflay convert '{SAVED}' | true", status=141).stderr == ""
+
+
+def test_paths_with_spaces_accents_and_brackets(tmp_path, shell):
+    (tmp_path / "données [1] é.mfs").write_bytes(STREAM)
+    line = "mindflay convert <(cat 'données [1] é.mfs') -o 'à voir/Zoë [2].h5' && mindflay info --json 'à voir'"
+    assert json.loads(shell(line).stdout)[0]["subject"] == "Zoë [2]"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
+    command = [sys.executable, "-m", "mindflay", "convert", "-o", "out.h5"]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdin.write(STREAM[:-16])
+        process.stdin.flush()
+        while process.poll() is None and not os.listdir(tmp_path):  # noqa: PTH208
+            time.sleep(0.02)
+        time.sleep(0.1)
+        process.send_signal(stop)
+        assert process.wait(60) == 128 + stop
+        assert b"Traceback" not in process.stderr.read()
+    assert not list(tmp_path.iterdir())
