@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from mindflay.epochs import Epochs
 from mindflay.errors import UsageError
 from mindflay.io.fif_remarks import stored_subject
 from mindflay.io.formats import input_format, split_suffix
@@ -50,7 +51,7 @@ def _distinct_names(paths: Sequence[Path]) -> list[str]:
 def _written_as(path: Path, reading: Reading) -> str | None:
     """The subject under which mindflay wrote a file, if the path still shows it."""
     name, kind = None, input_format(path, reading).name
-    with suppress(OSError, EOFError, ValueError):  # A damaged file is reported when it is read.
+    with suppress(Exception):  # A damaged file is reported when it is read.
         if kind == "fif":
             name = stored_subject(path)
         elif kind == "hdf5":
@@ -59,7 +60,7 @@ def _written_as(path: Path, reading: Reading) -> str | None:
             with h5py.File(path, "r", locking=False) as file:
                 name = as_name(file.attrs.get("subject")) if "format_version" in file.attrs else None
     shown = name and re.search(rf"(?<![^\W_]){re.escape(for_file_name(name))}(?![^\W_])", "/".join(path.parts[-2:]))
-    return name if shown else None
+    return name if shown and name != Epochs.subject else None
 
 
 def _label(path: Path, reading: Reading) -> str | None:

@@ -105,6 +105,14 @@ def test_a_file_is_known_by_its_content_and_refused_when_cut(tmp_path, name):
             mindflay.read(path)
 
 
+def test_a_damaged_hdf5_header_is_reported(tmp_path):
+    content = bytearray(mindflay.write(mne_epochs(), tmp_path / "x.h5")[0].read_bytes())
+    content[content.index(b"OHDR") + 30] ^= 0xFF
+    (tmp_path / "x.h5").write_bytes(content)
+    with pytest.raises(DataError, match=r"x\.h5: .*damaged"):
+        mindflay.read(tmp_path / "x.h5")
+
+
 def test_brainvision_stays_in_its_folder_and_notices_lost_samples(tmp_path, caplog):
     (tmp_path / "inner").mkdir()
     path = write_brainvision(tmp_path / "inner" / "x.vhdr", smooth_noise(4, 100), 100, NAMES, {50: 1, 150: 1})
