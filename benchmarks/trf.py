@@ -45,12 +45,13 @@ def trials_of(case: Case):
     kernel = np.sin(2 * np.pi * 5 * lags) * np.exp(-lags / 0.15)
     topography = rng.standard_normal((case.features, case.channels)) / np.sqrt(case.features)
     mixing = rng.standard_normal((case.channels, case.channels)) / np.arange(1, case.channels + 1)[:, None]
+    effect = 0.002 if case.direction == "backward" else 0.02
     for _ in range(case.trials):
         sound, noise = (
             lfilter([1], [1, -0.8], rng.standard_normal((case.seconds * case.sfreq, width)), axis=0)
             for width in (case.features, case.channels)
         )
-        eeg = 0.002 * lfilter(kernel, [1], sound, axis=0) @ topography + noise @ mixing
+        eeg = effect * lfilter(kernel, [1], sound, axis=0) @ topography + noise @ mixing
         yield {
             "sound": sound.astype(np.float32),
             "eeg": (eeg + 0.3 * rng.standard_normal(eeg.shape)).astype(np.float32),

@@ -115,7 +115,12 @@ def trf(
         if flags.check_file_pattern:
             checked = trf_telluride.check_files(files, flags, reading)
             return stamp(checked, "trf", "frames", [*own, flags], inputs=inputs, history=[])
-        study, queries = trf_telluride.study_of(files, flags, reading, running.seed)
+        if validation.test_where:
+            raise UsageError("With Telluride's file flags, choose the test data with --test_file_pattern.")
+        tests_only = replace(flags, train_file_pattern=flags.test_file_pattern, validate_file_pattern=None)
+        study, queries = trf_telluride.study_of(
+            files, tests_only if saving.load_model else flags, reading, running.seed
+        )
         study, validation = replace(study, inputs=tuple(inputs)), replace(validation, **queries)
     else:
         study = open_study(source, reading)

@@ -122,7 +122,8 @@ def _field_changes(flags: Telluride, current: dict[str, Any]) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     first, last = _context(flags)
     output_field = (flags.dnn_regressor == "cca" and flags.input2_field) or flags.output_field
-    names_fields = flags.input_field or output_field or (flags.tfexample_dir and not current["stimulus"])
+    uses_defaults = flags.tfexample_dir and not (current["stimulus"] or current["response"] or current["load_model"])
+    names_fields = flags.input_field or output_field or uses_defaults
     if names_fields:
         if current["stimulus"] or current["response"]:
             raise UsageError("Give either --input_field and --output_field, or --stimulus and --response.")
@@ -133,7 +134,7 @@ def _field_changes(flags: Telluride, current: dict[str, Any]) -> dict[str, Any]:
         changes = {"direction": "backward" if backward else "forward", "stimulus": [stimulus], "response": [response]}
     own_lags = current["lags"] or (current["tmin"], current["tmax"]) != (None, None)
     gives_context = flags.input_offset or (flags.pre_context, flags.post_context, flags.min_context) != (None,) * 3
-    if gives_context or (names_fields and not own_lags):
+    if gives_context or (names_fields and not own_lags and not current["load_model"]):
         changes["lags"] = (first, last) if (current | changes)["direction"] == "backward" else (-last, -first)
     if flags.attended_field:
         speaker_two = [f"{name}2" for name in (current | changes)["stimulus"]]

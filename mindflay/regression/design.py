@@ -43,7 +43,7 @@ def _normalised(trial: Floats, how: str) -> Floats:
     centred = np.subtract(trial, trial.mean(axis=1, keepdims=True, dtype=np.float64), order="C")
     if how == "zscore":
         centred /= np.where(np.ptp(trial, axis=1) > 0, centred.std(axis=1), np.inf)[:, None]
-    return centred.astype(trial.dtype, copy=False)
+    return np.asarray(centred, trial.dtype)
 
 
 @dataclass(frozen=True)

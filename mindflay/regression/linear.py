@@ -122,7 +122,7 @@ class LinearLearner:
         cross, variance = covariance.cross, covariance.squares
         if projections is not None:
             projections = projections / np.where(covariance.output_gain > 0, covariance.output_gain, np.inf)[:, None]
-            cross, variance = cross @ projections, np.vecdot(projections, variance @ projections, axis=1)
+            cross, variance = cross @ projections, (projections * (variance @ projections)).sum(axis=1)
         columns = self._arrays.asarray(np.concatenate(weights, axis=1, dtype=np.float32))
         power = self._arrays.to_numpy(xp.sum(columns * (matrix @ columns), axis=0)).reshape(len(weights), -1) * variance
         scores = (weights * cross).sum(axis=1) * np.where(power > 0, power, np.inf) ** -0.5

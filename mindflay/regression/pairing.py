@@ -60,12 +60,12 @@ def named_channels(channels: Channels, entries: Sequence[str]) -> dict[str, str]
     for entry in entries:
         field, name = match_name(entry, channels.types), match_name(entry, channels.names)
         kinds = {field} if field else {"mag", "grad"} if entry.lower() == "meg" else set()
-        names = [each for each in types if types[each] in kinds] or [name] * (name is not None)
+        names = [each for each in types if types[each] in kinds] or ([name] if name else [])
         names = names or [each for each in types if fnmatchcase(each.lower(), entry.lower())]
         if not names:
             raise DataError(unknown("field or channel", entry, dict.fromkeys([*channels.types, *channels.names])))
-        mixed = len({types[str(each)] for each in names}) > 1
-        chosen |= {str(each): f"{entry} ({types[str(each)]})" if mixed else entry for each in names}
+        mixed = len({types[each] for each in names}) > 1
+        chosen |= {each: f"{entry} ({types[each]})" if mixed else entry for each in names}
     return chosen
 
 
@@ -172,7 +172,8 @@ def pair_up(epochs: Epochs, stimuli: Epochs | None, fields: Fields, attention: A
 
     if len(chosen[0]) != len(chosen[1]) or chosen[0].keys() & chosen[1].keys():
         raise UsageError("--competing needs as many channels as --stimulus has, and different ones.")
-    name, labels = attention.attended or "", [np.zeros((1, trial.shape[1])) for trial in response.trials]
+    name = attention.attended or ""
+    labels: list[Floats] = [np.zeros((1, trial.shape[1])) for trial in response.trials]
     if match_name(name, described.metadata.columns):
         labels = [np.full(t.shape, value, object) for t, value in zip(labels, column(described, name), strict=True)]
     elif name:

@@ -30,10 +30,10 @@ def best(curve: Floats, tried: Floats, scaling: str) -> Indices:
     """For validation r (candidate, problem), each problem's choice among the candidates ``tried``.
 
     r ignores the weights' size, so on a level curve noise could pick a penalty that shrinks them a thousandfold.
-    A penalty λ therefore forfeits λ/(1 + λ) of 1% of its r.
+    A penalty therefore forfeits 1% of its r for each decade above 0.1.
     """
     least = tried.min(axis=1, keepdims=True) * (scaling != "none")
-    return np.asarray((curve - 0.01 * np.abs(curve) * least / (1 + least)).argmax(axis=0))
+    return np.asarray((curve - 0.01 * np.abs(curve) * np.log10(np.maximum(least / 0.1, 1))).argmax(axis=0))
 
 
 def channel_factors(gain: Floats, fields: Indices, scaling: str) -> Floats:

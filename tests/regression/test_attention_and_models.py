@@ -1,5 +1,7 @@
 """Networks on lagged signals, attention decoding, and saved models."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -136,3 +138,10 @@ def test_saved_models_are_checked(tmp_path):
     saved.assign_attrs(format_version=2).to_netcdf(path)
     with pytest.raises(DataError, match="format version 2"):
         fit(fields, load_model=path)
+
+
+def test_a_model_of_format_version_1_still_applies():
+    """The file holds a backward ridge model, with attention decisions, that was fitted to ``cocktail()``."""
+    applied = fit(cocktail(seed=1), load_model=Path(__file__).parents[1] / "fixtures/model-v1.nc", **SPEAKERS)
+    assert applied["score"].item() == pytest.approx(0.5 / np.sqrt(1.25), abs=0.02)
+    assert applied["accuracy"].sel(rule="wta") > 0.95

@@ -78,7 +78,7 @@ def test_nested_cross_validation_equals_brute_force(n_channels, n_lags):
 
     every = set(range(4))
     curves = np.array([[np.mean([r(every - {t, v}, v, p) for v in every - {t}]) for p in grid] for t in range(4)])
-    chosen = np.take(grid, (curves - 0.01 * abs(curves) * grid / np.add(grid, 1)).argmax(axis=1))
+    chosen = np.take(grid, (curves - 0.01 * abs(curves) * np.log10([1, 3, 1000])).argmax(axis=1))
     result = fit(fields, direction="backward", lags=(0, n_lags - 1), penalty=grid, folds=4)
     np.testing.assert_allclose(result["validation"], curves.mean(axis=0), atol=3e-4)
     np.testing.assert_array_equal(result["fold_penalty"], chosen)

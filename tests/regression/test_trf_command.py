@@ -135,7 +135,9 @@ def test_folders_and_flags_without_meaning(shell, records, tmp_path):
     (summary,) = tmp_path.glob("out/*post_context=6*/results.txt")
     score = mindflay.read(tmp_path / "r.mfs")["score"].item()
     assert f"Final_Testing/pearson_correlation_first: {score:g}" in summary.read_text()
-    assert mindflay.trf(records / "trial_1.tfrecords", load_model=tmp_path / "model/model.nc")["score"] > 0.8
+    saved = {"load_model": tmp_path / "model/model.nc", "predictions": True}
+    applied = mindflay.trf(tfexample_dir=records, test_file_pattern="trial_1", **saved)
+    assert applied["score"] > 0.8 and applied.sizes["trial"] == 1
     assert "Telluride's flags" in shell("mindflay trf --help").stdout
 
 
