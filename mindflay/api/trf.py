@@ -16,7 +16,7 @@ from mindflay.errors import UsageError
 from mindflay.io import netcdf
 from mindflay.io.inputs import Source, open_study
 from mindflay.io.safety import check_output, staging
-from mindflay.options import Computing, Options, Reading, Running, takes_options
+from mindflay.options import Computing, Distributing, Options, Reading, takes_options
 from mindflay.options.regression import LINEAR_MODELS, Attention, Fields, Regression, Saving, Training, Validation
 from mindflay.options.telluride import Telluride, translate
 from mindflay.plugins import Backend
@@ -29,6 +29,11 @@ from mindflay.results import lines, stamp
 
 def _stimuli(fields: Fields, reading: Reading, epochs: Epochs) -> Epochs | None:
     return trf_files.read_stimuli(fields.stimulus_file, epochs.subject, reading) if fields.stimulus_file else None
+
+
+def _companions(fields: Fields, reading: Reading, saving: Saving, epochs: Epochs) -> list[Epochs | Path]:
+    others = _stimuli(fields, reading, epochs), saving.load_model and Path(saving.load_model).expanduser()
+    return [other for other in others if other is not None]
 
 
 def _fit(request: Request, reading: Reading, flags: Telluride, epochs: Epochs) -> xr.Dataset:
@@ -97,7 +102,7 @@ def trf(
     flags: Telluride,
     reading: Reading,
     computing: Computing,
-    running: Running,
+    running: Distributing,
 ) -> xr.Dataset:
     """Fit forward or backward stimulus-response models to continuous recordings, and score them on held-out data.
 
@@ -136,7 +141,10 @@ def trf(
         keeps = {"keeps_network": bool(saving.save_model), "keeps_predictions": saving.predictions}
         request = Request(fields, validation, training, attention, running, **_solvers(regression, computing), **keeps)
         work = partial(_fit, request, reading, flags)
-    result = analyse_subjects(work, study, running, "Subjects")
+    # The description is part of the cache's key, and a network's weights are kept only when they are saved.
+    description = "Subjects, to be saved" if saving.save_model else "Subjects"
+    companions = partial(_companions, fields, reading, saving)
+    result = analyse_subjects(work, study, running, description, [*groups, validation, flags], companions)
     result.attrs["notes"] = "\n".join([*notes, *lines(result, "notes")])
     result.attrs["model"] = models.attrs["model"] if saving.load_model else regression.model
     result = stamp(result, "trf", "score", [*own, flags], inputs=study.inputs, history=study.history)

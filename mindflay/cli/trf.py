@@ -6,7 +6,7 @@ from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import Output
 from mindflay.errors import UsageError
-from mindflay.options import Computing, Reading, Running
+from mindflay.options import Computing, Distributing, Reading
 from mindflay.options.regression import Attention, Fields, Regression, Saving, Training, Validation
 from mindflay.options.telluride import Telluride
 
@@ -74,7 +74,7 @@ def run(
     flags: Telluride,
     reading: Reading,
     computing: Computing,
-    running: Running,
+    running: Distributing,
     output: Output,
 ) -> None:
     """Fit forward and backward stimulus-response models, and decode attention.

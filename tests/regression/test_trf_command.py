@@ -145,3 +145,14 @@ def test_decode_takes_tfrecords(tmp_path):
     (epochs,) = mindflay.simulate(subjects=1, trials="20", sfreq=20)
     from_file = mindflay.decode(mindflay.write(epochs, tmp_path / "sub-01.tfrecords"))
     np.testing.assert_allclose(from_file["score"], mindflay.decode(epochs)["score"], atol=0.02)
+
+
+def test_the_cache_notices_another_stimulus_or_option(tmp_path):
+    fields, path = planted((900,)), tmp_path / "sound.npz"
+    scores = []
+    for sound, tmax in ((fields["sound"][0], 0.2), (fields["sound"][0], 0.04), (fields["sound"][0][:, ::-1], 0.2)):
+        np.savez(path, sound=sound[0])
+        result = fit({"eeg": fields["eeg"]}, stimulus_file=str(path), tmax=tmax, cache=tmp_path / "cache")
+        scores.append(float(result["score"].mean()))
+    assert scores[0] > 0.6 > 0.1 > max(scores[1:])
+    assert len(list((tmp_path / "cache").iterdir())) == 3
