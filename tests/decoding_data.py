@@ -28,7 +28,7 @@ def planted(counts=(40, 40), n_channels=8, n_times=6, effect=0.3, seed=0):
 def drifting(rng, n_trials, n_channels, n_times):
     """Noise plus a slow random walk across trials, independent at each time so that times act as replications."""
     walk = rng.standard_normal((n_trials, n_channels, n_times)).cumsum(axis=0)
-    return rng.standard_normal(walk.shape) + 0.25 * walk
+    return rng.standard_normal(walk.shape) + 0.15 * walk
 
 
 def epochs_of(data, labels=None, **settings):

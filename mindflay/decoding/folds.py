@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mindflay.decoding.design import TESTS, TRAINS, Design, combined
 from mindflay.decoding.flooring import Indices, cross_counts
@@ -14,6 +15,8 @@ from mindflay.results import WARNING_PREFIX
 from mindflay.selection import column_codes
 
 _CLUSTERED_Z = -3.5
+_GAP_SHARE = 0.4
+"""Of a short stretch. Under random-walk drift, no gap scores below chance, and over half a stretch above it."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,8 @@ class Scheme:
     """How trials are split, and how their labels may be permuted.
 
     Folds hold out ``groups`` whole, or else are contiguous. With one fold, the design's pools are the split.
-    A permutation moves the labels of whole ``units`` (None: single trials) within ``blocks``.
+    A permutation moves the labels of whole ``units`` (None: single trials) within ``blocks``. Trials within
+    ``gap`` places of a test fold do not train it.
     """
 
     n_folds: int
@@ -29,11 +33,12 @@ class Scheme:
     groups: Indices | None
     blocks: Indices
     units: Indices | None
+    gap: int = 0
 
     def describe(self) -> str:
         if self.n_folds == 1:
             return "separate training and test trials"
-        return f"{self.n_folds} folds of {self.held_out}"
+        return f"{self.n_folds} folds of {self.held_out}" + (", with a gap" if self.gap else "")
 
     def assign(self, design: Design, shift: float = 0.0) -> Indices:
         """Each trial's fold. ``shift``, from 0 to 1, rotates the fold boundaries through the recording."""
@@ -45,6 +50,12 @@ class Scheme:
             if (folds := _grouped_folds(design, self.groups, self.n_folds, rotation)) is not None:
                 return folds
         raise DataError(f"The {self.held_out} cannot be split so that every fold has every class. Use fewer --folds.")
+
+
+def near_folds(folds: Indices, reach: int) -> NDArray[np.bool_]:
+    """(fold, trial) mask of the trials that lie within ``reach`` places of a fold, or in it."""
+    inside = np.pad(folds == np.arange(folds.max() + 1)[:, None], ((0, 0), (reach, reach)))
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(inside, 2 * reach + 1, axis=1).any(axis=2))
 
 
 def contiguous_folds(strata: Indices, n_folds: int, shift: float = 0.0) -> Indices:
@@ -137,7 +148,9 @@ def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tup
         if not _straddle(design, groups):
             return Scheme(1, held_out, groups, blocks, groups if pure else units), []
         if n_folds := _most_folds(design, groups, len(groups) if validation.leave_subject_out else requested):
-            return Scheme(n_folds, held_out, groups, blocks, groups if pure else units), []
+            # A stretch's neighbours have another label, so under drift they would teach the wrong answer.
+            gap = int(np.quantile(np.bincount(groups), 0.25) * _GAP_SHARE) if groups is stretches else 0
+            return Scheme(n_folds, held_out, groups, blocks, groups if pure else units, gap), []
         if wanted:
             raise DataError(
                 f"The {groups.max() + 1} values of '{wanted}' cannot be split so that every fold has every class. "

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.decoding.design import TESTS, TRAINS, Design, combined
-from mindflay.decoding.flooring import Indices, apportion, cross_counts, pick
-from mindflay.decoding.folds import Scheme
+from mindflay.decoding.flooring import Indices, apportion, pick
+from mindflay.decoding.folds import Scheme, near_folds
 from mindflay.errors import DataError
 from mindflay.options.decoding import Sampling
 
@@ -99,19 +99,20 @@ class Plan:
         design, rng = self.design, np.random.default_rng(self.seed)
         uses = np.zeros(len(design.labels))
         found: dict[bytes, tuple[Layout, list[Indices]]] = {}
+        gap, averaging = self.scheme.gap if self.scheme else 0, self.sampling.averaging
         for repeat in range(self.n_repeats):
-            folds = (
-                self.scheme.assign(design, rng.random() * (repeat > 0)) if self.scheme else np.zeros_like(design.labels)
-            )
+            shift = rng.random() * (repeat > 0)
+            folds = self.scheme.assign(design, shift) if self.scheme else np.zeros_like(design.labels)
             shape = (int(folds.max()) + 1, len(design.classes), len(self.quotas))
             cells = np.ravel_multi_index((folds, design.labels, design.levels), shape)
-            available = cross_counts(cells, shape=(math.prod(shape),)).reshape(shape)
-            wanted = self._wanted_for_averages(available) if self.sampling.averaging else self._wanted(available)
+            available = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+            wanted = self._wanted_for_averages(available) if averaging else self._wanted(available)
             members = pick(cells, wanted.ravel(), uses + rng.random(len(uses)))
             uses[members] += 1
-            key = wanted.tobytes() if design.targets is None else members.tobytes()
+            by_trial = design.targets is not None or (gap and not averaging)
+            key = (members if by_trial else folds if gap else wanted).tobytes()
             if key not in found:
-                found[key] = self._layout(members, folds[members]), []
+                found[key] = self._layout(members, folds), []
             found[key][1].append(members)
         return [Draws(layout, np.stack(members), np.zeros(len(members), np.intp)) for layout, members in found.values()]
 
@@ -120,7 +121,7 @@ class Plan:
         wanted = np.empty_like(available)
         for (level, label), quota in np.ndenumerate(self.quotas):
             # Starting at another fold for each level spreads small quotas over all the folds.
-            wanted[:, label, level] = np.roll(apportion(quota, np.roll(available[:, label, level], -level)), level)
+            wanted[:, label, level] = np.roll(apportion(int(quota), np.roll(available[:, label, level], -level)), level)
         return wanted
 
     def _averages_in_fold(self, fold: int) -> int:
@@ -151,8 +152,8 @@ class Plan:
                 wanted[fold, label, levels] = apportion(n_averages * size, capacity[fold, label, levels])
         return wanted
 
-    def _layout(self, members: Indices, folds: Indices) -> Layout:
-        design, owners = self.design, None
+    def _layout(self, members: Indices, all_folds: Indices) -> Layout:
+        design, owners, folds = self.design, None, all_folds[members]
         labels, levels, pools = design.labels[members], design.levels[members], design.pools[members]
         if self.sampling.averaging:
             # Dealing trials out in turn gives each average the same mix of levels.
@@ -168,6 +169,10 @@ class Plan:
             return Layout(labels, len(design.classes), everything, ~everything, owners, targets)
         in_fold = folds == np.arange(self.scheme.n_folds)[:, None]
         train, test = ~in_fold & (pools & TRAINS > 0), in_fold & (pools & TESTS > 0)
+        if self.scheme.gap and owners is None:
+            train &= ~near_folds(all_folds, self.scheme.gap)[:, members]
+        elif self.scheme.gap:
+            train = _without_unlike_flanks(train, folds, labels, all_folds, design.labels)
         if self.sampling.floor:
             train = np.stack([_rebalanced(mask, labels, levels, len(design.classes)) for mask in train])
         self._require_every_class(labels, train, test)
@@ -184,42 +189,46 @@ class Plan:
                 f"{len(train)} folds. Use fewer --folds, or leave such subjects out with `floor --min-trials`."
             )
 
-    def permuted(self, n_permutations: int) -> Iterator[Draws]:
+    def _shuffler(self, number: int) -> np.random.Generator:
+        """Each permutation has its own stream, so that batches of them can run anywhere."""
+        return np.random.default_rng([self.seed, 1, number])
+
+    def permuted(self, numbers: range) -> Iterator[Draws]:
         """The draws that this plan would make under each permutation of the labels.
 
         One permutation serves all repeats: a fresh one for each would average out, and narrow the null.
         """
         assert self.scheme is not None
-        design, blocks, rng = self.design, self.scheme.blocks, np.random.default_rng([self.seed, 1])
+        design, blocks = self.design, self.scheme.blocks
         if self.scheme.units is not None or design.targets is not None:
             fixed_repeats = replace(self.sampling, repeats=self.n_repeats)
-            for slot in range(n_permutations):
-                relabelled = design.relabelled(_shuffled_units(self.scheme.units, blocks, rng))
+            for slot, number in enumerate(numbers):
+                relabelled = design.relabelled(_shuffled_units(self.scheme.units, blocks, self._shuffler(number)))
                 for draws in Plan(relabelled, self.scheme, fixed_repeats, self.seed).draws:
                     yield replace(draws, slots=draws.slots + slot)
             return
         # Each block keeps its class counts, so the k-th trial of a class just becomes another trial.
         by_class, at_once = np.lexsort((design.labels, blocks)), max(1, _DRAWS_AT_ONCE // self.n_repeats)
-        for start in range(0, n_permutations, at_once):
-            slots = np.arange(start, min(start + at_once, n_permutations))
+        for start in range(0, len(numbers), at_once):
+            slots = np.arange(start, min(start + at_once, len(numbers)))
             stand_ins = np.empty((len(slots), len(blocks)), np.intp)
-            for row in stand_ins:
-                row[by_class] = np.lexsort((design.labels[shuffled_within(blocks, rng)], blocks))
+            for row, number in zip(stand_ins, numbers[start:], strict=False):
+                row[by_class] = np.lexsort((design.labels[shuffled_within(blocks, self._shuffler(number))], blocks))
             for draws in self.draws:
                 members = stand_ins[:, draws.members].reshape(-1, draws.members.shape[1])
                 yield Draws(draws.layout, members, np.repeat(slots, len(draws.members)))
 
-    def shuffles_within_folds(self, n_permutations: int) -> Indices | None:
+    def shuffles_within_folds(self, numbers: range) -> Indices | None:
         """(permutation, observation) sources of labels that leave every fold's trials as they are, so that work
         on the samples alone can be reused. None unless there is one draw of exchangeable single trials."""
         if self.scheme is None or self.scheme.units is not None or self.n_repeats > 1 or self.sampling.averaging:
             return None
-        layout, rng = self.draws[0].layout, np.random.default_rng([self.seed, 1])
+        layout = self.draws[0].layout
         roles = np.unique(np.vstack([layout.train, layout.test]), axis=1, return_inverse=True)[1].ravel()
         blocks = combined(roles, self.scheme.blocks[self.draws[0].members[0]])
         if np.bincount(blocks).mean() < 4 * layout.n_classes:
             return None
-        return np.stack([shuffled_within(blocks, rng) for _ in range(n_permutations)])
+        return np.stack([shuffled_within(blocks, self._shuffler(number)) for number in numbers])
 
 
 def _rebalanced(train: NDArray[np.bool_], labels: Indices, levels: Indices, n_classes: int) -> NDArray[np.bool_]:
@@ -230,6 +239,21 @@ def _rebalanced(train: NDArray[np.bool_], labels: Indices, levels: Indices, n_cl
         for label in np.flatnonzero(counts > counts.min()) if np.ptp(counts) > 1 else ():
             places = np.flatnonzero(train & scope & (labels == label))
             train[places[np.linspace(0, len(places), counts[label] - counts.min(), endpoint=False, dtype=int)]] = False
+    return train
+
+
+def _without_unlike_flanks(
+    train: NDArray[np.bool_], folds: Indices, labels: Indices, trial_folds: Indices, trial_labels: Indices
+) -> NDArray[np.bool_]:
+    """The gap for averages, which cannot be trimmed. Where the stretches on either side of a test part differ in
+    label, drift between them would teach the wrong answer, so the later one's averages do not train that fold."""
+    train = train.copy()
+    for fold, mask in enumerate(train):
+        for start, stop in np.flatnonzero(np.diff(np.r_[False, trial_folds == fold, False])).reshape(-1, 2):
+            if start > 0 and stop < len(trial_folds) and trial_labels[start - 1] != trial_labels[stop]:
+                of_class = labels == trial_labels[stop]
+                if (mask & of_class & (folds != trial_folds[stop])).any():
+                    mask &= ~(of_class & (folds == trial_folds[stop]))
     return train
 
 

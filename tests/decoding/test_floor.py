@@ -59,7 +59,7 @@ def test_balancing_removes_a_confound(average, tmp_path):
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=400)
     hand = np.where(rng.random(400) < 0.75, labels, 1 - labels)
-    data = noise(rng, 400, 8, 100) + hand[:, None, None] * rng.standard_normal((8, 100))
+    data = noise(rng, 400, 8, 300) + hand[:, None, None] * rng.standard_normal((8, 300))
     epochs = epochs_of(data, labels, metadata={"hand": hand})
     assert mindflay.decode(mindflay.floor(epochs), average=average)["score"].mean() > 0.68
     balanced = mindflay.floor(epochs, balance="hand")

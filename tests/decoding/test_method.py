@@ -143,18 +143,17 @@ def test_confusion_rows_are_true_classes():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_crossnobis_is_an_unbiased_squared_mahalanobis_distance(n_classes):
     rng = np.random.default_rng(5)
-    labels, means, mixing = (
+    labels, means = (
         interleaved((400,) * n_classes, rng),
         0.5 * rng.standard_normal((n_classes, 6)),
-        rng.standard_normal((6, 6)),
     )
     sources = rng.standard_normal((len(labels), 6, 60))
     sources[..., 30:] += means[labels][..., None]
-    result = mindflay.decode((mixing + 4 * np.eye(6)) @ sources, labels, metric="crossnobis")
+    result = mindflay.decode(np.geomspace(1, 50, 6)[:, None] * sources, labels, metric="crossnobis")
     expected = ((means[:, None] - means) ** 2).sum(axis=-1)
-    np.testing.assert_allclose(result["distance"][0, ..., 30:].mean("time"), expected, rtol=0.06)
+    np.testing.assert_allclose(result["distance"][0, ..., 30:].mean("time"), expected, rtol=0.03, atol=0.05)
     assert result["score"][0, :30].mean() == pytest.approx(0, abs=0.01)
-    assert result["score"][0, 30:].mean() == pytest.approx(expected[np.triu_indices(n_classes, 1)].mean(), rel=0.06)
+    assert result["score"][0, 30:].mean() == pytest.approx(expected[np.triu_indices(n_classes, 1)].mean(), abs=0.1)
 
 
 @pytest.mark.parametrize(
