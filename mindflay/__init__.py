@@ -15,6 +15,7 @@ _HOMES = {
     "DataError": "errors",
     "MindflayError": "errors",
     "UsageError": "errors",
+    "stamp": "results",
     "read": "api.files",
     "write": "api.files",
     "simulate": "api.simulate",

@@ -25,8 +25,14 @@ progress_listeners: list[Callable[[str, int, int], None]] = []
 """Called with a description, the steps done and the total. The command line shows them as a bar."""
 
 
+def jobs_by_default(jobs: int) -> None:
+    """Set what `job_count` gives in this thread when no number is asked for."""
+    _thread.jobs = jobs
+
+
 def job_count(jobs: int | None) -> int:
     """``jobs``, or the number of cores that this process may use."""
+    jobs = jobs or getattr(_thread, "jobs", None)
     return jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 

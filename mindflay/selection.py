@@ -56,8 +56,11 @@ def class_codes(
 ) -> tuple[NDArray[np.intp], tuple[str, ...]]:
     """Each trial's class as an index, −1 for none, and the class names: as given, else in order of name.
 
-    A class matches a label that equals it, or that has all its ``/``-separated tags.
+    A class matches a label that equals it, or that has all its ``/``-separated tags. An average that is
+    asked for by its whole name is not pooled with others that have that name as a tag.
     """
+    if epochs.markers is not None:
+        raise DataError("It is a continuous recording. Cut it into trials with `mindflay epoch`.")
     values = epochs.trials["event"] if label is None else column(epochs, label)
     value_index, distinct = pd.factorize(values, use_na_sentinel=False)
     labels = [as_name(value) for value in distinct]
@@ -72,7 +75,7 @@ def class_codes(
     else:
         class_of = {}
         for index, wanted in enumerate(classes):
-            for name in _labels_in_class(wanted, present):
+            for name in _labels_in_class(wanted, present, epochs.is_average):
                 if class_of.setdefault(name, index) != index:
                     raise UsageError(
                         f"Trials labelled '{name}' belong to both '{classes[class_of[name]]}' and '{wanted}'. "
@@ -82,7 +85,9 @@ def class_codes(
     return codes, tuple(classes or present)
 
 
-def _labels_in_class(wanted: str, labels: Sequence[str]) -> list[str]:
+def _labels_in_class(wanted: str, labels: Sequence[str], whole_name_first: bool) -> list[str]:
+    if whole_name_first and (whole := match_name(wanted, labels)):
+        return [whole]
     for spell in (str, str.casefold):
         tags = set(spell(wanted).split("/"))
         if found := [label for label in labels if tags <= set(spell(label).split("/"))]:

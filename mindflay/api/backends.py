@@ -2,11 +2,13 @@
 
 import re
 
+import numpy as np
+
 from mindflay.arrays import ArrayBackend
-from mindflay.errors import UsageError, listing, unknown
+from mindflay.errors import PluginError, UsageError, listing, unknown
 from mindflay.options import Computing
 from mindflay.plugins import Backend, Model
-from mindflay.plugins.loader import registry, why_unavailable
+from mindflay.plugins.loader import BUILT_IN, registry, why_unavailable
 
 
 def find_backend(computing: Computing) -> Backend:
@@ -26,7 +28,20 @@ def array_backend(computing: Computing) -> ArrayBackend:
         able = listing(other.name for other in registry().all(Backend) if other.arrays)
         raise UsageError(f"The backend '{backend.name}' does not run this solver. Choose from: {able}.")
     arrays: ArrayBackend = registry().resolve(backend, backend.arrays)(computing.device)
+    if (owner := registry().owners[backend]) != BUILT_IN and not _solves(arrays):
+        raise PluginError(
+            f"The backend '{backend.name}' of plugin {owner} gets a small linear system wrong, or returns the wrong "
+            "shape or precision. Update or uninstall the plugin."
+        )
     return arrays
+
+
+def _solves(arrays: object) -> bool:
+    if not isinstance(arrays, ArrayBackend):
+        return False
+    matrices, expected = np.array([[[2.0, 1.0], [1.0, 3.0]]]), np.array([[[0.1], [-0.7]]])
+    found = arrays.to_numpy(arrays.solve_positive(arrays.asarray(matrices), arrays.asarray(matrices @ expected)))
+    return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-12, atol=0)
 
 
 def find_model(task: str, name: str, computing: Computing, solvers: tuple[str, ...]) -> Model | None:

@@ -1,6 +1,5 @@
 """Recordings as observations: each subject's averages or, for a single subject, its trials."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from mindflay.api.subjects import map_subjects
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
-from mindflay.names import match_name
 from mindflay.options import Running, Selection
 from mindflay.options.clusters import Hypothesis
 from mindflay.results import WARNING_PREFIX, join_subjects
@@ -47,24 +45,9 @@ def _amplitudes(values: NDArray[np.floating], dims: list[str], epochs: Epochs) -
     return xr.DataArray(values, coords, [*dims, "channel", "time"], "amplitude", attrs)
 
 
-def _whole_names_first(epochs: Epochs, selection: Selection) -> tuple[Epochs, Selection]:
-    """An average that is asked for by its whole name is not pooled with others that have that name as a tag."""
-    if not epochs.is_average or selection.label:
-        return epochs, selection
-    events = epochs.trials["event"]
-    untagged = {wanted: f"={wanted.replace('/', '|')}" for wanted in selection.classes if match_name(wanted, events)}
-    renamed = events.replace({match_name(wanted, events): name for wanted, name in untagged.items()})
-    classes = tuple(untagged.get(wanted, wanted) for wanted in selection.classes)
-    for wanted in selection.classes:
-        class_codes(epochs, None, [wanted])  # Reports an unknown name while the real ones are there to list.
-    return replace(epochs, trials=epochs.trials.assign(event=renamed)), replace(selection, classes=classes)
-
-
 def _averages(epochs: Epochs, selection: Selection) -> xr.Dataset:
-    epochs, renamed = _whole_names_first(epochs, selection)
-    epochs, notes = _chosen(epochs, renamed)
-    codes, names = _classes(epochs, renamed)
-    names = selection.classes or names
+    epochs, notes = _chosen(epochs, selection)
+    codes, names = _classes(epochs, selection)
     weights = (codes == np.arange(len(names))[:, None]) * np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(epochs.data.dtype)
     means = _amplitudes(np.tensordot(weights, epochs.data, 1)[None], [OBSERVATION, "condition"], epochs)

@@ -14,14 +14,19 @@ from mindflay.decoding.models import PluginModel
 from mindflay.decoding.patterns import subject_patterns
 from mindflay.decoding.scores import decode_across_subjects, decode_subject
 from mindflay.epochs import Epochs
-from mindflay.errors import DataError, listing
+from mindflay.errors import DataError, UsageError, listing
 from mindflay.io.inputs import Source, open_study, paths_in
-from mindflay.options import Computing, Options, Reading, Running, Selection, takes_options
+from mindflay.options import Computing, Distributing, Options, Reading, Selection, takes_options
 from mindflay.options.decoding import SOLVERS, Mapping, Modelling, Sampling, Scoring, Settings, Validation
 from mindflay.parallel import own_threading
 from mindflay.plugins.loader import registry
 from mindflay.results import stamp
 from mindflay.study import Study, Subject
+
+Groups = dict[type, Any]
+
+_BATCHED_MODEL_BYTES = 2**29
+_PERMUTATIONS_IN_A_TASK = 256
 
 
 @dataclass(frozen=True)
@@ -31,15 +36,24 @@ class _Request:
     selection: Selection
     settings: Settings
     computing: Computing
-    running: Running
+    running: Distributing
+    permutations: range
 
     def job(self) -> Job:
         name, computing = str(self.settings.modelling.model), self.computing
         by_path = computing.backend == "sklearn" and "." in name
         model = find_model("decode", "MODULE.CLASS" if by_path else name, computing, SOLVERS)
-        plugin = model and PluginModel(registry().resolve(model, model.target), registry().owners[model])
+        plugin = PluginModel(registry().resolve(model, model.target), registry().owners[model]) if model else None
         arrays = array_backend(Computing() if plugin else computing)
-        return Job(self.selection, self.settings, self.running, arrays, plugin, computing.device)
+        if model and model.batched:
+            arrays.batch_bytes = _BATCHED_MODEL_BYTES
+        return Job(self.selection, self.settings, self.running, self.permutations, arrays, plugin, computing.device)
+
+    def batches(self) -> "list[_Request]":
+        """On a cluster, a subject's permutations are shared among workers."""
+        size = _PERMUTATIONS_IN_A_TASK if self.running.executor_name != "threads" else len(self.permutations)
+        starts = range(0, len(self.permutations) or 1, size or 1)
+        return [replace(self, permutations=self.permutations[start : start + size]) for start in starts]
 
 
 def _positioned(epochs: Epochs, request: _Request) -> Epochs:
@@ -51,9 +65,12 @@ def _positioned(epochs: Epochs, request: _Request) -> Epochs:
     return replace(epochs, channels=with_positions(epochs.channels, None))
 
 
+def _tested(tests: dict[str, Subject], epochs: Epochs) -> list[Epochs]:
+    return [tests[epochs.subject].load()] if tests else []
+
+
 def _score(request: _Request, across: bool, tests: dict[str, Subject], epochs: Epochs) -> xr.Dataset:
-    tested = tests[epochs.subject].load() if tests else None
-    return decode_subject(_positioned(epochs, request), request.job(), across, tested)
+    return decode_subject(_positioned(epochs, request), request.job(), across, *_tested(tests, epochs))
 
 
 def _select(request: _Request, epochs: Epochs) -> tuple[Epochs, list[str]]:
@@ -79,26 +96,34 @@ def _test_subjects(study: Study, source: Source, reading: Reading) -> dict[str, 
     return tests
 
 
-def _scores(across: bool, request: _Request, study: Study, reading: Reading) -> xr.Dataset:
-    validation = request.settings.validation
+def _scores(across: bool, request: _Request, study: Study, groups: Groups) -> xr.Dataset:
+    validation, running = request.settings.validation, request.running
     if validation.leave_subject_out:
+        if running.cache or running.executor_name != "threads":
+            raise UsageError(
+                "--leave-subject-out pools the subjects on one machine. Leave out --cache and --scheduler."
+            )
         subjects = map_subjects(partial(_select, request), study, request.running, "Reading")
         with own_threading():
             return join_named(decode_across_subjects(subjects, request.job(), across), study.names)
-    tests = _test_subjects(study, validation.test, reading)
-    return analyse_subjects(partial(_score, request, across, tests), study, request.running, "Decoding")
+    tests = _test_subjects(study, validation.test, groups[Reading])
+    batches = [partial(_score, batch, across, tests) for batch in request.batches()]
+    description = "Generalizing" if across else "Decoding"
+    return analyse_subjects(batches, study, running, description, list(groups.values()), partial(_tested, tests))
 
 
 def _run(
-    command: str, analyse: Callable[[_Request, Study, Reading], xr.Dataset], data: Source, y: Any, *groups: Options
+    command: str, analyse: Callable[[_Request, Study, Groups], xr.Dataset], data: Source, y: Any, *groups: Options
 ) -> xr.Dataset:
-    given: dict[type, Any] = {type(group): group for group in groups}
+    given: Groups = {type(group): group for group in groups}
     kinds = (Modelling, Sampling, Validation, Scoring, Mapping)
     settings = Settings(*(given.get(kind) or kind() for kind in kinds)).resolved()  # type: ignore[arg-type]
-    request = _Request(given[Selection], settings, given[Computing], given[Running])
+    request = _Request(
+        given[Selection], settings, given[Computing], given[Distributing], range(settings.scoring.permutations)
+    )
     request.job()  # A wrong model or backend is refused before any file is read.
     study = open_study(data if y is None else (data, y), given[Reading])
-    result = analyse(request, study, given[Reading])
+    result = analyse(request, study, given)
     if settings.validation.test is not None and not paths_in(settings.validation.test):
         given[Validation] = replace(given[Validation], test="IN-MEMORY-DATA")
     result.attrs |= {"model": settings.modelling.model, "scale": settings.modelling.scale}
@@ -119,7 +144,7 @@ def decode(
     mapping: Mapping,
     reading: Reading,
     computing: Computing,
-    running: Running,
+    running: Distributing,
 ) -> xr.Dataset:
     """Decode each time point, cross-validated, and return ``score(subject, time)``.
 
@@ -142,7 +167,7 @@ def generalize(
     scoring: Scoring,
     reading: Reading,
     computing: Computing,
-    running: Running,
+    running: Distributing,
 ) -> xr.Dataset:
     """Train at each time and test at every time, and return ``score(subject, train_time, test_time)``.
 
@@ -162,14 +187,14 @@ def patterns(
     sampling: Sampling,
     reading: Reading,
     computing: Computing,
-    running: Running,
+    running: Distributing,
 ) -> xr.Dataset:
     """Return a linear decoder's ``pattern`` and ``filter(subject, contrast, channel, time)`` in sensor units.
 
     The pattern is A = Cov(X) W Cov(ŝ)⁻¹. Takes the inputs of `decode`.
     """
 
-    def analyse(request: _Request, study: Study, reading: Reading) -> xr.Dataset:
-        return analyse_subjects(partial(_patterns, request), study, running, "Fitting")
+    def analyse(request: _Request, study: Study, groups: Groups) -> xr.Dataset:
+        return analyse_subjects(partial(_patterns, request), study, running, "Fitting", list(groups.values()))
 
     return _run("patterns", analyse, data, y, selection, modelling, sampling, reading, computing, running)

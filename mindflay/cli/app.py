@@ -55,14 +55,14 @@ def mindflay(
 
 
 def _stop(signal_number: int, frame: object) -> NoReturn:
-    raise SystemExit(128 + signal_number)
+    raise KeyboardInterrupt(signal_number)
 
 
 def main() -> NoReturn:
     # Analyses run their own threads; starting BLAS's idle ones costs time, and more so with many cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     # Unwinding removes temporary files, which the default handler would leave behind.
     signal.signal(signal.SIGTERM, _stop)
     status = 0

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -75,16 +76,18 @@ def _errors_reported(command: str, debug: bool) -> Iterator[None]:
         raise
     except BrokenPipeError:
         raise typer.Exit(141) from None  # The reader has gone, and has said why if it failed.
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         terminal.show_error(command, "Interrupted.")
-        raise typer.Exit(130) from None
-    except Exception as error:
+        raise typer.Exit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
+    except (Exception, SystemExit) as error:  # A plugin that exits must not pass for success.
         if debug:
             raise
         if isinstance(error, MindflayError):
             message = str(error)
         elif isinstance(error, MemoryError):
             message = "Memory ran out. Use fewer --jobs, or less data with --decimate, --tmin, --tmax or --channels."
+        elif plugin := registry().culprit(error):
+            message = f"Plugin {plugin} failed ({type(error).__name__}: {error}). Update or uninstall it."
         elif isinstance(error, OSError):
             message = f"{error}. Check the free space, the paths and their permissions."
         else:
@@ -95,7 +98,7 @@ def _errors_reported(command: str, debug: bool) -> Iterator[None]:
 
 def _spare_dask_import(values: dict[str, Any]) -> None:
     """xarray imports Dask whenever it is installed, which takes 0.3 s and serves only ``--scheduler``."""
-    if not values.get("scheduler"):
+    if not (values.get("scheduler") or values.get("executor")):
         sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
 
 

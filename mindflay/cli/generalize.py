@@ -3,7 +3,7 @@
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import Output
 from mindflay.cli.score_summary import summarise_scores
-from mindflay.options import Computing, Reading, Running, Selection
+from mindflay.options import Computing, Distributing, Reading, Selection
 from mindflay.options.decoding import Modelling, Sampling, Scoring, Validation
 
 
@@ -17,7 +17,7 @@ def run(
     selection: Selection,
     reading: Reading,
     computing: Computing,
-    running: Running,
+    running: Distributing,
     output: Output,
 ) -> None:
     """Train at each time and test at every time. The diagonal is the curve of `decode`.

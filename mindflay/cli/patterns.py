@@ -6,7 +6,7 @@ from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import Output
 from mindflay.cli.score_summary import format_time
-from mindflay.options import Computing, Reading, Running, Selection
+from mindflay.options import Computing, Distributing, Reading, Selection
 from mindflay.options.decoding import Modelling, Sampling
 
 if TYPE_CHECKING:
@@ -26,7 +26,8 @@ def _summarise(result: "xr.Dataset") -> None:
         for kind in dict.fromkeys(channels.types):
             of_kind = np.where((np.array(channels.types) == kind)[:, None], pattern, np.nan)
             channel, time = np.unravel_index(np.nanargmax(np.abs(of_kind)), of_kind.shape)
-            peak = f"{of_kind[channel, time]:.3g} {units[channel]} at {channels.names[channel]}, {format_time(times, time)}"
+            place = f"{channels.names[channel]}, {format_time(times, time)}"
+            peak = f"{of_kind[channel, time]:.3g} {units[channel]} at {place}"
             rows.append([contrast, kind, peak, terminal.sparkline(np.sqrt(np.nanmean(of_kind**2, axis=0)), 0)])
     span = f"RMS, {format_time(times, 0)} to {format_time(times, -1)}"
     title = f"Patterns of {result.attrs['model']}, mean of {result.sizes['subject']}"
@@ -41,7 +42,7 @@ def run(
     selection: Selection,
     reading: Reading,
     computing: Computing,
-    running: Running,
+    running: Distributing,
     output: Output,
 ) -> None:
     """Turn a linear decoder's filters into activation patterns, in the sensors' own units.

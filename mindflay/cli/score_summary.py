@@ -40,10 +40,9 @@ def summarise_scores(result: "xr.Dataset") -> None:
         for (name, counts, repeats, scheme), curve in zip(facts, curves, strict=True)
     ]
     if len(rows) > 1:
-        rows = [
-            *rows[: _MOST_SUBJECTS if len(rows) <= _MOST_SUBJECTS else 0],
-            [f"mean of {len(rows)}", "", "", "", *described(np.nanmean(curves, axis=0))],
-        ]
-    title = f"{score.attrs['long_name']} of {result.attrs['model']} for {', '.join(result['class'].values)}{what}; chance {chance:.3g}"
+        mean = [f"mean of {len(rows)}", "", "", "", *described(np.nanmean(curves, axis=0))]
+        rows = [*rows, mean] if len(rows) <= _MOST_SUBJECTS else [mean]
+    task = f"{result.attrs['model']} for {', '.join(result['class'].values)}"
+    title = f"{score.attrs['long_name']} of {task}{what}; chance {chance:.3g}"
     span = f"{format_time(times, 0)} to {format_time(times, -1)}"
     terminal.show_table(["subject", "trials", "repeats", "validation", "peak", span], rows, title)

@@ -35,6 +35,7 @@ class Job:
     selection: Selection
     settings: Settings
     running: Running
+    permutations: range
     arrays: ArrayBackend
     plugin: PluginModel | None
     device: str
@@ -78,7 +79,7 @@ def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None
     return design, notes
 
 
-def engine_for(epochs: Epochs, plan: Plan, job: Job, **modes: bool) -> Engine:
+def engine_for(epochs: Epochs, plan: Plan, job: Job, across: bool = False, by_fold: bool = False) -> Engine:
     modelling, design = job.settings.modelling, plan.design
     features = make_features(epochs, design.rows, modelling, job.arrays)
     require_memory(
@@ -89,7 +90,7 @@ def engine_for(epochs: Epochs, plan: Plan, job: Job, **modes: bool) -> Engine:
     parameters = own if model in SOLVERS else {key: _literal(value) for key, value in (modelling.param or {}).items()}
     task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
     return fitted_to(
-        Engine(features, Learner(job.arrays, modelling, task, job.plugin), job.running.jobs, **modes), plan
+        Engine(features, Learner(job.arrays, modelling, task, job.plugin), job.running.jobs, across, by_fold), plan
     )
 
 

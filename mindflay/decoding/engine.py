@@ -58,8 +58,8 @@ class Engine:
         features, least = self.features, _STEPS_SHARING_TEST_DATA if self.across and not self.learner.plugin else 1
         for draws in all_draws:
             n_fits = max(1, features.arrays.batch_bytes // (8 * len(draws.layout.labels) * features.n_features))
-            if self.learner.plugin:
-                n_fits = min(n_fits, 512)
+            if self.learner.plugin:  # Fitted estimators are kept until the block is scored.
+                n_fits = min(n_fits, 1024)
             n_draws = max(1, min(len(draws.members), n_fits // min(least, self.n_steps)))
             for which in _ranges(len(draws.members), n_draws):
                 part = draws.part(slice(which.start, which.stop))

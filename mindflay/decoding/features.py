@@ -52,7 +52,7 @@ class Features:
 
     arrays: ArrayBackend
     samples: Array
-    gains: NDArray[np.float64]
+    gains: NDArray[Any]
     sample_times: NDArray[np.float64]
     width: int
 

@@ -82,7 +82,7 @@ def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
     lowest = limits[kept].min()
     if options.trials and options.trials > lowest:
         raise DataError(
-            f"--trials {options.trials} is more than some subjects have: {described(kept & (limits < options.trials))}. "
+            f"--trials {options.trials} is more than {described(kept & (limits < options.trials))} can give. "
             f"Lower it, or leave them out with --min-trials {options.trials}."
         )
     floors = options.trials or (lowest if options.across == "subjects" else limits)

@@ -36,13 +36,13 @@ _LEAST_FOR_SHARED_SHRINKAGE = 20
 """Training trials in each class from which LDA's shrinkage hardly depends on a shuffle."""
 
 
-def _null(engine: Engine, plan: Plan, measures: Measures, n_permutations: int) -> Totals:
+def _null(engine: Engine, plan: Plan, measures: Measures, numbers: range) -> Totals:
     layout, learner = plan.draws[0].layout, engine.learner
     ample = layout.train.sum(axis=1).min() >= _LEAST_FOR_SHARED_SHRINKAGE * layout.n_classes
     reuses = not learner.plugin and (learner.task.model == "ridge" or (learner.task.model == "lda" and ample))
-    if reuses and (shuffles := plan.shuffles_within_folds(n_permutations)) is not None:
+    if reuses and (shuffles := plan.shuffles_within_folds(numbers)) is not None:
         return engine.score_shuffles(plan.draws[0], shuffles, measures)
-    return engine.score(plan.permuted(n_permutations), measures, n_permutations, plan.n_repeats)
+    return engine.score(plan.permuted(numbers), measures, len(numbers), plan.n_repeats)
 
 
 def _measured(engine: Engine, plan: Plan, job: Job) -> xr.Dataset:
@@ -59,8 +59,8 @@ def _measured(engine: Engine, plan: Plan, job: Job) -> xr.Dataset:
         {name: (("fold", *times, *pairs.get(name, ())), found[name][0], {"long_name": names[name]}) for name in found},
         {pairs[name][1]: np.array(plan.design.classes, dtype=object) for name in found if name in pairs},
     )
-    if scoring.permutations:
-        null = _null(engine, plan, {"score": metric.score}, scoring.permutations)["score"]
+    if job.permutations:
+        null = _null(engine, plan, {"score": metric.score}, job.permutations)["score"]
         result["null"] = ("permutation", "fold", *times), null, {"long_name": metric.long_name}
     return result.transpose(..., *times)
 

@@ -4,7 +4,18 @@ Nothing in this package imports a numerical library, so help pages stay quick.
 """
 
 from mindflay.options.base import Names, Options, Pairs, option, takes_options
-from mindflay.options.common import Computing, Running, Selection
+from mindflay.options.common import Computing, Distributing, Running, Selection
 from mindflay.options.reading import Reading
 
-__all__ = ["Computing", "Names", "Options", "Pairs", "Reading", "Running", "Selection", "option", "takes_options"]
+__all__ = [
+    "Computing",
+    "Distributing",
+    "Names",
+    "Options",
+    "Pairs",
+    "Reading",
+    "Running",
+    "Selection",
+    "option",
+    "takes_options",
+]

@@ -64,7 +64,9 @@ def _checked(spec: Field[Any], value: Any) -> Any:
     info: OptionInfo = spec.metadata["info"]
     flag = flag_of(spec)
     if spec.type == Names:
-        return split_names(value) if isinstance(value, str) else tuple(map(str, () if value is None else value))
+        if isinstance(value, str | numbers.Real):
+            return split_names(str(value))
+        return tuple(map(str, () if value is None else value))
     if value is None:
         return None
     if spec.type == Pairs:

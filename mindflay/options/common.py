@@ -1,6 +1,7 @@
 """The option groups that several commands share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from mindflay.errors import UsageError
 from mindflay.options.base import Names, Options, option
@@ -40,6 +41,29 @@ class Running(Options):
     jobs: int | None = option(
         None, "Threads to use (default: the cores this process may use).", minimum=1, affects_result=False
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distributing(Running):
+    """`Running`, for analyses whose subjects can run elsewhere or be kept."""
+
+    scheduler: str | None = option(
+        None, "Run on this Dask scheduler: its address or scheduler file.", metavar="ADDRESS", affects_result=False
+    )
+    executor: str | None = option(
+        None, "Run subjects through a plugin's executor.", metavar="NAME", affects_result=False
+    )
+    cache: Path | None = option(
+        None, "Keep finished subjects in this folder, and reuse them.", metavar="DIR", affects_result=False
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "cache", self.cache and Path(self.cache).expanduser())
+
+    @property
+    def executor_name(self) -> str:
+        return self.executor or ("dask" if self.scheduler else "threads")
 
 
 @dataclass(frozen=True, kw_only=True)

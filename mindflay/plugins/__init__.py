@@ -1,6 +1,27 @@
-"""The public names for plugin authors. Importing them loads no numerical library."""
+"""The public names for plugin authors.
+
+The hook marker and the records load no numerical library. The other names are imported on first use.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
 
 from mindflay.plugins.hooks import hookimpl
 from mindflay.plugins.records import Backend, Command, Executor, Format, Model
 
+_HOMES = {
+    "ArrayBackend": "arrays",
+    "Task": "decoding.models",
+    "Inputs": "cli.command",
+    "Output": "cli.output",
+    "Options": "options",
+    "Reading": "options",
+    "option": "options",
+}
 __all__ = ["Backend", "Command", "Executor", "Format", "Model", "hookimpl"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mindflay.plugins' has no attribute {name!r}")
+    return resolve_name(f"mindflay.{_HOMES[name]}:{name}")

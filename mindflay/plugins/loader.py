@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
@@ -34,8 +35,21 @@ _HOOKS: dict[str, type[Record]] = {
 
 def why_unavailable(record: Record) -> str | None:
     """The missing packages and their install line, or None."""
-    missing = [name for name in record.requires if name not in sys.modules and find_spec(name) is None]
+    missing = [name for name in record.requires if sys.modules.get(name) is None and find_spec(name) is None]
     return f"needs {', '.join(missing)}. Install it with: {record.install}" if missing else None
+
+
+@contextmanager
+def _output_diverted() -> Iterator[None]:
+    """Send what a plugin prints while it loads, from Python or below it, to standard error."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 @dataclass
@@ -48,7 +62,7 @@ class Registry:
     def add(self, name: str, load: Callable[[], object]) -> None:
         """Register one plugin whole, or note its failure and leave all of it out."""
         try:
-            with redirect_stdout(sys.stderr):
+            with nullcontext() if name == BUILT_IN else _output_diverted():
                 records = _records_of(load(), name)
             taken = {(type(record), record.key): owner for record, owner in self.owners.items()}
             for record in records:
@@ -68,6 +82,17 @@ class Registry:
             raise UsageError(unknown(kind.__name__.lower(), name, records))
         return records[name]
 
+    def culprit(self, error: BaseException) -> str | None:
+        """The third-party plugin whose code an error passed through, if any."""
+        packages = {
+            value.partition(":")[0].partition(".")[0]: owner
+            for record, owner in self.owners.items()
+            for value in vars(record).values()
+            if owner != BUILT_IN and isinstance(value, str) and ":" in value
+        }
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+        return next((packages[name] for module in modules if (name := module.partition(".")[0]) in packages), None)
+
     def resolve(self, record: Record, target: str) -> Any:
         """Import one of a record's implementations."""
         if reason := why_unavailable(record):
@@ -75,7 +100,8 @@ class Registry:
         if self.owners[record] == BUILT_IN:
             return resolve_name(target)
         try:
-            return resolve_name(target)
+            with _output_diverted():
+                return resolve_name(target)
         except (Exception, SystemExit) as error:
             raise PluginError(
                 f"Plugin {self.owners[record]} cannot load its {_kind(record)} '{record.name}' "

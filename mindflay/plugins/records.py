@@ -56,7 +56,8 @@ class Model(Record):
     target: str
     backend: str = "numpy"
     task: str = "decode"
-    linear: bool = False
+    batched: bool = False
+    """Whether it fits a batch as one computation, and so should get all time points at once."""
 
     @property
     def key(self) -> str:

@@ -34,7 +34,6 @@ def mindflay_models() -> list[Model]:
             backend="sklearn",
             summary="scikit-learn's fit of the same model",
             target=f"{_HERE}.sklearn_models:{name}",
-            linear=True,
         )
         for name in ("lda", "logistic", "svm", "ridge")
     ]
@@ -43,15 +42,33 @@ def mindflay_models() -> list[Model]:
         backend="sklearn",
         summary="Any estimator, by import path",
         target=f"{_HERE}.sklearn_models:by_path",
-        linear=True,
     )
     networks = [
         Model(name="mlp", task="trf", backend=backend, summary="Multilayer perceptron", target=f"{_HERE}.{module}")
         for backend, module in (("torch", "torch_network:Network"), ("tensorflow", "keras_network:Network"))
+    ]
+    networks += [
+        Model(
+            name="mlp",
+            backend=backend,
+            summary="Multilayer perceptron",
+            target=f"{_HERE}.mlp_models:on_{backend}",
+            batched=True,
+        )
+        for backend in ("torch", "tensorflow")
     ]
     return [*references, by_path, *networks]
 
 
 @hookimpl
 def mindflay_executors() -> list[Executor]:
-    return [Executor(name="threads", summary="Threads on this machine", target=f"{_HERE}.thread_executor:run")]
+    return [
+        Executor(name="threads", summary="Threads on this machine", target=f"{_HERE}.thread_executor:run"),
+        Executor(
+            name="dask",
+            summary="A Dask cluster, through --scheduler",
+            target=f"{_HERE}.dask_executor:run",
+            requires=("distributed",),
+            install=_extra("dask"),
+        ),
+    ]

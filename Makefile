@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+SHELL := bash
+.SHELLFLAGS := -o pipefail -ec
+
+.PHONY: demo test lint bench
+
+demo: .venv/core-installed
+	mindflay simulate -o 'demo/{subject}_epo.fif'
+	mindflay floor demo/sub-*_epo.fif | mindflay decode | mindflay cluster-test | mindflay plot -o demo/figure.png
+
+test: lint
+	OPENBLAS_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+lint: .venv/all-installed
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+	python -m compileall -q mindflay
+
+bench: .venv/all-installed
+	python -m pip install --quiet --editable '.[bench]'
+	python -m compileall -q mindflay
+	for area in decoding clusters trf fuse; do python benchmarks/$$area.py; done
+
+.venv/core-installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/all-installed: .venv/core-installed $(wildcard plugins_contrib/*/pyproject.toml)
+	$(BIN)/python -m pip install --quiet torch==2.13.0
+	$(BIN)/python -m pip install --quiet --editable '.[all,dev]' $(patsubst %/pyproject.toml,--editable %,$(wildcard plugins_contrib/*/pyproject.toml))
+	touch $@

@@ -1,0 +1,102 @@
+"""decode, generalize and patterns beside MNE, as whole processes. Usage: decoding.py [CASE ...]"""
+
+import sys
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+from harness import HERE, folder, report, timed
+
+import mindflay
+from mindflay.io.montages import standard_channels
+from mindflay.options.simulation import Simulation
+from mindflay.simulation import simulate_subject
+
+
+@dataclass(frozen=True)
+class Case:
+    """``shape`` is subjects, trials, channels and times."""
+
+    analysis: str
+    model: str
+    shape: tuple[int, int, int, int]
+    n_classes: int = 2
+
+
+MEG, EEG = (8, 300, 306, 200), (8, 1000, 64, 250)
+CASES = {
+    "meg-logistic": Case("decode", "logistic", MEG),
+    "meg-lda": Case("decode", "lda", MEG),
+    "eeg-logistic": Case("decode", "logistic", EEG),
+    "eeg-lda": Case("decode", "lda", EEG),
+    "eeg-pipeline": Case("floor | decode", "logistic", EEG),
+    "eeg-ridge": Case("decode", "ridge", EEG),
+    "svm": Case("decode", "svm", (2, 400, 64, 100)),
+    "generalize": Case("generalize", "logistic", (4, 1000, 64, 250)),
+    "erplab": Case("erplab", "svm", (2, 480, 60, 100), 4),
+    "patterns": Case("patterns", "logistic", MEG),
+    "small": Case("decode", "lda", (1, 200, 32, 60)),
+    "few-trials": Case("decode", "lda", (20, 30, 128, 100)),
+    "many-classes": Case("decode", "logistic", (2, 1200, 64, 100), 12),
+    "many-subjects": Case("decode", "lda", (100, 120, 32, 60)),
+    "many-features": Case("whole-epoch", "logistic", (8, 400, 64, 100)),
+    "large": Case("decode", "logistic", (2, 4000, 306, 150)),
+}
+COMMANDS = {
+    "floor | decode": "floor -q sub-*.fif | mindflay decode --model {}",
+    "erplab": "decode sub-*.fif --preset erplab",
+    "whole-epoch": "decode sub-*.fif --window all --model {}",
+}
+
+
+def study(shape, n_classes=2):
+    n_subjects, n_trials, n_channels, n_times = shape
+    place, cap = folder("decoding-" + "-".join(map(str, (*shape, n_classes)))), standard_channels("spherical_1005")
+    channels = cap.take(np.linspace(0, len(cap) - 1, n_channels).astype(int))
+    classes, sfreq = [f"c{i:02d}" for i in range(n_classes)], n_times / 1.0
+    options = Simulation(classes=classes, trials=n_trials // n_classes, sfreq=sfreq, tmax=0.8 - 1 / sfreq)
+    for index in range(n_subjects):
+        if not (path := place / f"sub-{index + 1:03d}_epo.fif").exists():
+            mindflay.write(replace(simulate_subject(options, channels, index), subject=path.name[:7]), path)
+    return place
+
+
+def compare(name, case):
+    place = study(case.shape, case.n_classes)
+    command = COMMANDS.get(case.analysis, f"{case.analysis} sub-*.fif --model {{}}").format(case.model)
+    ours = timed(f"mindflay {command} -o ours.nc", place, repeats=3)
+    peer = timed(f"python {HERE}/peers/mne_decoding.py '{case.analysis}' {case.model} peer.npy sub-*.fif", place)
+    result, theirs = mindflay.read(place / "ours.nc"), np.load(place / "peer.npy")
+    if case.analysis == "patterns":
+        mine = result["pattern"].values[:, 0]
+        cosines = (mine * theirs).sum(axis=1) / np.linalg.norm(mine, axis=1) / np.linalg.norm(theirs, axis=1)
+        agreement = f"mean cosine {cosines.mean():.4f}"
+    else:
+        difference = result["score"].values - theirs
+        agreement = f"mean difference {difference.mean():+.4f}, absolute {np.abs(difference).mean():.4f}"
+    shape = "{} × {} × {} × {}".format(*case.shape) + (f", {case.n_classes} classes" if case.n_classes > 2 else "")
+    report(f"{name}: {case.analysis.replace('|', 'then')}, {case.model}, {shape}", ours, "MNE", peer, agreement)
+
+
+def permutations():
+    for shape in ((1, 200, 32, 60), (1, 1000, 64, 250), (1, 300, 306, 200)):
+        epochs, seconds = mindflay.read(study(shape) / "sub-001_epo.fif"), {0: np.inf, 1000: np.inf}
+        for count in (0, 0, 0, 1000):
+            start = time.perf_counter()
+            mindflay.decode(epochs, permutations=count)
+            seconds[count] = min(seconds[count], time.perf_counter() - start)
+        print(f"{shape}: 1,000 permutations take {seconds[1000]:.2f} s, {seconds[1000] / seconds[0]:.0f} plain runs")
+
+
+def memory():
+    matrix = timed("mindflay generalize sub-*.fif -o ours.nc", study((1, 1000, 64, 1000)))
+    print(f"1000 × 1000 matrix for 1,000 trials: {matrix.seconds:.1f} s, {matrix.peak_mb:.0f} MB")
+    for pattern in ("sub-00[12]*.fif", "sub-*.fif"):
+        print(f"decode {pattern}: {timed(f'mindflay decode {pattern} -o ours.nc', study(MEG)).peak_mb:.0f} MB")
+    print(f"mindflay --help: {timed('mindflay --help', HERE, repeats=5).seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    others = {"permutations": permutations, "memory": memory}
+    for name in sys.argv[1:] or [*CASES, *others]:
+        others[name]() if name in others else compare(name, CASES[name])

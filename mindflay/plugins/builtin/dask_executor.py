@@ -1,0 +1,82 @@
+"""Run subjects on a Dask cluster. Workers get the names of files, and read them themselves."""
+
+import io
+import logging
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from distributed import Client, KilledWorker
+from distributed.client import FutureCancelledError
+from threadpoolctl import threadpool_limits
+
+import mindflay
+from mindflay.errors import DataError, UsageError
+from mindflay.options import Distributing
+from mindflay.parallel import Item, Outcome, jobs_by_default
+
+_CONNECT_SECONDS = 10
+_LEAST_IN_FLIGHT = 256
+"""Workers may still be waiting in a queue, and an adaptive cluster grows with the tasks that it sees."""
+_MOST_BYTES_IN_FLIGHT = 2**31
+
+log = logging.getLogger("mindflay")
+
+
+class _AbsolutePaths(cloudpickle.Pickler):  # type: ignore[misc]
+    """A worker has its own working folder."""
+
+    def reducer_override(self, item: Any) -> Any:
+        return (Path, (str(item.absolute()),)) if isinstance(item, Path) else super().reducer_override(item)
+
+
+def _packed(function: Callable[[Item], Outcome], item: Item) -> bytes:
+    buffer = io.BytesIO()
+    _AbsolutePaths(buffer).dump((function, item))
+    return buffer.getvalue()
+
+
+def _on_worker(task: bytes, version: str) -> Any:
+    if mindflay.__version__ != version:
+        raise UsageError(f"A worker has mindflay {mindflay.__version__}, not {version}. Install the same on all.")
+    function, item = pickle.loads(task)
+    # Dask already runs one task on each of the worker's threads.
+    threadpool_limits(1, user_api="blas")
+    jobs_by_default(1)
+    return function(item)
+
+
+def _connect(address: str | None) -> Any:
+    if address is None:
+        raise UsageError("The dask executor needs --scheduler ADDRESS. `dask scheduler` prints it.")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    where = {"scheduler_file": address} if Path(address).is_file() else {"address": address}
+    try:
+        return Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"No Dask scheduler answers at {address} ({error}). Check that it is running.") from error
+
+
+def run(function: Callable[[Item], Outcome], items: Iterable[Item], running: Distributing) -> Iterator[Outcome]:
+    """The scheduler gives a lost worker's tasks to another."""
+    with _connect(running.scheduler) as client:
+        n_threads = sum(client.nthreads().values())
+        if not n_threads:
+            log.warning("The scheduler at %s has no worker yet. Waiting for one.", running.scheduler)
+        pending: deque[tuple[Any, int]] = deque()
+        try:
+            for item in items:
+                task = _packed(function, item)
+                pending.append((client.submit(_on_worker, task, mindflay.__version__, pure=False), len(task)))
+                too_many = len(pending) > max(_LEAST_IN_FLIGHT, 2 * n_threads)
+                if too_many or sum(size for _, size in pending) > _MOST_BYTES_IN_FLIGHT:
+                    yield pending.popleft()[0].result()
+            while pending:
+                yield pending.popleft()[0].result()
+        except KilledWorker as error:
+            raise DataError("One subject stopped every worker that tried it. Give the workers more memory.") from error
+        except FutureCancelledError as error:
+            raise DataError(f"The scheduler at {running.scheduler} was lost. Run again, with --cache.") from error
