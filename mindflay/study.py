@@ -17,12 +17,11 @@ if TYPE_CHECKING:
 class Subject:
     """One subject, not yet in memory.
 
-    ``read_parts(header_only)`` returns one `Epochs` for each file. With ``header_only`` a format may leave
-    out the samples, giving an empty time axis. ``read_file`` reads just one of the ``files``.
+    ``read_parts()`` returns one `Epochs` for each file. ``read_file`` reads just one of the ``files``.
     """
 
     name: str
-    read_parts: Callable[[bool], list[Epochs]]
+    read_parts: Callable[[], list[Epochs]]
     files: tuple[Path, ...] = ()
     read_file: Callable[[Path], Epochs] | None = None
 
@@ -35,9 +34,9 @@ class Subject:
         """How messages name this subject: its file if it has just one."""
         return str(self.files[0]) if len(self.files) == 1 else self.name
 
-    def load(self, header_only: bool = False) -> Epochs:
+    def load(self) -> Epochs:
         """Read the subject's files and join their trials."""
-        parts = self.read_parts(header_only)
+        parts = self.read_parts()
         return replace(join_trials(parts, self.files or [self.name] * len(parts)), subject=self.name)
 
     def then(self, change: Callable[[Epochs], Epochs]) -> Self:
@@ -45,11 +44,11 @@ class Subject:
         return replace(self, read_parts=partial(_changed, self, change), read_file=None)
 
 
-def _in_memory(epochs: Epochs, header_only: bool) -> list[Epochs]:
+def _in_memory(epochs: Epochs) -> list[Epochs]:
     return [epochs]
 
 
-def _changed(subject: Subject, change: Callable[[Epochs], Epochs], header_only: bool) -> list[Epochs]:
+def _changed(subject: Subject, change: Callable[[Epochs], Epochs]) -> list[Epochs]:
     with about(subject.source):
         return [change(subject.load())]
 

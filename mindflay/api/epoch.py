@@ -84,7 +84,6 @@ def _epoch_subject(
     options: Epoching,
     event_table: SubjectRows | None,
     metadata: SubjectRows | None,
-    header_only: bool,
 ) -> list[Epochs]:
     cuts = list(_cut_recordings(subject, events, options, event_table))
     table = pd.concat([cut.events for cut in cuts], ignore_index=True)

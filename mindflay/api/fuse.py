@@ -25,7 +25,7 @@ from mindflay.study import Study, Subject
 
 def _average(selection: Selection, subject: Subject) -> tuple[Averages, list[str]]:
     with about(subject.source):
-        parts = subject.read_parts(False)
+        parts = subject.read_parts()
         recordings = join_alike(parts, subject.files or [subject.name] * len(parts))
         return average_subject([draw_quota(epochs) for epochs in recordings], selection, subject.name)
 

@@ -11,7 +11,7 @@ from mindflay.simulation import simulate_subject, time_axis
 from mindflay.study import Study, Subject
 
 
-def _parts(options: Simulation, channels: Channels, index: int, header_only: bool) -> list[Epochs]:
+def _parts(options: Simulation, channels: Channels, index: int) -> list[Epochs]:
     return [simulate_subject(options, channels, index)]
 
 

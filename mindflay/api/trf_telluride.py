@@ -75,12 +75,10 @@ def _roles(files: Sequence[Path], flags: Telluride, seed: int) -> dict[str, list
     return {TRAINING_COLUMN: train, _VALIDATION_COLUMN: validate, _TEST_COLUMN: test}
 
 
-def _read_parts(
-    files: Sequence[Path], roles: dict[str, list[Path]], reading: Reading, header_only: bool
-) -> list[Epochs]:
+def _read_parts(files: Sequence[Path], roles: dict[str, list[Path]], reading: Reading) -> list[Epochs]:
     parts = []
     for file in files:
-        epochs = read_epochs_file(file, reading, header_only)
+        epochs = read_epochs_file(file, reading)
         columns = {name: file in members for name, members in roles.items()}
         parts.append(replace(epochs, metadata=epochs.metadata.assign(**columns)))
     return parts

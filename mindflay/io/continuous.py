@@ -27,7 +27,7 @@ def _typed_by_name(epochs: Epochs, extras: tuple[str, ...] = ()) -> Epochs:
     return replace(epochs, channels=replace(channels, types=types))
 
 
-def read_edf(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read_edf(path: Path, reading: Reading) -> Epochs:
     """EDF or BDF, by the first byte. MNE gets an open file, since it would judge a path by its suffix."""
     require_memory(8 * path.stat().st_size, "Its content", "Split it into runs.")
     with path.open("rb") as file:
@@ -44,7 +44,7 @@ def read_edf(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
     return _typed_by_name(from_mne_file(raw, path), _BIOSEMI_EXTRAS if is_bdf else ())
 
 
-def read_brainvision(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read_brainvision(path: Path, reading: Reading) -> Epochs:
     with reading_with_mne(path):
         raw = mne.io.read_raw_brainvision(path)
     return _typed_by_name(from_mne_file(raw, path))

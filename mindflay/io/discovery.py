@@ -73,8 +73,8 @@ def _without_later_parts(files: Sequence[Path]) -> list[Path]:
     return [file for file in files if file not in later]
 
 
-def _read_file(reading: Reading, file: Path, header_only: bool = False) -> Epochs:
-    epochs = read_epochs_file(file, reading, header_only)
+def _read_file(reading: Reading, file: Path) -> Epochs:
+    epochs = read_epochs_file(file, reading)
     entities = {
         column: int(label) if key == "run" and label.isdecimal() else label
         for key, column in _ENTITY_COLUMNS.items()
@@ -90,8 +90,8 @@ def _are_copies(first: Epochs, second: Epochs) -> bool:
     return bool(ours.size and np.ptp(ours) and np.allclose(ours, theirs, rtol=1e-5, atol=0))
 
 
-def _read_parts(files: Sequence[Path], reading: Reading, header_only: bool) -> list[Epochs]:
-    parts = {file: _read_file(reading, file, header_only) for file in files}
+def _read_parts(files: Sequence[Path], reading: Reading) -> list[Epochs]:
+    parts = {file: _read_file(reading, file) for file in files}
     for first, second in combinations(files, 2):
         if _are_copies(parts[first], parts[second]):
             raise DataError(

@@ -58,9 +58,7 @@ def _samples(stored: Any) -> Any:
     return data
 
 
-def _from_epochs(stored: Any, header_only: bool) -> Epochs:
-    if header_only:
-        return from_mne_epochs(stored, np.empty((len(stored), len(stored.ch_names), 0)))
+def _from_epochs(stored: Any) -> Epochs:
     data = _samples(stored)
     if not all(projector["active"] for projector in stored.info["projs"]):
         with quiet_mne():
@@ -69,14 +67,14 @@ def _from_epochs(stored: Any, header_only: bool) -> Epochs:
     return from_mne_epochs(stored, data)
 
 
-def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read(path: Path, reading: Reading) -> Epochs:
     """Read by content, whatever the name ends in. Projectors that are not yet applied are applied."""
     if not path.suffix:
         raise DataError("MNE cannot open a FIF file that has no suffix. Give it a name that ends in .fif.")
     with reading_with_mne(path):
         stored = _open(path)
     if isinstance(stored, mne.BaseEpochs):
-        return with_remarks(_from_epochs(stored, header_only), stored.info["description"])
+        return with_remarks(_from_epochs(stored), stored.info["description"])
     if isinstance(stored, mne.io.BaseRaw):
         return with_remarks(from_mne_file(stored, path), stored.info["description"])
     if not (averages := [evoked for evoked in stored if evoked.kind == "average"]):

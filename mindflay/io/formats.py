@@ -74,10 +74,10 @@ def _read(path: Path, format_: Format, target: str | None, expected: type, *argu
     return content
 
 
-def read_epochs_file(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read_epochs_file(path: Path, reading: Reading) -> Epochs:
     format_ = input_format(path, reading)
     with about(path):
-        epochs = _read(path, format_, format_.read, Epochs, reading, header_only)
+        epochs = _read(path, format_, format_.read, Epochs, reading)
         if epochs.markers is not None and (table := sidecar(path, "channels")):
             epochs = with_channel_table(epochs, table)
         return complete(epochs, reading)

@@ -32,7 +32,7 @@ def _named_arrays(file: h5py.File) -> dict[str, Any]:
     return attributes | datasets
 
 
-def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read(path: Path, reading: Reading) -> Epochs:
     with netcdf.open_hdf5(path) as file:
         if "analysis" in file.attrs and "format_version" in file.attrs:
             raise DataError("It holds a result. Give it a name that ends in .nc, or use --input-format netcdf.")

@@ -41,7 +41,7 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, np.asarray(value)
 
 
-def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read(path: Path, reading: Reading) -> Epochs:
     """Read by content, whatever the name ends in."""
     variables = _load(path)
     if "mindflay" in variables:

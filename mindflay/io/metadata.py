@@ -90,8 +90,8 @@ def new_columns(share: SubjectRows, trials: pd.DataFrame) -> pd.DataFrame:
         return others
 
 
-def _with_columns(subject: Subject, share: SubjectRows, header_only: bool) -> list[Epochs]:
-    parts = subject.read_parts(header_only)
+def _with_columns(subject: Subject, share: SubjectRows) -> list[Epochs]:
+    parts = subject.read_parts()
     added = new_columns(share, pd.concat([part.table.drop(columns="subject") for part in parts], ignore_index=True))
     ends = np.cumsum([len(part) for part in parts])
     return [

@@ -12,7 +12,7 @@ from mindflay.limits import require_memory
 from mindflay.options import Reading
 
 
-def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read(path: Path, reading: Reading) -> Epochs:
     arrays = {}
     with ZipFile(path) as members:
         declared = sum(member.file_size for member in members.infolist())

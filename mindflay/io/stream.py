@@ -68,7 +68,7 @@ def _parsing(name: str) -> Iterator[None]:
             raise DataError(_DAMAGED) from error
 
 
-def _parse_subject(name: str, payload: bytes, header_only: bool) -> list[Epochs]:
+def _parse_subject(name: str, payload: bytes) -> list[Epochs]:
     with _parsing(name):
         return [from_dataset(netcdf.load(payload))]
 

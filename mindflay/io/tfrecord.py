@@ -49,7 +49,7 @@ def _from_description(description: bytes, columns: dict[str, NDArray[np.float32]
     return epochs_dataset.from_dataset(dataset.assign(data=(("trial", "channel", "time"), data)))
 
 
-def read(path: Path, reading: Reading, header_only: bool = False) -> Epochs:
+def read(path: Path, reading: Reading) -> Epochs:
     payloads = read_records(path)
     if not payloads:
         raise DataError("The file holds no record. Copy or export it again.")

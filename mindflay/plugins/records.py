@@ -25,7 +25,7 @@ class Record:
 class Format(Record):
     """A file format. Any of the four functions may be missing.
 
-    ``read(path, reading, header_only) -> Epochs``, ``write(epochs, path)``,
+    ``read(path, reading) -> Epochs``, ``write(epochs, path)``,
     ``read_result(path) -> xarray.Dataset`` and ``write_result(result, path)``.
     Writers get a path in a temporary folder, and the core moves what they wrote into place.
     """

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import get_lapack_funcs
 
 from mindflay.arrays import Array, ArrayBackend
 
@@ -25,6 +24,8 @@ class NumpyArrays(ArrayBackend):
         """Cholesky in the arrays' own precision, where ``numpy.linalg.solve`` would do LU in double."""
         if matrices.shape[-1] < _SMALLEST_FOR_CHOLESKY:
             return np.linalg.solve(matrices, right_sides)
+        from scipy.linalg import get_lapack_funcs  # Slow to import, and small jobs never need it.
+
         posv = get_lapack_funcs("posv", (matrices, right_sides))
         solutions = np.empty(right_sides.shape, posv.dtype)
         for index in np.ndindex(matrices.shape[:-2]):
