@@ -1,0 +1,158 @@
+"""`plot`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from mindflay.api.cluster_results import _picked, _selected, source_of
+from mindflay.api.files import one_result
+from mindflay.epochs import Epochs
+from mindflay.errors import UsageError, about, listing, unknown
+from mindflay.io.discovery import expand
+from mindflay.io.inputs import Source, open_inputs, paths_in
+from mindflay.io.safety import check_output, writing_file
+from mindflay.limits import require_memory
+from mindflay.names import match_name
+from mindflay.options import Reading, Running, Selection, takes_options
+from mindflay.options.figures import Content, FigureFile
+from mindflay.results import announce, lines
+from mindflay.study import Study
+from mindflay.viz.figures import main_variable, panels_for
+from mindflay.viz.page import compose, render
+
+
+def _quota_counts(epochs: Epochs) -> xr.Dataset:
+    from mindflay.decoding.flooring import count_trials
+
+    assert epochs.quota is not None
+    counts = count_trials(epochs, epochs.quota.label, epochs.quota.classes, None).drop_vars("limit")
+    counts["n_trials"] = xr.full_like(counts["available"], epochs.quota.trials)
+    return counts.assign_attrs(analysis="floor", main_variable="n_trials")
+
+
+def _erps(epochs: Epochs, selection: Selection) -> xr.Dataset:
+    """``amplitude(condition, channel, time)``. Averages count by the trials that they hold."""
+    from mindflay.api.cluster_recordings import _amplitudes, _chosen
+    from mindflay.selection import class_codes
+
+    epochs, notes = _chosen(epochs, selection)
+    is_labelled = selection.label or selection.classes or epochs.trials["event"].any() or epochs.markers is not None
+    unlabelled = np.zeros(len(epochs), np.intp), ("all trials",)
+    codes, names = class_codes(epochs, selection.label, selection.classes) if is_labelled else unlabelled
+    weights = (codes == np.arange(len(names))[:, None]) * np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
+    totals = weights.sum(axis=1, keepdims=True)
+    shares = (weights / np.where(totals, totals, np.nan)).astype(epochs.data.dtype)
+    means = _amplitudes(np.tensordot(shares, epochs.data, 1), ["condition"], epochs)
+    means = means.assign_coords(condition=np.array(names, dtype=object))
+    return means.to_dataset().assign_attrs(analysis="averages", main_variable="amplitude", notes="\n".join(notes))
+
+
+def _describe_subject(selection: Selection, wants_counts: bool, epochs: Epochs) -> xr.Dataset:
+    if epochs.quota is None:
+        return _erps(epochs, selection)
+    if wants_counts:
+        return _quota_counts(epochs)
+    classes = selection.classes or (() if selection.label else epochs.quota.classes)
+    return _erps(epochs, replace(selection, label=selection.label or epochs.quota.label, classes=classes))
+
+
+def _describe_study(study: Study, content: Content, selection: Selection, running: Running) -> xr.Dataset:
+    """The trial counts of a floored study, and otherwise its ERPs."""
+    from mindflay.api.subjects import analyse_subjects
+
+    wants_counts = content.var != "amplitude" and selection == Selection()
+    if study.summary is not None and wants_counts:
+        return study.summary
+    result = analyse_subjects(partial(_describe_subject, selection, wants_counts), study, running, "Reading")
+    announce(lines(result, "notes"))
+    return result.assign_attrs(history="\n".join(study.history))
+
+
+def _default_names(results: Sequence[xr.Dataset]) -> list[str]:
+    """File names, with as much of their paths as tells them apart."""
+    paths = [Path(result.encoding.get("source", f"input {i}")) for i, result in enumerate(results, 1)]
+    options = [path.stem for path in paths], [path.parent.name for path in paths], list(map(str, paths))
+    return next((names for names in options if all(names) and len(set(names)) == len(names)), []) or [
+        f"input {i}" for i in range(1, len(paths) + 1)
+    ]
+
+
+def _are_one_study(results: Sequence[xr.Dataset]) -> bool:
+    """Whether these are single subjects' results of the same analysis, as a job array writes them."""
+    if not all(
+        r.sizes.get("subject") == 1 and r.attrs.get("analysis") not in ("cluster-test", "fuse") for r in results
+    ):
+        return False
+    kinds = {(result.attrs.get("analysis"), result.attrs.get("options")) for result in results}
+    return len(kinds) == 1 and len({result["subject"].item() for result in results}) == len(results)
+
+
+def _narrowed(result: xr.Dataset, content: Content, selection: Selection, reading: Reading) -> xr.Dataset:
+    name = content.var or main_variable(result)
+    drawable = [str(key) for key, values in result.data_vars.items() if values.dtype.kind in "fiu" and values.size]
+    if name not in drawable:
+        raise UsageError(unknown("variable to draw", name, drawable))
+    result = _selected(result, name, selection, reading)
+    for wanted, label in (content.pick or {}).items():
+        if (dim := match_name(wanted, map(str, result.dims))) is None:
+            raise UsageError(unknown("dimension", wanted, result.dims))
+        # Picked by its index, so that the label stays for titles and units.
+        indices = xr.Dataset({"index": (dim, np.arange(result.sizes[dim]))}, {dim: result[dim].variable})
+        result = result.isel({dim: int(_picked(indices, [dim], {dim: label})["index"])})
+    return result
+
+
+def named_results(
+    source: Source, content: Content, selection: Selection, reading: Reading, running: Running
+) -> dict[str, xr.Dataset]:
+    """Whatever `plot` or `report` is given, as results under their names, cut down to what is asked for."""
+    names = list(content.names)
+    if isinstance(source, Mapping) and source and all(isinstance(item, xr.Dataset) for item in source.values()):
+        names, source = names or list(map(str, source)), list(source.values())
+    opened = open_inputs(source, reading)
+    if isinstance(opened, Study):
+        opened, selection = [_describe_study(opened, content, selection, running)], Selection()
+    elif "-" in (paths := paths_in(source)):
+        opened.insert(len(expand(paths[: paths.index("-")])), opened.pop(0))
+    if len(opened) > 1 and len(names) <= 1 and _are_one_study(opened):
+        opened = [one_result(opened)]
+    names = names or (_default_names(opened) if len(opened) > 1 else [""])
+    if len(set(names)) != len(opened) or len(names) != len(opened):
+        raise UsageError(f"--names gives {listing(names)} for {len(opened)} results. Give each its own name.")
+    results = {}
+    for name, result in zip(names, opened, strict=True):
+        with about(source_of(result)):
+            results[name] = _narrowed(result, content, selection, reading)
+    return results
+
+
+def output_path(given: Path | None) -> Path | None:
+    """Checked before the work starts."""
+    if given is None:
+        return None
+    check_output(path := Path(given).expanduser())
+    return path
+
+
+@takes_options
+def plot(
+    source: Source, *, content: Content, selection: Selection, reading: Reading, running: Running, file: FigureFile
+) -> Figure:
+    """Draw the figure for any results, or the ERPs of recordings, and save it if ``output`` is given.
+
+    Several results overlay, and a dictionary names them. ``figure.get_label()`` is the caption. The figure is
+    not known to pyplot.
+    """
+    path = output_path(file.output)
+    panels = panels_for(named_results(source, content, selection, reading, running), content)
+    figure = compose(panels, content.title, file.width, file.height)
+    if path:
+        require_memory(12 * figure.get_size_inches().prod() * file.dpi**2, "The image", "Use a lower --dpi.")
+        with writing_file(path) as temporary:
+            temporary.write_bytes(render(figure, path.suffix.lower()[1:], file.dpi))
+    return figure

@@ -1,0 +1,30 @@
+"""`report`."""
+
+import shlex
+
+from mindflay.api.plot import named_results, output_path
+from mindflay.io.inputs import Source, paths_in
+from mindflay.io.safety import writing_file
+from mindflay.options import Reading, Running, Selection, takes_options
+from mindflay.options.figures import Content, ReportFile
+from mindflay.results import command_line
+from mindflay.viz.report import page
+
+
+@takes_options
+def report(
+    source: Source, *, content: Content, selection: Selection, reading: Reading, running: Running, file: ReportFile
+) -> str:
+    """Return one self-contained HTML page for the results, and save it if ``output`` is given.
+
+    It has their figures and tables, the confound checks, a methods paragraph, and the commands that repeat them.
+    Takes the inputs of `plot`.
+    """
+    path, inputs = output_path(file.output), paths_in(source)
+    results = named_results(source, content, selection, reading, running)
+    command = command_line("report", inputs, [content, selection, reading])
+    html = page(results, content, f"{command} -o {shlex.quote(str(path or 'report.html'))}" if inputs else "")
+    if path:
+        with writing_file(path) as temporary:
+            temporary.write_text(html, encoding="utf-8", errors="replace")
+    return html

@@ -1,0 +1,250 @@
+"""A methods paragraph, worded from a result's history. It states only what the history or the result records."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import xarray as xr
+
+from mindflay.errors import listing
+from mindflay.options import Selection, decoding, regression
+from mindflay.options.epoching import Epoching
+from mindflay.options.fusion import Fusion
+from mindflay.options.simulation import Simulation
+from mindflay.results import lines
+from mindflay.viz.history import Step
+from mindflay.viz.measures import capitalised
+
+Sentences = Iterator[str]
+
+_MODELS = {
+    "lda": "linear discriminant analysis with a shrunken covariance (Ledoit & Wolf, 2004)",
+    "logistic": "logistic regression (C = {C:g})",
+    "svm": "a linear support vector machine (C = {C:g})",
+    "ridge": "ridge regression (α = {alpha:g})",
+}
+_METRICS = {
+    "auc": "the area under the ROC curve (AUC)",
+    "balanced-accuracy": "balanced accuracy",
+    "f1": "the F1 score",
+    "crossnobis": "the crossnobis distance (Walther et al., 2016)",
+    "r": "the correlation of prediction and target",
+    "r2": "R²",
+}
+_TRF_MODELS = {
+    "ridge": "ridge regression",
+    "banded": "ridge regression with a penalty for each field",
+    "shrinkage": "regression with a shrunken covariance",
+    "cca": "canonical correlation analysis",
+    "mlp": "a multilayer perceptron",
+}
+_FUSION_MODELS = {"spca": "sparse PCA", "aa": "archetypal analysis", "daa": "directional archetypal analysis"}
+_TEST_SOURCES = {
+    "tfce": "Maris & Oostenveld, 2007; Smith & Nichols, 2009",
+    "mass": "Maris & Oostenveld, 2007",
+    "fdr": "Benjamini & Hochberg, 1995",
+    "prevalence": "Allefeld et al., 2016",
+}
+
+
+def range_words(values: xr.DataArray) -> str:
+    low, high = values.min().item(), values.max().item()
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+
+
+def _simulate(step: Step, own: xr.Dataset) -> Sentences:
+    options = step.options(Simulation)
+    yield (
+        f"The data of {options.subjects} subjects were simulated, with an effect of {options.effect:g} µV from "
+        f"{options.onset:g} to {options.offset:g} s in noise of {options.noise:g} µV."
+    )
+
+
+def _epoch(step: Step, own: xr.Dataset) -> Sentences:
+    options = step.options(Epoching)
+    prepared = {
+        f"re-referenced to {listing(options.reference)}": options.reference,
+        f"high-pass filtered at {options.highpass or 0:g} Hz": options.highpass,
+        f"low-pass filtered at {options.lowpass or 0:g} Hz": options.lowpass,
+        f"notch filtered at {options.notch or 0:g} Hz and its harmonics": options.notch,
+        f"resampled to {options.resample or 0:g} Hz": options.resample,
+    }
+    done = "".join(f"{words}, " for words, given in prepared.items() if given)
+    yield f"Recordings were {done and done + 'and '}cut into epochs from {options.tmin:g} to {options.tmax:g} s."
+    if options.baseline == "auto" and options.tmin < 0:
+        yield "The mean up to the event was subtracted."
+    elif options.baseline not in ("auto", "none"):
+        yield f"The mean from {str(options.baseline).replace(',', ' to ')} s was subtracted."
+    for limits, side in ((options.reject, "above"), (options.flat, "below")):
+        if limits:
+            yield f"Epochs with a peak-to-peak size {side} {listing(limits)} (µV, fT or fT/cm) were dropped."
+
+
+def _selection(step: Step, own: xr.Dataset) -> Sentences:
+    options = step.options(Selection)
+    kept = {
+        f"trials with {options.where}": options.where,
+        f"the classes {listing(options.classes)}": options.classes,
+        f"channels {listing(options.channels, 40)}": options.channels,
+        f"times from {options.tmin} s": options.tmin is not None,
+        f"times up to {options.tmax} s": options.tmax is not None,
+        f"one sample in {options.decimate}": options.decimate > 1,
+    }
+    if any(kept.values()):
+        yield f"The data were restricted to {'; '.join(words for words, given in kept.items() if given)}."
+
+
+def _floor(step: Step, own: xr.Dataset) -> Sentences:
+    options = step.options(decoding.Flooring)
+    yield from _selection(step, own)
+    if options.min_trials:
+        yield f"Subjects with fewer than {options.min_trials} trials in a class were left out."
+    across = "classes and subjects" if options.trials or options.across == "subjects" else "classes"
+    balance = f", with the same mix of {options.balance} in each class" if options.balance else ""
+    yield f"Trial counts were equated across {across}{balance}."
+
+
+def _features(settings: decoding.Settings) -> Sentences:
+    modelling = settings.modelling
+    if modelling.band:
+        yield f"The features were the power at {modelling.band} Hz."
+    if settings.sampling.averaging:
+        yield "Trials were averaged within each class before decoding."
+    pca = modelling.pca
+    kept = pca and (f"{pca:g} principal components" if pca >= 1 else f"principal components with {pca:.0%} of variance")
+    steps = ["standardised"] * (modelling.scale != "none") + [f"reduced to {kept}"] * bool(pca)
+    if steps:
+        yield f"Features were {' and '.join(steps)} using the training data alone."
+
+
+def _validation(settings: decoding.Settings, own: xr.Dataset) -> Sentences:
+    options = settings.validation
+    if options.leave_subject_out:
+        yield "Each subject was tested with a model trained on the other subjects."
+    elif "validation" in own:
+        yield f"Validation used {' or '.join(dict.fromkeys(np.ravel(own['validation'])))}."
+    elif options.test is None and not (options.train_where or options.test_where):
+        yield f"Scores were cross-validated, with {options.folds} folds requested and no shuffling of trials."
+    for role, query in (("trained on", options.train_where), ("tested on", options.test_where)):
+        if query:
+            yield f"Models were {role} trials with {query}."
+    if options.test is not None:
+        yield "Models were tested on separate recordings."
+    yield f"The score was {_METRICS.get(str(settings.scoring.metric), settings.scoring.metric)}."
+    if settings.scoring.permutations:
+        yield f"A null distribution came from {settings.scoring.permutations} permutations of the labels."
+
+
+def _decode(step: Step, own: xr.Dataset) -> Sentences:
+    kinds = decoding.Modelling, decoding.Sampling, decoding.Validation, decoding.Scoring, decoding.Mapping
+    settings = decoding.Settings(*map(step.options, kinds)).resolved()
+    modelling, name = settings.modelling, str(settings.modelling.model)
+    model = _MODELS[name].format(C=modelling.C or 1, alpha=modelling.alpha or 1) if name in _MODELS else name
+    classes = f" ({listing(own['class'].values)})" if "class" in own.dims else ""
+    what = f"{modelling.target} was predicted" if modelling.target else f"the classes{classes} were decoded"
+    windows = {None: "at each time point", "all": "from the whole epoch"}
+    when = windows.get(modelling.window, f"in sliding windows of {modelling.window} s")
+    where = ", from each channel and its neighbours," * settings.mapping.searchlight
+    yield from _selection(step, own)
+    yield f"For each subject, {what} {when}{where} by {model}."
+    if not settings.sampling.floor:
+        yield "Classes were not equated in size."
+    elif not modelling.target:
+        counted = "n_repeats" in own and "n_trials" in own
+        counts = f" ({range_words(own['n_trials'])} trials; draws: {range_words(own['n_repeats'])})" if counted else ""
+        yield f"Each draw of trials held the same number from every class{counts}."
+    yield from _features(settings)
+    if step.command == "patterns":
+        yield "The filters were transformed into activation patterns (Haufe et al., 2014)."
+        return
+    if step.command == "generalize":
+        yield "The model of each time was tested at every time (King & Dehaene, 2014)."
+    yield from _validation(settings, own)
+
+
+def _trf(step: Step, own: xr.Dataset) -> Sentences:
+    fields, validation = step.options(regression.Fields), step.options(regression.Validation)
+    options, attention = step.options(regression.Regression), step.options(regression.Attention)
+    if step.options(regression.Saving).load_model:
+        yield "Saved stimulus-response models were applied to the recordings without refitting."
+        return
+    lags = "{} to {} frames".format(*fields.lags) if fields.lags else "{:g} to {:g} s".format(*fields.seconds)
+    if "lag" in own.dims:
+        lags = f"{range_words(own['lag'].round(3))} {own['lag'].attrs['units']}"
+    direction, model = own.attrs.get("direction", fields.direction), own.attrs.get("model", options.model)
+    yield (
+        f"{capitalised(direction)} stimulus-response models (Crosse et al., 2016) with lags of {lags} were fitted by "
+        f"{_TRF_MODELS.get(model, model)}."
+    )
+    if "validation" in own:
+        yield "The penalty was tuned within the training data."
+    held_out = f"trials with {validation.test_where}" if validation.test_where else "held-out data"
+    folds = f", in {own.sizes['fold']} folds" if own.sizes.get("fold", 1) > 1 else ""
+    yield f"The score was the correlation of prediction and target on {held_out}{folds}."
+    if direction == "backward":
+        yield "The weights were transformed into activation patterns (Haufe et al., 2014)."
+    if attention.competing:
+        yield "Attention was decoded by comparing the two speakers' fit within decision windows."
+    if validation.permutations:
+        yield f"A null distribution came from {validation.permutations} circular shifts."
+
+
+def _fuse(step: Step, own: xr.Dataset) -> Sentences:
+    options, attrs = step.options(Fusion), own.attrs
+    mixing = {"subject": "each subject and modality", "modality": "each modality", "group": "the whole group"}
+    yield from _selection(step, own)
+    yield (
+        f"Averages were decomposed by coupled generator decomposition (Olsen et al., 2024), using "
+        f"{_FUSION_MODELS[options.model]} with one mixing matrix for {mixing[options.mixing]}."
+    )
+    if "chosen_components" in attrs:
+        penalties = f" (λ₁ = {attrs['chosen_l1']:.3g}, λ₂ = {attrs['chosen_l2']:.3g})" * (options.model == "spca")
+        yield f"Its {attrs['chosen_components']} components{penalties} explained {attrs['explained']:.1%} of the data."
+    if "held_out" in attrs:
+        yield f"Settings that were not fixed were chosen on held-out data ({attrs['held_out']})."
+
+
+def _cluster_test(step: Step, own: xr.Dataset) -> Sentences:
+    yield from _selection(step, own)
+    if "sentence" in own.attrs:
+        # The stored sentence names the procedure, gives its details in brackets, and then states the outcome.
+        procedure, _, details = own.attrs["sentence"].partition(" (")
+        source = _TEST_SOURCES.get(own.attrs["method"])
+        text = f"{procedure} ({source + '; ' if source else ''}{details}"
+        yield text.replace("were not tested.", "were not tested (Sassenhagen & Draschkow, 2019).")
+
+
+_WORDINGS: dict[str, Callable[[Step, xr.Dataset], Sentences]] = {
+    "simulate": _simulate,
+    "epoch": _epoch,
+    "convert": _selection,
+    "floor": _floor,
+    **dict.fromkeys(("decode", "generalize", "patterns"), _decode),
+    "trf": _trf,
+    "fuse": _fuse,
+    "cluster-test": _cluster_test,
+}
+
+
+def led_to(earlier: xr.Dataset, later: xr.Dataset) -> bool:
+    """Whether all the commands behind ``earlier`` are among the earlier ones behind ``later``."""
+    history = set(lines(earlier, "history"))
+    return bool(history) and "format_version" in earlier.attrs and history <= set(lines(later, "history")[:-1])
+
+
+def methods(result: xr.Dataset, sources: Sequence[xr.Dataset] = ()) -> str:
+    """One or more sentences for each step, which quote its numbers if its outcome is ``result`` or in ``sources``."""
+    steps = [Step.of(line) for line in lines(result, "history")]
+    sentences: list[str] = []
+    for step in steps:
+        outcomes = [each for each in (result, *sources) if lines(each, "history")[-1:] == [step.line]]
+        own = outcomes[0] if len(outcomes) == 1 and "format_version" in outcomes[0].attrs else xr.Dataset()
+        try:
+            sentences += list(_WORDINGS[step.command](step, own))
+        except (KeyError, ValueError):  # A plugin's command, or options that this version does not know.
+            sentences.append(f"The data were processed by: {step.line}.")
+    if result.attrs.get("analysis") == "averages":
+        sentences.append("Trials were averaged for each subject and condition.")
+    if version := json.loads(result.attrs.get("versions", "{}")).get("mindflay"):
+        sentences.append(f"The analysis used mindflay {version}.")
+    return " ".join(dict.fromkeys(sentences))

@@ -1,0 +1,140 @@
+"""The look of a figure, how its panels are arranged, and how it becomes bytes."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from string import ascii_lowercase
+from textwrap import fill
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure, SubFigure
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+"""Okabe and Ito's palette, without its yellow, which is faint on white."""
+GREY = "#666666"
+DIVERGING, SEQUENTIAL = "RdBu_r", "cividis"
+MM_PER_INCH = 25.4
+PAGE_WIDTH = 183 / MM_PER_INCH
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 5),
+    "axes.formatter.useoffset": False,
+    "axes.xmargin": 0,
+    "lines.linewidth": 1.3,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    **{f"{axis}tick.labelsize": 7 for axis in "xy"},
+    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
+    # A name such as "$5 or $10" is not a formula.
+    "text.parse_math": False,
+    "text.usetex": False,
+    # Text stays editable, and the same figure gives the same file.
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "mindflay",
+}
+_UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_REMEDIES = {
+    "missing from": "The font lacks some characters of the names. Write an SVG, or set font.family in matplotlibrc.",
+    "constrained_layout": "The panels do not fit. Give a larger --width or --height, or draw less with --pick.",
+}
+
+log = logging.getLogger("mindflay")
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One lettered part of a figure. ``height`` is inches, and two ``narrow`` panels share a row."""
+
+    draw: Callable[[SubFigure], None]
+    caption: str
+    height: float = 2.5
+    narrow: bool = False
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Colours repeat with other dashes."""
+    rounds, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": ("-", "--", ":", "-.")[rounds % 4]}
+
+
+def wrapped(text: object, width: int = 36) -> str:
+    """A name as lines short enough for a title or a legend."""
+    printable = "".join(character if character.isprintable() else " " for character in str(text))
+    return fill(printable, width, max_lines=3, placeholder="…")
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    for sign, remedy in _REMEDIES.items():
+        if any(sign in str(warning.message) for warning in caught):
+            log.warning("%s", remedy)
+
+
+def _rows(panels: Sequence[Panel]) -> list[list[Panel]]:
+    rows: list[list[Panel]] = []
+    for panel in panels:
+        if panel.narrow and rows and len(rows[-1]) == 1 and rows[-1][0].narrow:
+            rows[-1].append(panel)
+        else:
+            rows.append([panel])
+    return rows
+
+
+def _letter(index: int) -> str:
+    return ascii_lowercase[index % 26] * (1 + index // 26)
+
+
+def caption(panels: Sequence[Panel]) -> str:
+    if len(panels) == 1:
+        return panels[0].caption
+    return " ".join(f"({_letter(index)}) {panel.caption}" for index, panel in enumerate(panels))
+
+
+def compose(
+    panels: Sequence[Panel], title: str | None = None, width: float | None = None, height: float | None = None
+) -> Figure:
+    """Stack the panels in rows. Sizes are millimetres. The figure's label is its caption."""
+    rows = _rows(panels)
+    heights = [max(panel.height for panel in row) for row in rows]
+    natural = PAGE_WIDTH * (0.62 if len(panels) == 1 and panels[0].narrow else 1)
+    size = (
+        width / MM_PER_INCH if width else natural,
+        height / MM_PER_INCH if height else sum(heights) + 0.3 * bool(title) + 0.4 * (len(panels) == 1),
+    )
+    with _styled():
+        figure = Figure(size, layout="constrained", label=caption(panels))
+        grid = figure.add_gridspec(len(rows), 2, height_ratios=heights)
+        places = [
+            grid[number, column] if len(row) > 1 else grid[number, :]
+            for number, row in enumerate(rows)
+            for column, panel in enumerate(row)
+        ]
+        for index, (panel, place) in enumerate(zip(panels, places, strict=True)):
+            part = figure.add_subfigure(place)
+            panel.draw(part)
+            if len(panels) > 1:
+                part.suptitle(_letter(index), x=0.005, ha="left", fontweight="bold", fontsize=10)
+        if title:
+            figure.suptitle(wrapped(title, int(11 * size[0])), fontsize=10)
+    return figure
+
+
+def render(figure: Figure, kind: str, dpi: int) -> bytes:
+    """The figure as a png, svg or pdf file."""
+    sink = io.BytesIO()
+    with _styled():
+        figure.savefig(sink, format=kind, dpi=dpi, metadata=_UNDATED[kind])
+    return sink.getvalue()

@@ -1,0 +1,55 @@
+"""From files to a figure in one shell line."""
+
+import pytest
+
+import mindflay
+
+LINES = {
+    "muse-p300": (
+        "mindflay floor $DATA/muse-p300 --min-trials 50 | mindflay decode --decimate 8 | mindflay cluster-test",
+        ["AUC", "Time (ms)", "chance"],
+    ),
+    "n400": (
+        "mindflay cluster-test $DATA/n400 --contrast Violation,Control --method mass --decimate 8 --permutations 500",
+        ["Violation − Control (µV)", "Cluster 1, ", "p ≤ 0.05, corrected"],
+    ),
+    "eeglab": (
+        "mindflay epoch $DATA/eeglab/eeglab_data.set --events square | mindflay decode --label position --decimate 2",
+        ["AUC", "Time (ms)", "chance"],
+    ),
+    "dtu-speech": (
+        "mindflay trf $DATA/dtu-speech --sfreq 64 --direction backward --tmax 0.25",
+        ["Lag (ms)", "Pearson r", "Penalty"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LINES)
+def test_real_recordings_reach_a_figure(name, shell, data, tmp_path):
+    line, labels = LINES[name]
+    shell(f"{line} | mindflay plot -o figure.svg", DATA=str(data))
+    figure = (tmp_path / "figure.svg").read_text()
+    assert [label for label in labels if f">{label}" not in figure] == []
+
+
+def test_piped_results_keep_their_place_and_no_heavy_module_loads(shell, scores, tmp_path):
+    mindflay.write(scores, tmp_path / "a.nc")
+    mindflay.write(scores.isel(subject=slice(3)), tmp_path / "b.mfs")
+    done = shell("mindflay plot a.nc - -o f.svg < b.mfs", PYTHONPROFILEIMPORTTIME="1")
+    assert "8 subjects and 3 subjects" in " ".join(done.stderr.split())
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "matplotlib.figure" in imported
+    assert not imported & {"matplotlib.pyplot", "mne", "numba", "sklearn", "scipy.stats"}
+
+
+def test_failures_leave_files_as_they_were(shell, scores, tmp_path):
+    mindflay.write(scores, tmp_path / "a.nc")
+    before = (tmp_path / "a.nc").read_bytes()
+    (tmp_path / "link.png").symlink_to("a.nc")
+    (tmp_path / "old.png").write_text("old")
+    assert "is an input" in " ".join(shell("mindflay plot a.nc -o link.png", 2).stderr.split())
+    shell("mindflay plot a.nc --var nothing -o old.png", 2)
+    assert "Add -o" in shell("mindflay report a.nc", 2).stderr
+    assert (tmp_path / "a.nc").read_bytes() == before
+    assert (tmp_path / "old.png").read_text() == "old"
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.nc", "link.png", "old.png"]
