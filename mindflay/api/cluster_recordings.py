@@ -24,6 +24,8 @@ def _chosen(epochs: Epochs, selection: Selection) -> tuple[Epochs, list[str]]:
     epochs, notes = select(epochs, selection)
     require_equal_lengths(epochs)
     require_finite(epochs)
+    if not epochs.data.any():
+        raise DataError("Every sample is zero. Export it again, or leave the file out.")
     return epochs, notes
 
 

@@ -19,7 +19,8 @@ from mindflay.results import WARNING_PREFIX, join_subjects, lines
 from mindflay.selection import select_channels, time_slice
 from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
 
-_MAP_OF = {"trf": "weights"}
+_TRF_MAPS = ("pattern", "weights")
+"""A backward model has both, and its weights are filters, which also load on channels that only cancel noise."""
 _COMPANIONS = ("null", "n_trials")
 
 
@@ -49,7 +50,8 @@ def _variable(result: xr.Dataset, hypothesis: Hypothesis) -> str:
         raise DataError(
             "It holds no subjects' results. Give it the output of decode, generalize, patterns, trf or fuse."
         )
-    usual = (_MAP_OF.get(result.attrs.get("analysis", "")), result.attrs.get("main_variable"), "score", testable[0])
+    maps = _TRF_MAPS if result.attrs.get("analysis") == "trf" else ()
+    usual = (*maps, result.attrs.get("main_variable"), "score", testable[0])
     name = match_name(hypothesis.var or next(name for name in usual if name in testable), testable)
     if name is None:
         raise UsageError(unknown("variable with subjects", hypothesis.var, testable))

@@ -13,6 +13,7 @@ from mindflay.io.subject_names import bids_entity
 from mindflay.io.tables import find_column, read_table
 from mindflay.limits import require_memory
 from mindflay.names import as_name
+from mindflay.results import lines
 
 SUBJECT_COLUMNS = ("subject", "participant_id", "participant", "subject_id", "subj", "sub", "id", "set", "name")
 _SCORES = ("score", "scores", "accuracy", "acc", "auc", "roc_auc", "balanced_accuracy", "decoding_accuracy", "value")
@@ -22,7 +23,11 @@ _TIME_COLUMN = re.compile(
     r"(?:(train|test)(?:ing)?[ _.-]?)?(time|lag|latency|t)(?:s|[ _]?points?)??[ _.(\[]*(ms|s|sec|seconds)?[)\].]?", re.I
 )
 _TIME_LABEL = re.compile(r"(?:time|t)?[ _]?([-−+]?\d*[.,]?\d+(?:e[-+]?\d+)?)[ _]?(ms|s)?", re.I)
-_SUMMARY = re.compile(r"(grand[ _-]?)?(total|sum|mean|median|average|avg)|std|sem", re.I)
+_SUMMARY = re.compile(
+    r"(grand|group|overall)?(totals?|sum|means?|median|average|avg)|overall|all(subjects|participants)?"
+    r"|(std?|standard)(dev(iation)?|err(or)?)|std|sd|sem?|variance|min(imum)?|maximum|count|chance|units?"
+)
+"""Names of rows that are not subjects, in lower case and without punctuation."""
 _LONGEST_IN_SECONDS = 30
 
 
@@ -42,17 +47,28 @@ def _labels(column: pd.Series) -> Any:
     return np.array([re.sub(r"^'(?=[-=+@])", "", as_name(value)) for value in distinct], dtype=object)[codes]
 
 
+def _is_summary(name: str) -> bool:
+    return bool(_SUMMARY.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+
+
 def _require_numbers(table: pd.DataFrame, columns: list[str]) -> None:
     for name in columns:
         if not pd.api.types.is_numeric_dtype(table[name]):
             cells = table[name].dropna()
             odd = cells[pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna()]
-            raise DataError(f"Column '{name}' must hold numbers, but has '{[*odd, *cells][0]}'. Correct that cell.")
+            raise DataError(
+                f"Column '{name}' must hold numbers, but has '{[*odd, *cells][0]}'. "
+                "Correct that cell, or remove its row if that holds units or totals."
+            )
 
 
 def _require_labels(table: pd.DataFrame, columns: list[str]) -> None:
     if blank := [name for name in columns if table[name].isna().any()]:
-        raise DataError(f"Column '{blank[0]}' has empty cells. Give every row its {blank[0]}.")
+        row = table[table[blank[0]].isna()].iloc[0].dropna()
+        raise DataError(
+            f"Column '{blank[0]}' has empty cells, first in the row with {listing(map(as_name, row), 4)}. "
+            f"Give every row its {blank[0]}, and remove rows of units or totals."
+        )
 
 
 def _stated(table: pd.DataFrame) -> dict[str, Any]:
@@ -157,7 +173,9 @@ def _subjects_in_columns(table: pd.DataFrame, times: dict[str, re.Match[str]]) -
     axis = ("time", np.arange(len(table), dtype=float), {"units": "samples"})
     for column, match in times.items():
         axis = _time_coordinate("time", table.pop(column), match[3])
-    return _wide(table.T, list(table.columns), axis)
+    skipped = [name for name in has_digits if not has_digits[name]]
+    notes = {"notes": f"Left out, as they hold no number: columns {listing(skipped)}."} if skipped else {}
+    return _wide(table.T, list(table.columns), axis).assign_attrs(notes)
 
 
 def read_result(path: Path) -> xr.Dataset:
@@ -177,12 +195,16 @@ def read_result(path: Path) -> xr.Dataset:
         result = _long(table, subject, times, path)
     else:
         result = _subjects_in_columns(table, times)
+    notes = lines(result, "notes")
     if not result.indexes["subject"].is_unique:
         repeated = result.indexes["subject"][result.indexes["subject"].duplicated()]
         raise DataError(f"Subjects {listing(repeated.unique())} have several rows. Give each subject one.")
-    if summaries := [name for name in result["subject"].values if _SUMMARY.fullmatch(name)]:
+    if summaries := [name for name in result["subject"].values if _is_summary(name)]:
         result = result.drop_sel(subject=summaries)
-        attrs["notes"] = f"Left out, as they are not subjects: {listing(summaries)}."
+        notes.append(f"Left out, as they are not subjects: {listing(summaries)}.")
+    if not result.sizes["subject"]:
+        raise DataError(f"It has only {listing(summaries)}, and no subject. Give each subject's scores.")
     if "score" in result:
         result["score"].attrs = {"long_name": attrs.get("metric", "score"), "units": "1"}
+    attrs |= {"notes": "\n".join(notes)} if notes else {}
     return result.assign_attrs(attrs, analysis="table", main_variable=str(next(iter(result.data_vars))))

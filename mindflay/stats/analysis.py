@@ -128,7 +128,7 @@ def analyse(
     _require_room(sample, lattice, name == "stored-null" or correction.prevalence, running.jobs)
     included, notes = checks.complete_points(sample)
     if name not in _AGAINST_CHANCE:
-        notes += checks.equal_trials(sample, hypothesis.allow_unequal_trials)
+        notes += checks.equal_trials(sample, hypothesis.allow_unequal_trials) + checks.like_variances(sample, included)
     if correction.prevalence:
         if name != "one-sample" or tail != "greater":
             raise UsageError(
@@ -147,6 +147,7 @@ def analyse(
     clusters, table = cluster_table(outcome, design, template, list(neighbours), tail, correction)
     variables = labelled_maps(outcome, clusters, included, design, sample) | carried_data(sample, name, chance) | table
     attrs = sample.attrs | _settings(sample, outcome, correction) | {"design": name, "tail": tail}
+    attrs |= {"variances": "separate"} if isinstance(design, designs.WelchDesign) else {}
     attrs |= {} if chance is None else {"chance": chance}
     result = xr.Dataset(variables, template.coords, attrs | {"notes": "\n".join([*sample.notes, *notes])})
     result = result.assign_coords(cluster_id=np.arange(1, clusters.max() + 1))

@@ -97,13 +97,16 @@ class LinearDesign(Design):
     d_per_t: float | None = None
     ties: int = 1
 
-    def _as_observed(self, basis: Floats) -> Floats:
-        weights = self.weights(self.arrangements.listed(np.zeros(1, np.intp)))
-        return np.asarray(_project(weights, basis, self.scale.name != "F")[0])
+    @property
+    def _observed_weights(self) -> Floats:
+        return self.weights(self.arrangements.listed(np.zeros(1, np.intp)))
 
     @cached_property
     def observed(self) -> Floats:
-        return self._as_observed(self.basis)
+        return np.asarray(self._strengths(self._observed_weights, self.basis)[0])
+
+    def _strengths(self, weights: Floats, basis: Floats, sign: int = 1) -> Floats:
+        return _project(sign * weights, basis, self.scale.name != "F")
 
     def plan(self, permutations: int, seed: int) -> Plan:
         count = self.arrangements.count
@@ -115,7 +118,7 @@ class LinearDesign(Design):
             arranged = self.arrangements.listed(np.array(numbers))
         else:
             arranged = self.arrangements.drawn(len(numbers), np.random.default_rng([plan.seed, numbers.start]))
-        return _project(sign * self.weights(arranged), basis, self.scale.name != "F")
+        return self._strengths(self.weights(arranged), basis, sign)
 
     def pointwise_p(self, points: Indices, tail: str) -> Floats:
         strength = directed(self.observed[points], tail)
@@ -125,10 +128,34 @@ class LinearDesign(Design):
 
     def effect_sizes(self, points: Indices, starts: Indices) -> Floats:
         sums = np.add.reduceat(self.basis[:, points] * self.lengths[points], starts, axis=1)
-        strength = self._as_observed(_unit_columns(sums, sums)[0])
+        strength = _project(self._observed_weights, _unit_columns(sums, sums)[0], self.scale.name != "F")[0]
         if self.d_per_t is not None:
             return np.asarray(np.sign(strength) * self.scale.height(strength) * self.d_per_t)
-        return strength**2 if self.scale.name == "F" else strength
+        return np.asarray(strength**2 if self.scale.name == "F" else strength)
+
+
+class WelchDesign(LinearDesign):
+    """Two groups of unequal size, each with its own variance.
+
+    Welch's t has fewer degrees of freedom ν, and so heavier tails, as observed than once the groups are mixed. It is
+    therefore turned into the t with n − 2 that has nearly the same p, by keeping (ν − ½) · log(1 + t²/ν), which is
+    about z². A group's sum of squares costs one more matrix product, and the other group has the rest of 1.
+    """
+
+    def _strengths(self, weights: Floats, basis: Floats, sign: int = 1) -> Floats:
+        in_first = weights > 0
+        n, n_first = len(basis), int(in_first[0].sum())
+        n_second = n - n_first
+        sums, squares = (_project(in_first * 1.0, values, signed=True) for values in (basis, np.square(basis)))
+        between = np.square(sums)
+        first, second = (
+            np.maximum(own - between / size, 1 - MAX_SQUARE) / (size * (size - 1))
+            for own, size in ((squares, n_first), (1 - squares, n_second))
+        )
+        error = first + second
+        df = error**2 / (first**2 / (n_first - 1) + second**2 / (n_second - 1))
+        z_squared = (df - 0.5) * np.log(1 + between * (n / n_first / n_second) ** 2 / (error * df))
+        return np.asarray(np.copysign(np.sqrt(1 - np.exp(z_squared / (2.5 - n))), sign * sums))
 
 
 def one_sample(values: Floats, reference: Floats | float, tail: str) -> LinearDesign:
@@ -173,12 +200,12 @@ def _by_label(values: Floats, labels: NDArray[np.generic]) -> tuple[Floats, Floa
 
 
 def between_groups(values: Floats, groups: Indices, tail: str, as_f: bool) -> LinearDesign:
-    """Student's t of group 0 − group 1, or the one-way F of groups 0, 1, …. The null shuffles membership."""
+    """t of group 0 − group 1, or the one-way F of groups 0, 1, …. The null shuffles membership."""
     basis, lengths, arrangements = _by_label(values, groups)
     sizes = arrangements.sizes
     by_group = _level_weights(sizes)
     swappable = prod(map(factorial, Counter(sizes).values()))
-    return LinearDesign(
+    return (LinearDesign if as_f or sizes[0] == sizes[1] else WelchDesign)(
         Scale("F" if as_f else "t", len(values) - len(sizes), len(sizes) - 1),
         basis,
         lengths,

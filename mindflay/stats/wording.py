@@ -61,6 +61,8 @@ def _procedure(result: xr.Dataset, options: Correction) -> str:
         "prevalence": ("Prevalence inference", "corrected by the maximum over points"),
     }[attrs["method"]]
     test = "minimum statistic" if options.prevalence else _DESIGNS[attrs["design"]]
+    if attrs.get("variances") == "separate":
+        test = f"Welch's t, converted to {result['statistic'].attrs['long_name']}"
     if not test.endswith("F"):
         test += ", two-sided" if attrs["tail"] == "two-sided" else ", one-sided"
     n = attrs["n_observations"]

@@ -79,10 +79,10 @@ def test_groups_come_from_a_participants_table_or_from_the_scores(tmp_path):
     people = pd.DataFrame({"Participant ID": range(1, 9), "Group": groups, "age": [*range(7), None]})
     people[::-1].to_csv(table := tmp_path / "participants.csv", index=False, sep=";", na_rep="n/a")
     LONG.assign(group=np.repeat(groups, 12)).to_csv(scores := tmp_path / "scores.csv", index=False)
-    expected = stats.ttest_ind(SCORES[[0, 2, 5]], SCORES[[1, 3, 6, 7]])[0]
+    expected = stats.ttest_ind(SCORES[[0, 2, 5]], SCORES[[1, 3, 6, 7]], equal_var=False)[1]
     for participants in (table, None):
         ours = cluster_test(scores, participants=participants, group="group", compare="patient,control")
-        np.testing.assert_allclose(ours["statistic"], expected)
+        np.testing.assert_allclose(2 * stats.t.sf(abs(ours["statistic"]), 5), expected, atol=0.01)
         assert "other groups: sub-05" in ours.attrs["notes"]
     with pytest.raises(DataError, match="no age for sub-08"):
         cluster_test(scores, participants=table, covariate="age")
@@ -153,3 +153,40 @@ def test_standard_input_keeps_its_place_and_empty_results_can_be_saved(shell, tm
     assert result.sizes["cluster_id"] == 0
     mindflay.write(result, tmp_path / "none.json")
     xr.testing.assert_equal(mindflay.read(tmp_path / "none.json"), result)
+
+
+@pytest.mark.parametrize("name", ["SD", "Std. Error", "Group mean", "Totals:", "All subjects"])
+def test_a_summary_row_is_not_a_subject(name, tmp_path):
+    COLUMNS.assign(**{name: 0.9}).T.rename_axis("subject").to_csv(path := tmp_path / "scores.csv")
+    ours = cluster_test(path, chance=0.5)
+    assert list(ours["subject"].values) == NAMES
+    assert f"not subjects: {name}" in ours.attrs["notes"]
+
+
+@pytest.mark.parametrize(
+    ("row", "named"), [(",s,%", "s, %"), ("id,s,%", "'s'"), ("Total,,9", "Total, 9"), ("x,0,bad", "'bad'")]
+)
+def test_a_row_of_units_or_totals_is_refused_by_name(row, named, tmp_path):
+    (path := tmp_path / "scores.csv").write_text(f"{LONG.to_csv(index=False)}{row}\n")
+    with pytest.raises(DataError, match=f"{named}.*units or totals"):
+        cluster_test(path, chance=0.5)
+
+
+def test_a_column_without_numbers_is_not_dropped_in_silence(tmp_path):
+    COLUMNS.assign(S9="error").to_csv(path := tmp_path / "scores.csv")
+    assert "columns S9" in cluster_test(path, chance=0.5).attrs["notes"]
+
+
+def test_trial_counts_in_a_table_are_checked_and_their_absence_is_noted(tmp_path):
+    table = LONG.assign(group=np.repeat(["a", "b"], 48))
+    table.to_csv(path := tmp_path / "scores.csv", index=False)
+    assert "no trial counts" in cluster_test(path, group="group").attrs["notes"]
+    table.assign(n_trials=np.repeat([20, 50], 48)).to_csv(path, index=False)
+    with pytest.raises(DataError, match="unequal numbers of trials"):
+        cluster_test(path, group="group")
+
+
+def test_a_subject_of_zeros_is_refused():
+    first, second = mindflay.simulate(subjects=2, trials="5", montage="biosemi16", sfreq=20)
+    with pytest.raises(DataError, match=f"{second.subject}.*Every sample is zero"):
+        cluster_test([first, replace(second, data=0 * second.data)], contrast="A,B")

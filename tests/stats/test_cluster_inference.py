@@ -14,6 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from mindflay import DataError, UsageError, cluster_test
 from mindflay.io.montages import standard_channels
 from mindflay.neighbours import channel_neighbours
+from mindflay.stats.designs import between_groups
 
 CAP = standard_channels("biosemi16")
 
@@ -296,3 +297,26 @@ def test_family_wise_error_is_controlled():
     rates = {case: script.error_rate(*case, 40, permutations=100, alpha=0.25) for case in script.cases()}
     assert max(rates.values()) <= script.upper_limit(40, len(rates), 0.25), rates
     assert 0.2 < np.mean([rate for case, rate in rates.items() if case[1] != "fdr"]) < 0.28
+
+
+@pytest.mark.parametrize("tail", ["greater", "less", "two-sided"])
+def test_unequal_groups_get_welchs_t_under_every_relabelling(tail):
+    x = noise(9, 12) * np.repeat([3, 1], [3, 6])[:, None]
+    x[:, 0] = 1
+    ours = cluster_test([result(x[:3]), result(x[3:])], design="independent", method="max", tail=tail)
+    x, firsts = x[:, 1:], map(list, itertools.combinations(range(9), 3))
+    tests = [stats.ttest_ind(x[first], np.delete(x, first, 0), equal_var=False) for first in firsts]
+    welch, df = np.array([(test.statistic, test.df) for test in tests]).swapaxes(0, 1)
+    t = np.sign(welch) * np.sqrt(7 * ((1 + welch**2 / df) ** ((df - 0.5) / 6.5) - 1))
+    np.testing.assert_allclose(ours["statistic"], np.append(0, t[0]))
+    t = {"greater": t, "less": -t, "two-sided": abs(t)}[tail]
+    expected = np.where(t[0] > 0, (t.max(axis=1)[:, None] >= t[0] - 1e-9).mean(axis=0), 1)
+    np.testing.assert_allclose(ours["p_value"], np.append(1, expected))
+    assert "smaller group 'input 1'" in ours.attrs["notes"]
+
+
+def test_a_small_group_that_varies_more_is_not_taken_for_an_effect():
+    x = noise(32, 4000) * np.repeat([1, 3], [24, 8])[:, None]
+    ours = between_groups(x, np.arange(32) // 24, "two-sided", as_f=False).pointwise_p(np.arange(4000), "two-sided")
+    np.testing.assert_allclose(ours, stats.ttest_ind(x[:24], x[24:], equal_var=False)[1], rtol=0.1)
+    assert np.mean(ours <= 0.05) < 0.07 < 0.15 < np.mean(stats.ttest_ind(x[:24], x[24:])[1] <= 0.05)
