@@ -14,6 +14,7 @@ from mindflay.api.subjects import analyse_subjects
 from mindflay.epochs import Epochs
 from mindflay.errors import UsageError
 from mindflay.io import netcdf
+from mindflay.io.events import bad_samples
 from mindflay.io.inputs import Source, open_study
 from mindflay.io.safety import check_output, staging
 from mindflay.options import Computing, Distributing, Options, Reading, takes_options
@@ -33,12 +34,13 @@ def _stimuli(fields: Fields, reading: Reading, epochs: Epochs) -> Epochs | None:
 
 def _companions(fields: Fields, reading: Reading, saving: Saving, epochs: Epochs) -> list[Epochs | Path]:
     others = _stimuli(fields, reading, epochs), saving.load_model and Path(saving.load_model).expanduser()
-    return [other for other in others if other is not None]
+    marks = Epochs.from_arrays(bad_samples(epochs)[:, None].astype(int))
+    return [other for other in (*others, marks) if other is not None]
 
 
 def _fit(request: Request, reading: Reading, flags: Telluride, epochs: Epochs) -> xr.Dataset:
     fields = request.fields
-    recording = pair_up(epochs, _stimuli(fields, reading, epochs), fields, request.attention)
+    recording = pair_up(epochs, bad_samples(epochs), _stimuli(fields, reading, epochs), fields, request.attention)
     return analyse(
         trf_telluride.altered(recording, flags, fields.direction == "backward", request.running.seed), request
     )
@@ -48,7 +50,8 @@ def _apply(
     models: xr.Dataset, fields: Fields, attention: Attention, saving: Saving, reading: Reading, epochs: Epochs
 ) -> xr.Dataset:
     saved = trf_files.model_for(models, epochs.subject)
-    return apply_model(saved, epochs, _stimuli(fields, reading, epochs), fields, attention, saving.predictions)
+    stimuli = _stimuli(fields, reading, epochs)
+    return apply_model(saved, epochs, bad_samples(epochs), stimuli, fields, attention, saving.predictions)
 
 
 def _translated(flags: Telluride, groups: Sequence[Options]) -> tuple[list[Any], list[str]]:
@@ -133,6 +136,8 @@ def trf(
     for path in filter(None, written):
         check_output(path)
 
+    if running.scheduler:
+        fields = replace(fields, stimulus_file=trf_files.for_workers(fields.stimulus_file, study.names))
     work: Callable[[Epochs], xr.Dataset]
     if saving.load_model:
         models = trf_files.read_models(Path(saving.load_model).expanduser())

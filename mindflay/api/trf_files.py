@@ -9,8 +9,9 @@ from mindflay.api.files import PLACEHOLDER
 from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import DataError, listing
 from mindflay.io import netcdf
+from mindflay.io.discovery import expand
 from mindflay.io.inputs import open_study
-from mindflay.io.safety import reading_file
+from mindflay.io.safety import note_input, reading_file
 from mindflay.options import Reading
 from mindflay.regression.datasets import MODEL_VARIABLES
 
@@ -26,6 +27,14 @@ def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> Epochs
     if not found:
         raise DataError(f"The stimulus files are for {listing(study.names)}, and none is for {subject}. Add its own.")
     return join_trials([each.load() for each in found], [each.source for each in found])
+
+
+def for_workers(paths: Sequence[str], subjects: Sequence[str]) -> tuple[str, ...]:
+    """Stimulus paths that hold in any working folder. Workers cannot keep an output from replacing those files."""
+    for named in {path.replace(PLACEHOLDER, subject) for path in paths for subject in subjects}:
+        for file in expand([named]):
+            note_input(file)
+    return tuple(str(Path(path).expanduser().absolute()) for path in paths)
 
 
 def model_part(result: xr.Dataset) -> xr.Dataset:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mindflay.cli import terminal
-from mindflay.cli.command import Inputs
+from mindflay.cli.command import Inputs, require_result_suffix
 from mindflay.cli.output import Output
 from mindflay.options import Reading, Running, Selection
 from mindflay.options.clusters import Correction, Hypothesis
@@ -83,4 +83,5 @@ def run(
     """
     from mindflay.api.cluster_test import cluster_test
 
+    require_result_suffix(output.output)
     output.deliver(cluster_test(inputs, hypothesis, correction, selection, reading, running), summarise)

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field, fields
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand
 
 from mindflay.cli import terminal
 from mindflay.errors import MindflayError
@@ -96,14 +98,26 @@ def _errors_reported(command: str, debug: bool) -> Iterator[None]:
         raise typer.Exit(getattr(error, "exit_status", 1)) from None
 
 
+def require_result_suffix(output: Path | None) -> None:
+    """Refuse an output whose format holds only recordings, before an analysis is run for nothing."""
+    from mindflay.io.formats import writer_for
+
+    if output and output.suffix.lower() != ".mfs":
+        writer_for(output, "write_result")
+
+
 def _spare_dask_import(values: dict[str, Any]) -> None:
     """xarray imports Dask whenever it is installed, which takes 0.3 s and serves only ``--scheduler``."""
-    if not (values.get("scheduler") or values.get("executor")):
+    # Once a plugin has imported xarray, it counts on Dask being there.
+    if not (values.get("scheduler") or values.get("executor") or "xarray" in sys.modules):
         sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
 
 
 def build_command(record: Command) -> Any:
-    """Import a command's function, and spread its option groups into Typer options."""
+    """Import a command's function, and spread its option groups into Typer options.
+
+    If the function's module has ``respell``, the command line's words pass through it before they are parsed.
+    """
     with _errors_reported(record.name, debug=False):
         function: Callable[..., None] = registry().resolve(record, record.target)
     groups = option_groups(function)
@@ -120,6 +134,12 @@ def build_command(record: Command) -> Any:
             built = {name: _build_group(group, values) for name, group in groups.items()}
             function(**values, **built)
 
+    class Respelling(TyperCommand):
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            with _errors_reported(record.name, debug=False):
+                words = getattr(inspect.getmodule(function), "respell", list)(args)
+            return super().parse_args(ctx, words)
+
     parameters = [
         *(parameter for name, parameter in signature.parameters.items() if name not in groups),
         *(_option_parameter(spec, group.panel) for group in groups.values() for spec in fields(group)),
@@ -128,5 +148,5 @@ def build_command(record: Command) -> Any:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
     single = typer.Typer(add_completion=False, rich_markup_mode="markdown")
-    single.command(record.name, help=inspect.getdoc(function) or record.summary)(run)
+    single.command(record.name, cls=Respelling, help=inspect.getdoc(function) or record.summary)(run)
     return typer.main.get_command(single)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mindflay.cli import terminal
-from mindflay.cli.command import Inputs
+from mindflay.cli.command import Inputs, require_result_suffix
 from mindflay.cli.output import Output
 from mindflay.options import Computing, Reading, Running, Selection
 from mindflay.options.fusion import Fitting, Fusion
@@ -81,5 +81,6 @@ def run(
     """
     from mindflay.api.fuse import fuse
 
+    require_result_suffix(output.output)
     result = fuse(inputs, options, fitting, selection, reading, computing, running, test=test or None)
     output.deliver(result, summarise)

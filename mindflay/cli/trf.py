@@ -1,17 +1,43 @@
 """``mindflay trf``."""
 
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mindflay.cli import terminal
-from mindflay.cli.command import Inputs
+from mindflay.cli.command import Inputs, require_result_suffix
 from mindflay.cli.output import Output
 from mindflay.errors import UsageError
+from mindflay.io.safety import reading_file
 from mindflay.options import Computing, Distributing, Reading
 from mindflay.options.regression import Attention, Fields, Regression, Saving, Training, Validation
-from mindflay.options.telluride import Telluride
+from mindflay.options.telluride import Telluride, plain_switches
 
 if TYPE_CHECKING:
     import xarray as xr
+
+
+def _with_flag_files(words: Iterable[str], within: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Replace ``--flagfile FILE`` by that file's lines, each of which is one word."""
+    remaining = iter(words)
+    for word in remaining:
+        flag, _, value = word.partition("=")
+        if flag != "--flagfile":
+            yield word
+            continue
+        if not (name := value or next(remaining, "")):
+            raise UsageError("--flagfile needs the name of a file, which has one --flag=value on each line.")
+        if (path := Path(name).expanduser()).resolve() in within:
+            raise UsageError(f"{path} includes itself through --flagfile. Remove that line.")
+        with reading_file(path, "a file of flags"):
+            lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
+        flags = [line for line in lines if line and not line.startswith(("#", "//"))]
+        yield from _with_flag_files(flags, (*within, path.resolve()))
+
+
+def respell(words: list[str]) -> list[str]:
+    """Turn the spellings that only Telluride's parser knows into ours."""
+    return plain_switches(list(_with_flag_files(words)))
 
 
 def _subject_row(one: "xr.Dataset") -> dict[str, str]:
@@ -85,6 +111,7 @@ def run(
     """
     from mindflay.api.trf import trf
 
+    require_result_suffix(output.output)
     if output.output and saving.save_model and output.output.resolve() == saving.save_model.resolve():
         raise UsageError("--save-model and --output name the same file. Give each its own.")
     groups = (fields, regression, validation, training, attention, saving, flags, reading, computing, running)

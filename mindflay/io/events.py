@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mindflay.channels import type_from_name
 from mindflay.epochs import Epochs, marker_table
@@ -18,7 +19,7 @@ from mindflay.options.epoching import Events
 
 ANNOTATIONS = "annotations"
 BAD = r"(?i:bad)(?![a-z])"
-"""Starts the name of a stretch that epochs must not touch."""
+"""Starts the name of a stretch that must not be used."""
 EDGE = r"(?i:edge(?![a-z])|boundary|new segment|bad_acq_skip|-99$)"
 """Starts the name of a break in the recording, as MNE, EEGLAB, BrainVision and ERPLAB write it."""
 
@@ -151,3 +152,14 @@ def chosen_events(markers: pd.DataFrame, entries: tuple[str, ...], recording: Ep
         return events.sort_values("event_sample", ignore_index=True)
     tags = events.groupby("event_sample")["event"].transform(lambda names: "/".join(filter(None, dict.fromkeys(names))))
     return events.assign(event=tags).groupby("event_sample", as_index=False).first()
+
+
+def bad_samples(epochs: Epochs) -> NDArray[np.bool_]:
+    """(trial, time): whether a sample of continuous data lies in a stretch that is marked bad."""
+    bad = np.zeros((len(epochs), len(epochs.times)), bool)
+    if epochs.markers is not None:
+        marks = epochs.markers[epochs.markers["event"].str.match(BAD)]
+        midpoints, recordings = epochs.times + 0.5 / (epochs.sfreq or 1), epochs.trials["recording"].to_numpy()
+        for recording, start, duration in zip(marks["recording"], marks["time"], marks["duration"], strict=True):
+            bad[recordings == recording, slice(*np.searchsorted(midpoints, (start, start + duration)))] = True
+    return bad

@@ -120,7 +120,9 @@ class Validation(Options):
     )
     test_where: str | None = option(None, "Test on these trials only, and train on the others.", metavar="QUERY")
     validate_where: str | None = option(None, "With --test-where: tune and stop early on these.", metavar="QUERY")
-    permutations: int = option(0, "Circular shifts for a null; each is tuned and fitted anew.", minimum=0)
+    permutations: int = option(
+        0, "Circular shifts for a null; each is tuned and fitted anew.", minimum=0, maximum=100_000
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

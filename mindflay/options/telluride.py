@@ -3,6 +3,7 @@
 # ruff: noqa: RUF009 - `_flag` declares a field, as `option` does
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,23 @@ _WITHOUT_MEANING = {
     "num_input_channels": "the files give the width",
     "test_metric": "every output's correlation is reported",
 }
+_SWITCH = re.compile(r"--(no)?(batch_norm|random_mixup_batch|debug)(?:=(.*))?")
+_TRUTH = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
+
+
+def plain_switches(words: Sequence[str]) -> list[str]:
+    """A command line with ``--name=true``, ``--name=false`` and ``--noname`` as bare switches. The last one counts."""
+    states, others = {}, []
+    for word in words:
+        if not (match := _SWITCH.fullmatch(word)):
+            others.append(word)
+        elif match[3] is None:
+            states[match[2]] = not match[1]
+        elif match[1] or match[3].lower() not in _TRUTH:
+            raise UsageError(f"{word} is neither on nor off. Write --{match[2]}=true or --{match[2]}=false.")
+        else:
+            states[match[2]] = _TRUTH[match[3].lower()]
+    return [f"--{name}" for name, is_on in states.items() if is_on] + others
 
 
 def _flag(name: str, help: str, default: Any = None, **details: Any) -> Any:
@@ -46,7 +64,7 @@ def _unused(name: str) -> Any:
 class Telluride(Options):
     """``--dropout``, ``--loss`` and ``--steps`` are spelt alike in both programs."""
 
-    panel = "Telluride's flags (also --dropout, --loss and --steps)"
+    panel = "Telluride's flags (also --dropout, --loss, --steps and --flagfile)"
 
     tfexample_dir: Path | None = _flag("tfexample_dir", "Folder of TFRecords, read as one subject.", metavar="FOLDER")
     tfexample_pattern: str | None = _flag("tfexample_pattern", "Text that the files' names must contain.")
@@ -74,7 +92,6 @@ class Telluride(Options):
     telluride_hidden_units: str | None = _flag("hidden_units", "Layer widths, such as 20-20.")
     telluride_learning_rate: float | None = _flag("learning_rate", "As --learning-rate.", above=0)
     telluride_batch_norm: bool = _flag("batch_norm", "As --batch-norm.", False)
-    nobatch_norm: bool = _flag("nobatch_norm", "Undo --batch_norm.", False)
     telluride_batch_size: int | None = _flag("batch_size", "As --batch-size.", minimum=2)
     epoch_count: int | None = _flag("epoch_count", "As --passes.", minimum=1)
     correlation_reducer: str | None = _flag("correlation_reducer", "As --reducer.", choices=REDUCERS)
@@ -175,8 +192,8 @@ def translate(flags: Telluride, current: dict[str, Any]) -> tuple[dict[str, Any]
     changes, notes = _model_changes(flags, current["model"])
     changes |= _field_changes(flags, current)
     changes |= {ours: value for theirs, ours in _RENAMED.items() if (value := getattr(flags, theirs)) is not None}
-    if flags.telluride_batch_norm or flags.nobatch_norm:
-        changes["batch_norm"] = not flags.nobatch_norm
+    if flags.telluride_batch_norm:
+        changes["batch_norm"] = True
     if folder := flags.saved_model_dir or flags.decoder_model_dir:
         changes["save_model"] = Path(folder) / "model.nc"
     unused = {name: reason for name, reason in _WITHOUT_MEANING.items() if getattr(flags, name) is not None}

@@ -20,7 +20,7 @@ from mindflay.regression.mlp import MakeNetwork, NetworkLearner
 from mindflay.regression.models import Learner, Model, mean_score, segment_scores
 from mindflay.regression.null import shifted_scores
 from mindflay.regression.pairing import Recording, Side
-from mindflay.regression.splits import Plan
+from mindflay.regression.splits import Plan, without_bad
 from mindflay.results import WARNING_PREFIX
 
 SCORE_ATTRS = {"metric": "r", "chance": 0.0}
@@ -109,7 +109,7 @@ def _null(signals: Signals, plan: Plan, setup: Setup, request: Request) -> xr.Va
 def analyse(recording: Recording, request: Request) -> xr.Dataset:
     design, running = Design.of(recording, request.fields, request.regression), request.running
     (inputs, outputs), (signals, *speakers) = design.sides(recording), design.signals(recording)
-    plan = make_plan(recording, signals, request.validation)
+    plan = without_bad(make_plan(recording, signals, request.validation), recording.bad)
     if speakers and request.attention.reducer == "second" and len(outputs.channels) * len(design.output_offsets) < 2:
         raise UsageError("--reducer second needs two outputs, and this model has one. Use first.")
     setup = Setup(request.regression, inputs.field_numbers, outputs.field_numbers, request.arrays, running)

@@ -15,6 +15,7 @@ from mindflay.regression.design import make_contest
 from mindflay.regression.lags import Segment
 from mindflay.regression.models import mean_score, segment_scores
 from mindflay.regression.pairing import Recording, Side, pair_up, side
+from mindflay.regression.splits import Mask, good_parts
 from mindflay.results import WARNING_PREFIX
 from mindflay.selection import matching
 
@@ -45,7 +46,13 @@ def _check_channels(found: Side, wanted: Channels) -> list[str]:
 
 
 def apply_model(
-    saved: xr.Dataset, epochs: Epochs, stimuli: Epochs | None, fields: Fields, options: Attention, predictions: bool
+    saved: xr.Dataset,
+    epochs: Epochs,
+    marked: Mask,
+    stimuli: Epochs | None,
+    fields: Fields,
+    options: Attention,
+    predictions: bool,
 ) -> xr.Dataset:
     """Score one subject's model on every trial. Channels are matched by name, unless ``fields`` names a stimulus."""
     model, axes = datasets.saved_model(saved)
@@ -59,12 +66,14 @@ def apply_model(
         raise DataError(f"The model needs the channels {listing(missing)}. Fit it again without them, with --channels.")
     if has_outputs:
         wanted = replace(fields, stimulus=fields.stimulus or stimulus.names, response=response.names, channels=())
-        recording = pair_up(epochs, stimuli, wanted, options)
+        recording = pair_up(epochs, marked, stimuli, wanted, options)
         notes += _check_channels(recording.stimulus, stimulus) + _check_channels(recording.response, response)
     else:
         recording = _inputs_alone(homes[0], axes.inputs.names, fields)
     signals, *speakers = design.signals(recording)
-    segments = [Segment(trial, 0, length) for trial, length in enumerate(signals.lengths)]
+    segments = good_parts([Segment(trial, 0, length) for trial, length in enumerate(signals.lengths)], recording.bad)
+    if not segments:
+        raise DataError("No stretch between those marked bad is long enough to score. Leave the file out.")
     score = np.full(len(model.layers[-1][1]), np.nan)
     if has_outputs:
         score = mean_score(segment_scores(model, signals, segments), segments)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.regression import decisions
-from mindflay.regression.lags import Floats, Segment, Signals
+from mindflay.regression.lags import Floats, Segment, Signals, divisor
 from mindflay.regression.models import Learner, Model
 from mindflay.regression.splits import Plan
 
@@ -64,7 +64,7 @@ def standardisation(model: Model, signals: Signals, segments: Sequence[Segment])
     """(2, 2, output): the means, then the inverse SDs, of the prediction and of the target."""
     values = np.concatenate([_pair(model, signals, segment) for segment in segments], axis=2)
     spreads = values.std(axis=2)
-    return np.stack([values.mean(axis=2), 1 / np.where(spreads > 0, spreads, np.inf)])
+    return np.stack([values.mean(axis=2), 1 / divisor(spreads)])
 
 
 def gather(model: Model, scaling: Floats, contest: Contest, segments: Sequence[Segment]) -> list[Evidence]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mindflay.regression.lags import Floats
+from mindflay.regression.lags import Floats, divisor
 
 
 def canonical_pairs(ridge_weights: Floats, cross: Floats, outputs: Floats, n_components: int) -> tuple[Floats, Floats]:
@@ -17,4 +17,4 @@ def canonical_pairs(ridge_weights: Floats, cross: Floats, outputs: Floats, n_com
     squares, right = squares[::-1][:n_components], whitening @ rotations[:, ::-1][:, :n_components]
     # A pair's sign is arbitrary. This one is the same on every backend.
     right = right * np.sign(right[np.abs(right).argmax(axis=0), np.arange(n_components)])
-    return ridge_weights @ right * np.where(squares > 0, squares, np.inf) ** -0.5, right
+    return ridge_weights @ right * divisor(squares) ** -0.5, right

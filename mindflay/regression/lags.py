@@ -92,3 +92,8 @@ def convolve(trials: Sequence[Floats], segment: Segment, offsets: range, weights
         mixed = (mixing @ reach(trials, chunk, offsets)).reshape(len(offsets), n_outputs, -1)
         pieces.append(sum(mixed[i, :, i : i + chunk.size] for i in range(len(offsets))))
     return np.concatenate(pieces, axis=1)
+
+
+def divisor(values: Floats) -> Floats:
+    """Gains or spreads to divide by. Those of 0 become infinite, so that what is constant gets no weight."""
+    return np.where(values > 0, values, np.inf)

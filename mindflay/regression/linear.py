@@ -18,7 +18,7 @@ from mindflay.options.regression import Regression
 from mindflay.parallel import Item, Outcome, job_count, spread
 from mindflay.regression import penalties, solvers
 from mindflay.regression.cca import canonical_pairs
-from mindflay.regression.lags import Floats, Signals
+from mindflay.regression.lags import Floats, Signals, divisor
 from mindflay.regression.models import Model
 from mindflay.regression.moments import Covariance, Moments, measure
 from mindflay.regression.repeats import Indices
@@ -117,15 +117,15 @@ class LinearLearner:
     def _validation_scores(self, weights: Floats, projections: Floats | None, fold: tuple[Covariance, Array]) -> Floats:
         """r (candidate, problem) within a fold's segments, for ``weights`` (candidate, D, output) of the raw inputs."""
         (covariance, matrix), xp = fold, self._xp
-        weights = weights / np.where(covariance.column_gain > 0, covariance.column_gain, np.inf)[:, None]
+        weights = weights / divisor(covariance.column_gain)[:, None]
         weights /= np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-300)
         cross, variance = covariance.cross, covariance.squares
         if projections is not None:
-            projections = projections / np.where(covariance.output_gain > 0, covariance.output_gain, np.inf)[:, None]
+            projections = projections / divisor(covariance.output_gain)[:, None]
             cross, variance = cross @ projections, (projections * (variance @ projections)).sum(axis=1)
         columns = self._arrays.asarray(np.concatenate(weights, axis=1, dtype=np.float32))
         power = self._arrays.to_numpy(xp.sum(columns * (matrix @ columns), axis=0)).reshape(len(weights), -1) * variance
-        scores = (weights * cross).sum(axis=1) * np.where(power > 0, power, np.inf) ** -0.5
+        scores = (weights * cross).sum(axis=1) * divisor(power) ** -0.5
         return np.asarray(scores.reshape(len(weights), self._n_problems, -1).mean(axis=2))
 
     def _try(
@@ -191,7 +191,7 @@ class LinearLearner:
             weights, projections = self._canonical(covariance, weights, candidates[0, 0])
             mean = covariance.output_mean @ projections
         else:
-            weights /= np.where(covariance.output_gain > 0, covariance.output_gain, np.inf)
+            weights /= divisor(covariance.output_gain)
             mean, projections = covariance.output_mean, None
         weights = weights * covariance.column_gain[:, None]
         return Model([(weights, mean - covariance.input_mean @ weights)], projections)
@@ -210,7 +210,7 @@ class LinearLearner:
     def patterns(self, weights: Floats) -> Floats:
         """Haufe's patterns (D, output): Cov(x) W Cov(Wᵀx)⁻¹, in the inputs' units for each unit of the prediction."""
         covariance = self._covariance(self._plan.final)
-        spreads = 1 / np.where(covariance.column_gain > 0, covariance.column_gain, np.inf)[:, None]
+        spreads = 1 / divisor(covariance.column_gain)[:, None]
         sizes = np.maximum(np.linalg.norm(weights * spreads, axis=0), 1e-300)
         filters = weights * spreads / sizes
         matrix = covariance.matrix(self._arrays, self._xp.float64)

@@ -13,7 +13,7 @@ from mindflay.limits import require_memory
 from mindflay.options import Running
 from mindflay.options.regression import Training
 from mindflay.parallel import spread, track
-from mindflay.regression.lags import NO_CONTEXT, Floats, Segment, Signals, reach
+from mindflay.regression.lags import NO_CONTEXT, Floats, Segment, Signals, divisor, reach
 from mindflay.regression.models import Model
 from mindflay.regression.repeats import Indices
 from mindflay.regression.splits import Folds, Plan, Split
@@ -135,6 +135,6 @@ def _in_data_units(trained: Sequence[networks.Layer], inputs: _Scaler, outputs: 
     layers: list[tuple[Floats, Floats]] = [(w[0].astype(np.float64), b[0, 0].astype(np.float64)) for w, b in trained]
     weights = layers[0][0] * np.tile(inputs.gain, n_lags)[:, None]
     layers[0] = weights, layers[0][1] - np.tile(inputs.mean, n_lags) @ weights
-    spreads = 1 / np.where(outputs.gain > 0, outputs.gain, np.inf)
+    spreads = 1 / divisor(outputs.gain)
     layers[-1] = layers[-1][0] * spreads, layers[-1][1] * spreads + outputs.mean
     return Model(layers)

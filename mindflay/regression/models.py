@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mindflay.regression.lags import Floats, Segment, Signals, convolve
+from mindflay.regression.lags import Floats, Segment, Signals, convolve, divisor
 from mindflay.regression.splits import Split
 
 
@@ -51,7 +51,7 @@ def correlate(a: Floats, b: Floats) -> Floats:
     constant = (b == b[..., :1]).all(axis=-1)
     a, b = (values - values.mean(axis=-1, keepdims=True) for values in (a, b))
     spread = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
-    return np.where(constant, np.nan, np.vecdot(a, b) / np.where(spread > 0, spread, np.inf))
+    return np.where(constant, np.nan, np.vecdot(a, b) / divisor(spread))
 
 
 def segment_scores(model: Model, signals: Signals, segments: Iterable[Segment]) -> Floats:

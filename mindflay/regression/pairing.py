@@ -40,7 +40,10 @@ class Side:
 
 @dataclass(frozen=True)
 class Recording:
-    """One subject's paired trials. ``epochs`` has their table and rate. Of two ``speakers``, ``stimulus`` is one."""
+    """One subject's paired trials. ``epochs`` has their table and rate. Of two ``speakers``, ``stimulus`` is one.
+
+    ``bad`` marks each trial's frames that are neither fitted nor scored, and is empty if there are none.
+    """
 
     stimulus: Side
     response: Side
@@ -48,6 +51,7 @@ class Recording:
     notes: list[str]
     speakers: tuple[Side, ...] = ()
     second_attended: Sequence[NDArray[np.bool_]] = ()
+    bad: Sequence[NDArray[np.bool_]] = ()
 
 
 def named_channels(channels: Channels, entries: Sequence[str]) -> dict[str, str]:
@@ -102,11 +106,26 @@ def _response_channels(epochs: Epochs, fields: Fields, taken: Sequence[str]) -> 
     return {name: types[name] for name in names}, notes
 
 
-def side(epochs: Epochs, chosen: dict[str, str], trials: Sequence[int], lengths: Sequence[int], step: int) -> Side:
+def _blanked(values: Floats, bad: NDArray[np.bool_]) -> Floats:
+    """Bad frames take the mean of the others, so that no lag, centring or shift carries an artefact elsewhere."""
+    if not bad.any():
+        return values
+    return np.where(bad, 0 if bad.all() else values[:, ~bad].mean(axis=1, keepdims=True), values)
+
+
+def side(
+    epochs: Epochs,
+    chosen: dict[str, str],
+    trials: Sequence[int],
+    lengths: Sequence[int],
+    step: int,
+    bad: Sequence[NDArray[np.bool_]] = (),
+) -> Side:
     indices = epochs.channels.indices(list(chosen))
     is_run = indices == list(range(indices[0], indices[-1] + 1))
     rows = slice(indices[0], indices[-1] + 1) if is_run else indices
     samples = [epochs.data[trial][rows, :length:step] for trial, length in zip(trials, lengths, strict=True)]
+    samples = list(map(_blanked, samples, bad)) if bad else samples
     for trial, values in zip(trials, samples, strict=True):
         if broken := np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
             raise DataError(
@@ -150,8 +169,10 @@ def _second_attended(labels: Sequence[Floats], name: str) -> list[NDArray[np.boo
     return [trial[0] == 1 for trial in labels]
 
 
-def pair_up(epochs: Epochs, stimuli: Epochs | None, fields: Fields, attention: Attention) -> Recording:
-    """``stimuli`` are the trials of a separate stimulus file."""
+def pair_up(
+    epochs: Epochs, marked: NDArray[np.bool_], stimuli: Epochs | None, fields: Fields, attention: Attention
+) -> Recording:
+    """``marked`` (trial, time) is True for bad samples. ``stimuli`` are the trials of a separate stimulus file."""
     if not len(epochs) or not len(epochs.times):
         raise DataError("There are no samples. Check how the file was written.")
     source, step = stimuli or epochs, fields.decimate
@@ -163,10 +184,16 @@ def pair_up(epochs: Epochs, stimuli: Epochs | None, fields: Fields, attention: A
     speakers = [side(source, names, partners.tolist(), lengths.tolist(), step) for names in chosen]
     taken = [name for names in chosen for name in names if stimuli is None]
     channels, left_out = _response_channels(epochs, fields, taken)
-    response = side(epochs, channels, trials.tolist(), lengths.tolist(), step)
+    bad = [marked[trial, :length:step] for trial, length in zip(trials, lengths, strict=True)]
+    if share := np.concatenate(bad).mean():
+        notes.append(f"{share:.1%} of the frames are marked bad, and are neither fitted nor scored.")
+    if share == 1:
+        raise DataError("The whole recording is marked bad. Remove that annotation, or leave the file out.")
+    bad = bad if share else []
+    response = side(epochs, channels, trials.tolist(), lengths.tolist(), step, bad)
     # What follows needs the trials' table and rate, and none of their samples.
     described = epochs.crop(slice(0, 0, step)).take(trials)
-    recording = Recording(speakers[0], response, described, notes + left_out)
+    recording = Recording(speakers[0], response, described, notes + left_out, bad=bad)
     if len(speakers) == 1:
         return recording
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.regression.lags import Floats
+from mindflay.regression.lags import Floats, divisor
 
 Indices = NDArray[np.intp]
 
@@ -38,7 +38,7 @@ def _aligned_copies(trials: Sequence[Floats]) -> Indices:
     """Pairs that agree from their first frame on, whatever their gain, offset, length or a little noise."""
     changes = [np.diff(trial.astype(np.float64), axis=1) for trial in trials]
     scale = np.sqrt(sum(np.vecdot(change, change) for change in changes))
-    mixture = np.sqrt(np.arange(1, len(scale) + 1)) / np.where(scale > 0, scale, np.inf)
+    mixture = np.sqrt(np.arange(1, len(scale) + 1)) / divisor(scale)
     lengths = np.array([change.shape[1] for change in changes])
     traces = np.zeros((len(trials), lengths.max()))
     for trace, change in zip(traces, changes, strict=True):

@@ -44,6 +44,31 @@ class Plan:
         return [segment for fold in folds for segment in self.folds[fold]]
 
 
+def good_parts(segments: list[Segment], bad: Sequence[Mask]) -> list[Segment]:
+    """What is left of the segments between bad frames, where it is long enough to score."""
+    if not bad:
+        return segments
+    parts = []
+    for trial, start, stop in segments:
+        edges = start + np.flatnonzero(np.diff(bad[trial][start:stop], prepend=True, append=True))
+        parts += [Segment(trial, first, last) for first, last in edges.reshape(-1, 2).tolist()]
+    return [part for part in parts if part.size >= SHORTEST_SEGMENT]
+
+
+def without_bad(plan: Plan, bad: Sequence[Mask]) -> Plan:
+    """The plan on good frames. A fold that has none is dropped."""
+    folds = [good_parts(fold, bad) for fold in plan.folds]
+    number = {old: new for new, old in enumerate(index for index, fold in enumerate(folds) if fold)}
+
+    def kept(chosen: Folds) -> Folds:
+        return tuple(number[fold] for fold in chosen if fold in number)
+
+    splits = [Split(kept(s.train), kept(s.validate), number[s.test]) for s in plan.splits if s.test in number]
+    if not (splits and all(s.validate and all(map(s.without, s.validate)) for s in splits)):
+        raise DataError("Too much is marked bad to train, tune and test on separate parts. Use more --folds or data.")
+    return Plan([fold for fold in folds if fold], splits, kept(plan.final), plan.notes)
+
+
 def _whole(lengths: Indices, trials: Mask) -> list[Segment]:
     return [Segment(trial, 0, int(lengths[trial])) for trial in np.flatnonzero(trials).tolist()]
 

@@ -182,3 +182,19 @@ def test_epochs_of_format_version_1_still_open(name):
 def test_results_of_format_version_1_still_open(name):
     result = mindflay.read(FIXTURES / name)
     assert (result["score"].sel(subject="sub-02").values.tolist(), result.attrs["chance"]) == ([0.5, 0.875], 0.5)
+
+
+@pytest.mark.parametrize(
+    ("analysis", "variable", "dims"),
+    [
+        ("trf", "pattern", ("subject", "lag", "input", "output")),
+        ("fuse", "generator", ("condition", "time", "component")),
+        ("cluster-test", "p_value", ("channel", "time")),
+    ],
+)
+def test_each_analysis_of_format_version_1_still_opens(analysis, variable, dims):
+    result = mindflay.read(path := FIXTURES / f"{analysis}-v1.nc")
+    assert (result.attrs["analysis"], result.attrs["format_version"], result[variable].dims) == (analysis, 1, dims)
+    assert np.isfinite(result[variable]).all()
+    if analysis != "cluster-test":
+        assert mindflay.cluster_test(path, adjacency="none").attrs["n_observations"] == 3
