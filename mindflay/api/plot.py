@@ -117,6 +117,8 @@ def named_results(
     opened = open_inputs(source, reading)
     if isinstance(opened, Study):
         opened, selection = [_describe_study(opened, content, selection, running)], Selection()
+        if len(paths := paths_in(source)) == 1 and paths[0].endswith(".mfs"):
+            opened[0].encoding["source"] = paths[0]
     elif "-" in (paths := paths_in(source)):
         opened.insert(len(expand(paths[: paths.index("-")])), opened.pop(0))
     if len(opened) > 1 and len(names) <= 1 and _are_one_study(opened):

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
@@ -99,12 +102,18 @@ def _style_axis(ax: Axes, coordinate: xr.DataArray) -> None:
         ax.axvline(0, **_REFERENCE)
 
 
+def _inches(text: str) -> float:
+    """The width of a line of a legend."""
+    font = FontProperties(size=rcParams["legend.fontsize"])
+    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+
+
 def add_legend(ax: Axes, entries: dict[str, Any]) -> None:
     """Above the axes, where it hides no data."""
     if entries:
         names = [wrapped(name, 44) for name in entries]
-        widths = np.array([0.33 + 0.053 * max(map(len, name.split("\n"))) for name in names])
-        room = ax.figure.bbox.width / ax.figure.dpi - 0.6
+        widths = np.array([0.36 + max(map(_inches, name.split("\n"))) for name in names])
+        room = ax.figure.bbox.width / ax.figure.dpi - 0.55
         fitting = (n for n in range(len(names), 1, -1) if sum(map(max, np.array_split(widths, n))) <= room)
         columns = next(fitting, 1)
         place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}

@@ -21,12 +21,14 @@ from mindflay.viz.measures import (
     measure_of,
     moment,
     simple_parts,
+    with_unit,
 )
 from mindflay.viz.page import GREY, Panel, line_style, wrapped
 from mindflay.viz.sensors import draw_heads
 from mindflay.viz.topography import Layout
 
 MOST_COMPONENTS = 12
+_ROLES = {"train_time": "trained at ", "test_time": "tested at "}
 
 
 def by_subject(values: xr.DataArray) -> xr.DataArray:
@@ -46,8 +48,8 @@ def _draw_counts(result: xr.Dataset, label: str, part: SubFigure) -> None:
     extra = {"available, beyond the floor": Patch(color=GREY, alpha=0.3)} if "available" in result else {}
     names = [wrapped(name, 24) for name in used["subject"].values]
     step = -(-len(names) // 50)
-    ax.set_xticks(places[::step], names[::step], rotation=90 * (sum(map(len, names)) > 45))
-    ax.set(ylabel=joined(wrapped(label, 24), "Trials"), xmargin=0.02)
+    ax.set_xticks(places[::step], names[::step], rotation=90 * (sum(map(len, names)) > 11 * part.bbox.width / part.dpi))
+    ax.set(ylabel=wrapped(with_unit("Trials", label), 24), xmargin=0.02)
     add_legend(ax, entries | extra)
 
 
@@ -66,7 +68,7 @@ def peak_of(scores: xr.DataArray) -> dict[str, int]:
 def place_words(result: xr.Dataset, place: dict[str, int]) -> str:
     return joined(
         *(
-            moment(result[dim], index) if is_axis(dim) else str(result[dim].values[index])
+            _ROLES.get(dim, "") + moment(result[dim], index) if is_axis(dim) else str(result[dim].values[index])
             for dim, index in place.items()
             if result.sizes[dim] > 1
         )
@@ -130,7 +132,7 @@ def trf_panels(result: xr.Dataset, label: str, content: Content) -> Iterator[Pan
 
 def _draw_component(maps: list[Measure], curve: Measure, is_first: bool, content: Content, part: SubFigure) -> None:
     """A topography for each modality, then the time courses. The first component has the legend for all."""
-    heads = [(each, layout) for each in maps if (layout := Layout.of(each.data))]
+    heads = [(each, layout) for each in maps if each.dims == ["channel"] and (layout := Layout.of(each.data))]
     places = part.subfigures(1, len(heads) + 1, width_ratios=[1] * len(heads) + [3], squeeze=False)[0]
     for place, (each, layout) in zip(places, heads, strict=False):
         draw_heads(place, [place.add_subplot()], layout, [each], content, each.unit)

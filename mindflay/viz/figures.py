@@ -55,10 +55,18 @@ def _limited(parts: Iterator[Measure]) -> list[Measure]:
 
 
 def _is_test_of(test: Measure, other: Measure) -> bool:
-    """A test carries its data along, so drawing both would only hide one behind the other."""
     ours, theirs = test.data["mean"], other.data["mean"]
     is_pair = "significant" in test.data and "significant" not in other.data and ours.shape == theirs.shape
     return is_pair and np.allclose(ours, theirs, rtol=1e-6, atol=0)
+
+
+def _without_repeats(parts: Sequence[Measure]) -> list[Measure]:
+    """A result that comes with its own test is drawn as that test, under the result's name."""
+    return [
+        replace(part, label=next((other.label for other in parts if _is_test_of(part, other)), part.label))
+        for part in parts
+        if not any(_is_test_of(other, part) for other in parts)
+    ]
 
 
 def measure_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
@@ -70,9 +78,9 @@ def measure_panels(measures: Sequence[Measure], content: Content) -> list[Panel]
             alike.setdefault((part.quantity, part.unit, *part.dims, *units), []).append(part)
     panels = []
     for parts in alike.values():
-        parts = [part for part in parts if not any(_is_test_of(other, part) for other in parts)]
+        parts = _without_repeats(parts)
         if "channel" in parts[0].dims:
-            panels += [panel for part in parts for panel in sensor_panels(part, content)]
+            panels += sensor_panels(parts, content)
         elif len(parts[0].axes) == 2:
             panels += matrix_panels(parts, content)
             if parts[0].axes == ["train_time", "test_time"]:

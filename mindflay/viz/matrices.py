@@ -64,7 +64,8 @@ def draw_map(ax: Axes, measure: Measure, y: Floats, dims: Sequence[str], scale: 
     image = ax.pcolormesh(*edges, data["mean"].values, rasterized=True, **scale)
     if "significant" in data:
         lines = outline(data["significant"].values, *edges)
-        style: dict[str, Any] = {"colors": "black", "linewidths": 0.6, "capstyle": "projecting", "gid": "significant"}
+        colour = "white" if scale["cmap"] == SEQUENTIAL else "black"
+        style: dict[str, Any] = {"colors": colour, "linewidths": 0.6, "capstyle": "projecting", "gid": "significant"}
         ax.add_collection(LineCollection(list(lines), **style))
     if x[0] < 0 < x[-1]:
         ax.axvline(0, color=GREY, linewidth=0.6)
@@ -97,6 +98,7 @@ def matrix_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
             + significance_words([part], "Outlines"),
             3.0,
             narrow=True,
+            square=True,
         )
         for part in maps
     ]
@@ -123,4 +125,4 @@ def _draw_classes(matrix: xr.DataArray, title: str, names: tuple[str, str], part
 def class_panel(matrix: xr.DataArray, title: str, caption: str) -> Panel:
     """``matrix`` is (class, predicted) or (class, other_class)."""
     names = ("True class", "Predicted class") if "predicted" in matrix.dims else ("Class", "Class")
-    return Panel(partial(_draw_classes, matrix, title, names), caption, 2.7, narrow=True)
+    return Panel(partial(_draw_classes, matrix, title, names), caption, 2.7, narrow=True, square=True)

@@ -101,7 +101,8 @@ class Measure:
         effect = self.data["effect"]
         data = self.data.drop_dims(LEVEL).drop_vars("each", errors="ignore")
         data["mean"] = effect.expand_dims({LEVEL: [""]})
-        return replace(self, data=data, quantity=effect.attrs["long_name"], baseline=0.0, is_score=False)
+        baseline = 0.0 if len(self.levels) <= 2 else None  # Among more levels the effect is a range.
+        return replace(self, data=data, quantity=effect.attrs["long_name"], baseline=baseline, is_score=False)
 
     def maps(self) -> list[Self]:
         """Measures of one level each, for figures that have no room for several."""
@@ -140,11 +141,11 @@ def _of_test(result: xr.Dataset, name: str, label: str) -> Measure:
         shown["n"] = (shown["group"] == shown[LEVEL]).sum("subject")
     elif is_data and attrs["design"] not in ("independent", "between"):
         shown["n"] = attrs["n_observations"]
-    if set(result["p_value"].dims) <= set(values.dims):
+    if is_data or set(result["p_value"].dims) == set(values.dims):
         shown = shown.assign(result[["p_value", "cluster"]]).assign(significant=result["p_value"] <= attrs["alpha"])
     chance = attrs.get("chance") if is_data else None
     measure = Measure(
-        shown if LEVEL in shown["mean"].dims else _with_level(shown),
+        _with_level(shown),
         str(values.attrs.get("long_name", name)),
         str(values.attrs.get("units", "")),
         label,
@@ -162,6 +163,8 @@ def _baseline(values: xr.DataArray, chance: float | None) -> float | None:
 
 def _with_level(data: xr.Dataset) -> xr.Dataset:
     """Conditions become the levels; without any there is one unnamed level."""
+    if LEVEL in data.dims:
+        return data
     if "condition" in data.dims:
         return data.rename(condition=LEVEL)
     data = data.drop_vars(LEVEL, errors="ignore")
@@ -176,7 +179,7 @@ def measure_of(result: xr.Dataset, name: str, label: str = "") -> Measure:
     shown = _summarised(values)
     is_score = name in ("score", "fold_score", "linear_score", "distance") or name == result.attrs.get("main_variable")
     chance = result.attrs.get("chance") if is_score else None
-    if name == "score" and "null" in result:
+    if name == "score" and "permutation" in result.dims:
         null = result["null"].mean([dim for dim in ("subject",) if dim in values.dims], skipna=False)
         null = null.dropna("permutation", how="all")
         low, high = np.quantile(null.transpose("permutation", ...).values, [0.025, 0.975], axis=0)

@@ -53,12 +53,16 @@ log = logging.getLogger("mindflay")
 
 @dataclass(frozen=True)
 class Panel:
-    """One lettered part of a figure. ``height`` is inches, and two ``narrow`` panels share a row."""
+    """One lettered part of a figure. ``height`` is inches.
+
+    Two ``narrow`` panels share a row. One that is left alone fills its row, unless it is ``square``.
+    """
 
     draw: Callable[[SubFigure], None]
     caption: str
     height: float = 2.5
     narrow: bool = False
+    square: bool = False
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -118,7 +122,7 @@ def compose(
         figure = Figure(size, layout="constrained", label=caption(panels))
         grid = figure.add_gridspec(len(rows), 2, height_ratios=heights)
         places = [
-            grid[number, column] if len(row) > 1 else grid[number, :]
+            grid[number, column] if len(row) > 1 or (panel.square and len(panels) > 1) else grid[number, :]
             for number, row in enumerate(rows)
             for column, panel in enumerate(row)
         ]

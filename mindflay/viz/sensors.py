@@ -60,7 +60,9 @@ def _head_panel(layout: Layout, maps: Sequence[Measure], content: Content, capti
     def draw(part: SubFigure) -> None:
         draw_heads(part, [part.add_subplot(rows, columns, i + 1) for i in range(len(maps))], layout, maps, content)
 
-    return Panel(draw, caption, 2.2 if len(maps) == 1 else 0.3 + 1.3 * rows, narrow=len(maps) <= 2)
+    return Panel(
+        draw, caption, 2.2 if len(maps) == 1 else 0.3 + 1.3 * rows, narrow=len(maps) <= 2, square=len(maps) <= 2
+    )
 
 
 def _each_channel(measure: Measure) -> list[Measure]:
@@ -169,7 +171,7 @@ def _condition_panels(measure: Measure, layout: Layout | None, content: Content)
     curve = replace(
         measure.cut(channel=best), quantity=joined(measure.label, f"{measure.quantity} at {name}"), label=""
     )
-    panels = [curve_panel([curve], content, what, narrow=False)]
+    panels = [curve_panel([curve], content, what, narrow=len(measure.levels) == 2)]
     if layout is None:
         return panels
     for index in _chosen_moments(measure, content) if content.times else [int(variance[best].argmax())]:
@@ -180,8 +182,23 @@ def _condition_panels(measure: Measure, layout: Layout | None, content: Content)
     return panels
 
 
-def sensor_panels(measure: Measure, content: Content) -> list[Panel]:
-    """For a measure of channels of one type, and at most one axis."""
+def sensor_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
+    """For measures of channels of one type, and at most one axis. Plain topographies share a scale of colours."""
+    first, channels = measures[0], measures[0].data["channel"].values
+    is_plain = not first.axes and len(channels) > FEW_CHANNELS
+    if (
+        is_plain
+        and all(np.array_equal(m.data["channel"], channels) for m in measures)
+        and (layout := Layout.of(first.data))
+    ):
+        maps = [each for measure in measures for each in measure.maps()]
+        if len({(each.quantity, each.baseline) for each in maps}) == 1:
+            words = map_words(replace(maps[0], label=""), " at each channel") + significance_words(maps, "White dots")
+            return [_head_panel(layout, maps, content, words)]
+    return [panel for measure in measures for panel in _own_panels(measure, content)]
+
+
+def _own_panels(measure: Measure, content: Content) -> list[Panel]:
     is_few = measure.data.sizes["channel"] <= FEW_CHANNELS
     if measure.axes and is_few and not content.times:
         if len(measure.levels) == 1:

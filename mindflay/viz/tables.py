@@ -37,9 +37,11 @@ class Check:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, float | np.floating):
-        return "–" if np.isnan(value) else f"{value:z,.0f}" if abs(float(value)) >= 1000 else f"{value:z.3g}"
-    return str(value)
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    if np.isnan(value):
+        return "–"
+    return f"{value:z,.0f}" if abs(float(value)) >= 99.95 else f"{value:z#.3g}"
 
 
 def _table(caption: str, columns: dict[str, Any]) -> Table:

@@ -214,3 +214,12 @@ def test_a_trf_peaks_at_its_planted_lag():
 def test_bad_options_are_named(scores, options, message):
     with pytest.raises(mindflay.UsageError, match=message):
         mindflay.plot(scores, **options)
+
+
+def test_every_variable_and_pick_of_a_test_can_be_drawn(study):
+    result = mindflay.cluster_test(study, contrast="B,A", channels="Cz,Pz", permutations=20)
+    assert all(mindflay.plot(result, var=name).axes for name in ("sem", "statistic", "p_value", "effect"))
+    figure = mindflay.plot(result, pick={"subject": "sub-02", "channel": "Pz"})
+    expected = 1e6 * result["tested"].sel(subject="sub-02", channel="Pz", level="B")
+    np.testing.assert_allclose(drawn(figure, "mean")[0].get_ydata(), expected, rtol=1e-5)
+    assert not drawn(figure, "significant")

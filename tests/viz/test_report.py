@@ -42,7 +42,7 @@ def test_page_is_self_contained_and_names_stay_text(scores, tested):
     assert page.words.count(name) == 4  # The title twice, the subject and the note.
     assert all(link.startswith(("data:", "#")) for link in page.links)
     assert tested.attrs["sentence"] in page.words
-    assert f"{scores['score'][1].max():.3g}" in page.words
+    assert f"{scores['score'][1].max():#.3g}" in page.words
 
 
 def test_checks_find_planted_confounds(study, scores):
