@@ -92,6 +92,15 @@ def merge_notes(notes_by_subject: dict[str, Sequence[str]]) -> list[str]:
 
 def _on_axes_of(first: xr.Dataset, other: xr.Dataset, names: tuple[str, str]) -> xr.Dataset:
     """Check that ``other`` measures what ``first`` does, and give it exactly the same time axes."""
+    if (
+        "class" in first.indexes
+        and "class" in other.indexes
+        and not first.indexes["class"].equals(other.indexes["class"])
+    ):
+        raise DataError(
+            f"{names[1]} has classes {listing(other['class'].values)}, but {names[0]} has "
+            f"{listing(first['class'].values)}. Choose the common ones with --classes."
+        )
     for key in ("analysis", "metric", "chance"):
         if not np.array_equal(first.attrs.get(key, ""), other.attrs.get(key, "")):
             raise DataError(
@@ -107,11 +116,6 @@ def _on_axes_of(first: xr.Dataset, other: xr.Dataset, names: tuple[str, str]) ->
                     "Bring the subjects to one time axis with --tmin, --tmax and --decimate, or resample them."
                 )
             other = other.assign_coords({dim: first[dim]})
-        elif dim == "class" and list(ours) != list(theirs):
-            raise DataError(
-                f"{names[1]} has classes {listing(theirs)}, but {names[0]} has {listing(ours)}. "
-                "Choose the common ones with --classes."
-            )
     return other
 
 

@@ -24,9 +24,9 @@ def column(epochs: Epochs, name: str) -> pd.Series:
     return table[found]
 
 
-def column_codes(epochs: Epochs, name: str) -> NDArray[np.intp]:
-    """Number the values of a column in order of first appearance. Every trial must have one."""
-    codes: NDArray[np.intp] = pd.factorize(column(epochs, name).replace("", None))[0]
+def column_codes(epochs: Epochs, name: str, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.intp]:
+    """Number the values of a column at ``rows`` in order of first appearance. Each of those trials must have one."""
+    codes: NDArray[np.intp] = pd.factorize(column(epochs, name).iloc[rows].replace("", None))[0]
     if (codes < 0).any():
         raise DataError(f"Column '{name}' is empty for {(codes < 0).sum()} trials. Leave them out with --where.")
     return codes

@@ -19,8 +19,8 @@ from mindflay.study import Study
 
 def _count(selection: Selection, balance: str | None, epochs: Epochs) -> xr.Dataset:
     epochs, _ = select(epochs, selection)
-    counts = count_trials(epochs, selection.label, selection.classes, balance)
     require_finite(epochs)
+    counts = count_trials(epochs, selection.label, selection.classes, balance)
     spread = measure_spread(epochs, class_codes(epochs, selection.label, selection.classes)[0])
     return counts.assign(noise=spread.noise_by_class())
 

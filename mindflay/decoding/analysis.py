@@ -13,7 +13,8 @@ from mindflay.arrays import ArrayBackend
 from mindflay.decoding.design import TESTS, TRAINS, Design, make_design, with_quota_classes
 from mindflay.decoding.engine import Engine
 from mindflay.decoding.features import band_power, make_features
-from mindflay.decoding.models import Learner, PluginModel, Task
+from mindflay.decoding.learner import Learner
+from mindflay.decoding.models import PluginModel, Task
 from mindflay.decoding.plans import Plan
 from mindflay.decoding.scaling import typical_axes
 from mindflay.epochs import Epochs
@@ -65,15 +66,16 @@ def select_for_decoding(epochs: Epochs, job: Job) -> tuple[Epochs, list[str]]:
 
 def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None) -> tuple[Design, list[str]]:
     design, notes = make_design(epochs, with_quota_classes(epochs, job.selection), job.settings, is_test)
-    counts, usable = design.counts.sum(axis=0), design.counts.min(axis=1).sum()
-    if not job.settings.sampling.floor and (np.ptp(counts) or design.quota):
+    counts, usable, quota = design.counts.sum(axis=0), design.counts.min(axis=1).sum(), design.quotas[0]
+    if not job.settings.sampling.floor and (np.ptp(counts) or quota):
         notes.append(
             f"{WARNING_PREFIX}Trial counts are NOT equated. Unequal classes score above chance on pure noise, and "
             "subjects with more trials score higher. Do not test these scores against chance or between groups."
         )
-    elif design.quota and usable < design.quota and (design.pools == TRAINS | TESTS).all():
+    elif usable < quota and (design.pools == TRAINS | TESTS).all():
+        each = "each class" if design.targets is None else "each subject"
         raise DataError(
-            f"`floor` set {design.quota} trials for each class, but only {usable} are left to decode. "
+            f"`floor` set {quota} trials for {each}, but only {usable} are left to decode. "
             "Give --label, --classes and --where to `floor`, so that it counts the same trials."
         )
     return design, notes
@@ -103,9 +105,9 @@ def fitted_to(engine: Engine, plan: Plan) -> Engine:
     return replace(engine, learner=replace(learner, task=task, axes=axes))
 
 
-def convergence_notes(engine: Engine) -> list[str]:
-    advice = "Use a smaller --C, or --scale feature."
-    return [f"{WARNING_PREFIX}{sum(engine.unconverged)} fits did not converge. {advice}"] if engine.unconverged else []
+def fitting_notes(engine: Engine) -> list[str]:
+    unconverged = f"{WARNING_PREFIX}{sum(engine.unconverged)} fits did not converge. Lower --C, or use --scale feature."
+    return [*engine.features.notes, unconverged] if engine.unconverged else list(engine.features.notes)
 
 
 def time_coordinate(name: str, times: Any, epochs: Epochs) -> dict[str, Any]:

@@ -23,8 +23,9 @@ class Design:
     """The usable trials in recording order; ``rows`` are their indices in the epochs.
 
     A continuous target has ``targets`` and a single class. Classes are balanced within each of ``levels``,
-    which never mix ``pools``. ``twins`` names the trial whose fold each must share. ``quota`` caps the
-    trials of a class; a pooled study has ``subject_quotas`` instead: each trial's subject, and their caps.
+    which never mix ``pools``. ``twins`` names the trial whose fold each must share. ``sources`` numbers
+    the input that each came from (the training data and ``--test``, or the subjects of a pooled study), and
+    ``quotas`` caps the trials of a class in each source; 0 is no cap.
     """
 
     rows: Indices
@@ -34,8 +35,8 @@ class Design:
     levels: Indices
     pools: Indices
     twins: Indices
-    quota: int | None
-    subject_quotas: tuple[Indices, Indices] | None = None
+    sources: Indices
+    quotas: tuple[int, ...]
 
     @property
     def counts(self) -> Indices:
@@ -120,7 +121,7 @@ def make_design(
         labels, classes = class_codes(epochs, selection.label, selection.classes)
         require_classes(classes)
     else:
-        targets, quota = _targets(epochs, target), None
+        targets = _targets(epochs, target)
         labels, classes = np.where(np.isnan(targets), -1, 0), (target,)
     pools, originals = _pools(epochs, settings, is_test), first_copies(epochs)
     repeated = (
@@ -140,7 +141,9 @@ def make_design(
                 f"No trial of {listing(classes[i] for i in missing)} is left to {name} on. Widen the selection."
             )
     _, first, inverse = np.unique(twins[rows], return_index=True, return_inverse=True)
-    confound = balance_levels(epochs, quota.balance)[rows] if quota and quota.balance else np.zeros_like(rows)
+    confound = balance_levels(epochs, quota.balance if quota and target is None else None, rows)
+    # A target is one class that spans all those that `floor` counted.
+    cap = quota.trials * (1 if target is None else len(quota.classes)) if quota else 0
     design = Design(
         rows=rows,
         labels=labels[rows],
@@ -149,6 +152,7 @@ def make_design(
         levels=combined(confound, pools[rows]),
         pools=pools[rows],
         twins=first[inverse],
-        quota=quota.trials if quota else None,
+        sources=np.zeros_like(rows) if is_test is None else is_test[rows].astype(np.intp),
+        quotas=(cap,) if is_test is None else (cap, cap),
     )
     return design, notes

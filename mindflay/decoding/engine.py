@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from mindflay.arrays import Array
 from mindflay.decoding.features import Features
 from mindflay.decoding.flooring import Indices
+from mindflay.decoding.learner import Learner
 from mindflay.decoding.metrics import Fold, class_scores
-from mindflay.decoding.models import Fitted, Learner
+from mindflay.decoding.models import Fitted
 from mindflay.decoding.plans import Draws
 from mindflay.decoding.scaling import channel_scale
 from mindflay.parallel import spread

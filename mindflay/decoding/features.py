@@ -12,8 +12,11 @@ from mindflay.decoding.plans import Draws
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.options.decoding import Modelling
+from mindflay.results import WARNING_PREFIX
 
 _CACHE_ELEMENTS = 2**16
+_IMPRECISE, _BROKEN = 2e4, 1e8
+"""Multiples of a channel's usual deviation from which one sample costs single precision its accuracy, or overflows."""
 
 
 def _require_rate(epochs: Epochs, flag: str) -> float:
@@ -55,6 +58,7 @@ class Features:
     gains: NDArray[Any]
     sample_times: NDArray[np.float64]
     width: int
+    notes: tuple[str, ...] = ()
 
     @property
     def times(self) -> NDArray[np.float64]:
@@ -95,6 +99,25 @@ def _window_width(epochs: Epochs, window: Any) -> int:
     return width
 
 
+def _artefact_notes(epochs: Epochs, rows: Indices, some: NDArray[Any], ranges: NDArray[Any]) -> tuple[str, ...]:
+    """Flag the worst sample. ``some`` are a few trials, and ``ranges`` (time, channel) span all of them."""
+    few = some[:, :, :: max(1, some.shape[2] // 16)]
+    usual = np.median(np.abs(few - np.median(few, axis=(0, 2), keepdims=True)), axis=(0, 2))
+    sizes = ranges / np.where(usual > 0, usual, np.inf)
+    time, channel = np.unravel_index(np.argmax(sizes), sizes.shape)
+    if sizes[time, channel] < _IMPRECISE:
+        return ()
+    values = epochs.data[rows, channel, time]
+    trial = rows[np.argmax(np.abs(values - np.median(values)))] + 1
+    found = (
+        f"Trial {trial} of those selected reaches {sizes[time, channel]:.0e} times the usual deviation of "
+        f"{epochs.channels.names[channel]}"
+    )
+    if not sizes[time, channel] < _BROKEN:
+        raise DataError(f"{found}, which no model can be fitted to. Reject such trials, or check the files' units.")
+    return (f"{WARNING_PREFIX}{found}, which makes the fits imprecise there. Reject such trials.",)
+
+
 def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: ArrayBackend) -> Features:
     """Lay out the trials at ``rows``. Offsets and gains only keep single precision accurate: every model is
     unchanged by a shift, and scaling is fitted afresh on each training fold."""
@@ -117,4 +140,9 @@ def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: A
         chunk -= offsets
         chunk *= factors
         samples[:, start : start + step] = chunk.transpose(2, 0, 1)
-    return Features(arrays, arrays.asarray(samples), gains, epochs.times, _window_width(epochs, modelling.window))
+    ranges = np.ptp(samples, axis=1)
+    notes = _artefact_notes(epochs, rows, some, ranges / gains)
+    # A sample that all trials share, such as a one-point baseline, must be exactly 0, or its rounding is fitted.
+    samples.transpose(0, 2, 1)[ranges <= 2**-22 * np.abs(samples[:, 0])] = 0
+    width = _window_width(epochs, modelling.window)
+    return Features(arrays, arrays.asarray(samples), gains, epochs.times, width, notes)

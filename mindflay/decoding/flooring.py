@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.decoding.identity import first_copies
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
 from mindflay.options.decoding import Flooring
@@ -39,9 +41,15 @@ def pick(cells: Indices, wanted: Indices, priority: NDArray[np.float64]) -> Indi
     return order[np.arange(len(cells)) - np.searchsorted(ordered, ordered) < wanted[ordered]]
 
 
-def balance_levels(epochs: Epochs, column: str | None) -> Indices:
-    """Each trial's level of the confound; one level when there is none."""
-    return column_codes(epochs, column) if column else np.zeros(len(epochs), np.intp)
+def balance_levels(epochs: Epochs, column: str | None, rows: Indices) -> Indices:
+    """The level of the confound of each trial at ``rows``; one level when there is none."""
+    return column_codes(epochs, column, rows) if column else np.zeros_like(rows)
+
+
+def _distinct_trials(epochs: Epochs, labels: Indices) -> Indices:
+    """The trials that have a class, less those that copy an earlier one in it, as decoding counts them."""
+    copies = pd.DataFrame({"original": first_copies(epochs), "label": labels}).duplicated().to_numpy()
+    return np.flatnonzero((labels >= 0) & ~copies)
 
 
 def require_classes(classes: Sequence[str]) -> None:
@@ -55,8 +63,8 @@ def count_trials(epochs: Epochs, label: str | None, classes: Sequence[str], bala
         raise DataError("It holds averages, and flooring needs single trials. Give the epochs.")
     labels, names = class_codes(epochs, label, classes)
     require_classes(names)
-    levels = balance_levels(epochs.take(labels >= 0), balance)
-    counts = cross_counts(levels, labels[labels >= 0])
+    rows = _distinct_trials(epochs, labels)
+    counts = cross_counts(balance_levels(epochs, balance, rows), labels[rows])
     if not counts.min(axis=1).any():
         raise DataError(f"No value of '{balance}' occurs in every class, so it cannot be balanced. Use coarser values.")
     return xr.Dataset(
@@ -106,11 +114,13 @@ def draw_quota(epochs: Epochs) -> Epochs:
     quota = epochs.quota
     if quota is None:
         return epochs
-    epochs = epochs.take(class_codes(epochs, quota.label, quota.classes)[0] >= 0)
-    labels, levels = class_codes(epochs, quota.label, quota.classes)[0], balance_levels(epochs, quota.balance)
+    labels = class_codes(epochs, quota.label, quota.classes)[0]
+    rows = _distinct_trials(epochs, labels)
+    labels, levels = labels[rows], balance_levels(epochs, quota.balance, rows)
     counts = cross_counts(levels, labels)
     wanted = np.repeat(apportion(quota.trials, counts.min(axis=1)), counts.shape[1])
     if wanted.sum() < quota.trials * counts.shape[1]:
         raise DataError(f"Fewer than the floor's {quota.trials} trials are left in a class. Select before `floor`.")
     priority = np.random.default_rng(quota.seed).random(len(labels))
-    return replace(epochs.take(np.sort(pick(levels * counts.shape[1] + labels, wanted, priority))), quota=None)
+    drawn = rows[pick(levels * counts.shape[1] + labels, wanted, priority)]
+    return replace(epochs.take(np.sort(drawn)), quota=None)

@@ -1,6 +1,6 @@
 """Assign trials to folds so that slow drift cannot pass for a difference between classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,8 @@ class Scheme:
     """How trials are split, and how their labels may be permuted.
 
     Folds hold out ``groups`` whole, or else are contiguous. With one fold, the design's pools are the split.
-    A permutation moves the labels of whole ``units`` (None: single trials) within ``blocks``. Trials within
-    ``gap`` places of a test fold do not train it.
+    A permutation moves the labels of whole ``units`` (None: single trials) within ``blocks`` or, if it
+    ``rotates``, shifts each block in a circle. Trials within ``gap`` places of a test fold do not train it.
     """
 
     n_folds: int
@@ -34,6 +34,7 @@ class Scheme:
     blocks: Indices
     units: Indices | None
     gap: int = 0
+    rotates: bool = False
 
     def describe(self) -> str:
         if self.n_folds == 1:
@@ -69,6 +70,12 @@ def contiguous_folds(strata: Indices, n_folds: int, shift: float = 0.0) -> Indic
     return folds
 
 
+def _target_varies(design: Design, folds: Indices) -> bool:
+    """Whether every test fold has more than one value of the target, without which r and R² are undefined."""
+    tested = design.pools & TESTS > 0
+    return design.targets is None or bool(pd.Series(design.targets[tested]).groupby(folds[tested]).nunique().min() > 1)
+
+
 def _grouped_folds(design: Design, groups: Indices, n_folds: int, shift: float) -> Indices | None:
     """Folds of consecutive groups, each able to test and to train every class; None if there are none."""
     counts = cross_counts(groups, design.labels)
@@ -80,7 +87,7 @@ def _grouped_folds(design: Design, groups: Indices, n_folds: int, shift: float) 
             cross_counts(folds[side], design.labels[side], shape=(n_folds, len(design.classes)))
             for side in (design.pools & TESTS > 0, design.pools & TRAINS > 0)
         )
-        if tested.all() and (trained.sum(axis=0) - trained).all():
+        if tested.all() and (trained.sum(axis=0) - trained).all() and _target_varies(design, folds):
             return folds
     return None
 
@@ -129,7 +136,27 @@ def _is_pure(design: Design, groups: Indices) -> bool:
     return bool((pd.Series(values).groupby(groups).nunique() == 1).all())
 
 
+def _changes_slowly(targets: NDArray[np.float64], blocks: Indices) -> bool:
+    """Whether a target's ranks within blocks follow those of the trial before, far beyond chance."""
+    order = np.argsort(blocks, kind="stable")
+    ranks = pd.Series(targets[order]).groupby(blocks[order]).rank(pct=True)
+    centred = (ranks - ranks.groupby(blocks[order]).transform("mean")).to_numpy()
+    return bool(centred[1:] @ centred[:-1] * np.sqrt(len(centred)) > -_CLUSTERED_Z * (centred @ centred))
+
+
 def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tuple[Scheme, list[str]]:
+    """The split, and how its labels may be permuted, with any warnings."""
+    scheme, notes = _split(epochs, design, validation)
+    if design.targets is None or scheme.units is not None or not _changes_slowly(design.targets, scheme.blocks):
+        return scheme, notes
+    return replace(scheme, rotates=True), [
+        *notes,
+        f"{WARNING_PREFIX}'{design.classes[0]}' changes slowly over trials, so drift in the recording can lift its "
+        "score above 0. --permutations allow for that, unless it is a steady trend.",
+    ]
+
+
+def _split(epochs: Epochs, design: Design, validation: Validation) -> tuple[Scheme, list[str]]:
     """Hold out ``--groups``, else runs, else stretches of one label, else contiguous parts of each class."""
     runs, requested = _runs(epochs, design), validation.folds or 2
     wanted = "subject" if validation.leave_subject_out else validation.groups
@@ -138,7 +165,7 @@ def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tup
     units = stretches if enough else None
     candidates = {}
     if wanted and wanted != "none":
-        candidates[f"whole values of {wanted}"] = combined(column_codes(epochs, wanted)[design.rows])
+        candidates[f"whole values of {wanted}"] = column_codes(epochs, wanted, design.rows)
     elif not wanted:
         candidates |= {"whole runs": runs} if runs.any() else {}
         candidates |= {"whole stretches of one label": stretches} if stretches is not None else {}
@@ -151,6 +178,11 @@ def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tup
             # A stretch's neighbours have another label, so under drift they would teach the wrong answer.
             gap = int(np.quantile(np.bincount(groups), 0.25) * _GAP_SHARE) if groups is stretches else 0
             return Scheme(n_folds, held_out, groups, blocks, groups if pure else units, gap), []
+        if wanted and design.targets is not None:
+            raise DataError(
+                f"The {groups.max() + 1} values of '{wanted}' cannot be split so that '{design.classes[0]}' varies "
+                "in every fold. Choose a column with more values."
+            )
         if wanted:
             raise DataError(
                 f"The {groups.max() + 1} values of '{wanted}' cannot be split so that every fold has every class. "

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.decoding.flooring import Indices
 from mindflay.epochs import Epochs
 
 _SAMPLES_COMPARED = 256
@@ -22,7 +21,7 @@ def _sketch(epochs: Epochs) -> NDArray[np.float64]:
     return np.asarray(centred / np.where((spread := np.abs(centred).mean(axis=0)) > 0, spread, 1))
 
 
-def first_copies(epochs: Epochs) -> Indices:
+def first_copies(epochs: Epochs) -> NDArray[np.intp]:
     """For each trial, the first trial with the same samples, to within the rounding of a file format."""
     originals = np.arange(len(epochs))
     if epochs.data[0].size < 16:  # So few samples can agree by chance.
@@ -40,7 +39,7 @@ def first_copies(epochs: Epochs) -> Indices:
     return originals
 
 
-def same_events(epochs: Epochs, is_test: NDArray[np.bool_]) -> Indices:
+def same_events(epochs: Epochs, is_test: NDArray[np.bool_]) -> NDArray[np.intp]:
     """For each test trial, the training trial cut from the same moment, else itself.
 
     Two files can hold one recording under different filters or references. Equal onsets alone would not show

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from mindflay.decoding.analysis import (
     Job,
-    convergence_notes,
     design_of,
     engine_for,
+    fitting_notes,
     select_for_decoding,
     time_coordinate,
     trial_counts,
@@ -86,6 +86,4 @@ def subject_patterns(epochs: Epochs, job: Job) -> xr.Dataset:
         },
         {"contrast": np.array(contrasts, dtype=object)} | coords | epochs.channels.to_coords(),
     )
-    return result.merge(trial_counts(plan)).assign_attrs(
-        notes="\n".join(notes + design_notes + convergence_notes(engine))
-    )
+    return result.merge(trial_counts(plan)).assign_attrs(notes="\n".join(notes + design_notes + fitting_notes(engine)))

@@ -1,8 +1,7 @@
 """Trial plans: which trials each repeat draws, how they are averaged, and which fold trains and tests on them."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +15,6 @@ from mindflay.options.decoding import Sampling
 
 _MOST_DEFAULT_REPEATS = 50
 _AVERAGING_REPEATS = 10
-_DRAWS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +69,10 @@ class Plan:
         if not self.sampling.floor:
             return counts
         limits = counts.min(axis=1)
-        subjects, caps = self.design.subject_quotas or (np.zeros_like(self.design.levels), [self.design.quota])
-        level_subjects = subjects[np.unique(self.design.levels, return_index=True)[1]]
-        for subject, cap in enumerate(caps):
-            own = level_subjects == subject
-            limits[own] = apportion(cap or limits.sum(), limits[own])
+        level_sources = self.design.sources[np.unique(self.design.levels, return_index=True)[1]]
+        for source, quota in enumerate(self.design.quotas):
+            own = level_sources == source
+            limits[own] = apportion(quota or limits.sum(), limits[own])
         return np.broadcast_to(limits[:, None], counts.shape)
 
     @property
@@ -176,6 +173,11 @@ class Plan:
         if self.sampling.floor:
             train = np.stack([_rebalanced(mask, labels, levels, len(design.classes)) for mask in train])
         self._require_every_class(labels, train, test)
+        if targets is not None and not all(np.ptp(targets[mask]) for mask in test):
+            raise DataError(
+                f"'{design.classes[0]}' has a single value in one test fold, where no prediction can be scored. "
+                "Use fewer --folds, or decode it as classes with --label."
+            )
         return Layout(labels, len(design.classes), train, test, owners, targets)
 
     def _require_every_class(self, labels: Indices, train: NDArray[np.bool_], test: NDArray[np.bool_]) -> None:
@@ -188,47 +190,6 @@ class Plan:
                 f"'{design.classes[scarcest]}' has {self.quotas.sum(axis=0)[scarcest]} usable trials, too few for "
                 f"{len(train)} folds. Use fewer --folds, or leave such subjects out with `floor --min-trials`."
             )
-
-    def _shuffler(self, number: int) -> np.random.Generator:
-        """Each permutation has its own stream, so that batches of them can run anywhere."""
-        return np.random.default_rng([self.seed, 1, number])
-
-    def permuted(self, numbers: range) -> Iterator[Draws]:
-        """The draws that this plan would make under each permutation of the labels.
-
-        One permutation serves all repeats: a fresh one for each would average out, and narrow the null.
-        """
-        assert self.scheme is not None
-        design, blocks = self.design, self.scheme.blocks
-        if self.scheme.units is not None or design.targets is not None:
-            fixed_repeats = replace(self.sampling, repeats=self.n_repeats)
-            for slot, number in enumerate(numbers):
-                relabelled = design.relabelled(_shuffled_units(self.scheme.units, blocks, self._shuffler(number)))
-                for draws in Plan(relabelled, self.scheme, fixed_repeats, self.seed).draws:
-                    yield replace(draws, slots=draws.slots + slot)
-            return
-        # Each block keeps its class counts, so the k-th trial of a class just becomes another trial.
-        by_class, at_once = np.lexsort((design.labels, blocks)), max(1, _DRAWS_AT_ONCE // self.n_repeats)
-        for start in range(0, len(numbers), at_once):
-            slots = np.arange(start, min(start + at_once, len(numbers)))
-            stand_ins = np.empty((len(slots), len(blocks)), np.intp)
-            for row, number in zip(stand_ins, numbers[start:], strict=False):
-                row[by_class] = np.lexsort((design.labels[shuffled_within(blocks, self._shuffler(number))], blocks))
-            for draws in self.draws:
-                members = stand_ins[:, draws.members].reshape(-1, draws.members.shape[1])
-                yield Draws(draws.layout, members, np.repeat(slots, len(draws.members)))
-
-    def shuffles_within_folds(self, numbers: range) -> Indices | None:
-        """(permutation, observation) sources of labels that leave every fold's trials as they are, so that work
-        on the samples alone can be reused. None unless there is one draw of exchangeable single trials."""
-        if self.scheme is None or self.scheme.units is not None or self.n_repeats > 1 or self.sampling.averaging:
-            return None
-        layout = self.draws[0].layout
-        roles = np.unique(np.vstack([layout.train, layout.test]), axis=1, return_inverse=True)[1].ravel()
-        blocks = combined(roles, self.scheme.blocks[self.draws[0].members[0]])
-        if np.bincount(blocks).mean() < 4 * layout.n_classes:
-            return None
-        return np.stack([shuffled_within(blocks, self._shuffler(number)) for number in numbers])
 
 
 def _rebalanced(train: NDArray[np.bool_], labels: Indices, levels: Indices, n_classes: int) -> NDArray[np.bool_]:
@@ -255,18 +216,3 @@ def _without_unlike_flanks(
                 if (mask & of_class & (folds != trial_folds[stop])).any():
                     mask &= ~(of_class & (folds == trial_folds[stop]))
     return train
-
-
-def shuffled_within(blocks: Indices, rng: np.random.Generator) -> Indices:
-    """A random permutation that keeps every element in its block."""
-    sources = np.empty_like(blocks)
-    sources[np.argsort(blocks, kind="stable")] = np.argsort(blocks + rng.random(len(blocks)))
-    return sources
-
-
-def _shuffled_units(units: Indices | None, blocks: Indices, rng: np.random.Generator) -> Indices:
-    """For each trial, a trial of the unit whose label it takes."""
-    if units is None:
-        return shuffled_within(blocks, rng)
-    first = np.unique(units, return_index=True)[1]
-    return np.asarray(first[shuffled_within(blocks[first], rng)][units])

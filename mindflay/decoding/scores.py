@@ -11,22 +11,23 @@ from numpy.typing import NDArray
 from mindflay.decoding.analysis import (
     TRIAL_NUMBER,
     Job,
-    convergence_notes,
     design_of,
     engine_for,
     fitted_to,
+    fitting_notes,
     select_for_decoding,
     time_coordinate,
     trial_counts,
 )
-from mindflay.decoding.design import combined
+from mindflay.decoding.design import TESTS, combined
 from mindflay.decoding.engine import Engine, Measures, Totals
 from mindflay.decoding.folds import choose_scheme
 from mindflay.decoding.metrics import METRICS, Fold
+from mindflay.decoding.permutations import permuted_draws, shuffles_of_one_draw
 from mindflay.decoding.plans import Plan
 from mindflay.decoding.quality import measure_spread
 from mindflay.epochs import Epochs, describe_times, join_trials, same_times
-from mindflay.errors import DataError, listing
+from mindflay.errors import DataError, about, listing
 from mindflay.limits import require_memory
 from mindflay.neighbours import channel_neighbours
 from mindflay.results import WARNING_PREFIX
@@ -40,9 +41,9 @@ def _null(engine: Engine, plan: Plan, measures: Measures, numbers: range) -> Tot
     layout, learner = plan.draws[0].layout, engine.learner
     ample = layout.train.sum(axis=1).min() >= _LEAST_FOR_SHARED_SHRINKAGE * layout.n_classes
     reuses = not learner.plugin and (learner.task.model == "ridge" or (learner.task.model == "lda" and ample))
-    if reuses and (shuffles := plan.shuffles_within_folds(numbers)) is not None:
+    if reuses and (shuffles := shuffles_of_one_draw(plan, numbers)) is not None:
         return engine.score_shuffles(plan.draws[0], shuffles, measures)
-    return engine.score(plan.permuted(numbers), measures, len(numbers), plan.n_repeats)
+    return engine.score(permuted_draws(plan, numbers), measures, len(numbers), plan.n_repeats)
 
 
 def _measured(engine: Engine, plan: Plan, job: Job) -> xr.Dataset:
@@ -74,10 +75,11 @@ def _searchlight(engine: Engine, plan: Plan, job: Job, epochs: Epochs) -> xr.Dat
     return xr.concat(parts, "channel").assign_coords(epochs.channels.to_coords()).transpose(..., "channel", "time")
 
 
-def _decisions(engine: Engine, plan: Plan, epochs: Epochs, trials: NDArray[np.bool_]) -> xr.Dataset:
+def _decisions(values: NDArray[np.float64], plan: Plan, epochs: Epochs, trials: NDArray[np.bool_]) -> xr.Dataset:
     """``decision(trial, [class,] time)`` and each trial's ``truth``: its class's index, or its target."""
     design = plan.design
-    values = engine.decisions(plan.draws, len(design.rows))[trials]
+    trials = trials & (design.pools & TESTS > 0)
+    values = values[trials]
     truth = design.labels.astype(float) if design.targets is None else design.targets
     decision = (("trial", "class", "time"), values) if values.shape[1] > 1 else (("trial", "time"), values[:, 0])
     numbers = epochs.trials[TRIAL_NUMBER].to_numpy()[design.rows[trials]]
@@ -107,6 +109,7 @@ def _cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool) -> list[
     )
     engine = engine_for(epochs, plan, job, across=across, by_fold=by_subject)
     measured = _searchlight(engine, plan, job, epochs) if settings.mapping.searchlight else _measured(engine, plan, job)
+    decisions = engine.decisions(plan.draws, len(design.rows)) if settings.mapping.decisions else None
     folds, drawn, results = plan.scheme.assign(design), plan.draws[0].members[0], []
     for fold in range(measured.sizes["fold"]):
         trials = folds == fold if by_subject else folds >= 0
@@ -114,12 +117,12 @@ def _cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool) -> list[
         counts["n_trials"].values = np.bincount(design.labels[drawn[trials[drawn]]])
         result = measured.isel(fold=fold).merge(counts).assign(_quality(engine, plan, epochs, trials))
         result["validation"] = (), np.array(plan.scheme.describe(), dtype=object)
-        if settings.mapping.decisions:
-            result = result.merge(_decisions(engine, plan, epochs, trials))
+        if decisions is not None:
+            result = result.merge(_decisions(decisions, plan, epochs, trials))
         for name in ("time", "train_time", "test_time")[: 3 if across else 1]:
             result = result.assign_coords(time_coordinate(name, engine.features.times, epochs))
         chance = METRICS[str(settings.scoring.metric)].chance(len(design.classes))
-        notes = "\n".join(convergence_notes(engine))
+        notes = "\n".join(fitting_notes(engine))
         results.append(result.assign_attrs(metric=settings.scoring.metric, chance=chance, notes=notes))
     return results
 
@@ -133,7 +136,7 @@ def _pool(parts: Sequence[Epochs], sources: Sequence[str]) -> tuple[Epochs, list
     names = dict.fromkeys(name for part in parts for name in part.channels.names)
     common = [name for name in names if all(name in part.channels.names for part in parts)]
     if not common:
-        raise DataError(f"{listing(sources)} have no good channel in common. Give recordings of the same sensors.")
+        raise DataError(f"No good channel is shared by {listing(sources)}. Give recordings of the same sensors.")
     for part, source in zip(parts, sources, strict=True):
         if not same_times(part.times, parts[0].times):
             raise DataError(
@@ -150,7 +153,8 @@ def decode_subject(epochs: Epochs, job: Job, across: bool, tested: Epochs | None
     epochs, notes = select_for_decoding(epochs, job)
     is_test = None
     if tested is not None:
-        tested, test_notes = select_for_decoding(replace(tested, quota=epochs.quota), job)
+        with about("--test"):
+            tested, test_notes = select_for_decoding(replace(tested, quota=epochs.quota), job)
         is_test = np.arange(len(epochs) + len(tested)) >= len(epochs)
         epochs, pool_notes = _pool([epochs, tested], ["the training data", "--test"])
         notes += test_notes + pool_notes
@@ -160,6 +164,20 @@ def decode_subject(epochs: Epochs, job: Job, across: bool, tested: Epochs | None
     return _with_notes(result, notes + design_notes + scheme_notes)
 
 
+def _subject_quotas(parts: Sequence[Epochs], job: Job) -> tuple[int, ...]:
+    """Each subject is a test fold, so each must be decodable by itself, into the same classes."""
+    designs = []
+    for part in parts:
+        with about(part.subject):
+            designs.append(design_of(part, job)[0])
+        if designs[-1].classes != designs[0].classes:
+            raise DataError(
+                f"{part.subject} has classes {listing(designs[-1].classes)}, but {parts[0].subject} has "
+                f"{listing(designs[0].classes)}. Choose the common ones with --classes."
+            )
+    return tuple(design.quotas[0] for design in designs)
+
+
 def decode_across_subjects(subjects: Sequence[tuple[Epochs, list[str]]], job: Job, across: bool) -> list[xr.Dataset]:
     """Test on each subject a model trained on the others. ``subjects`` come from `select_for_decoding`."""
     names = [epochs.subject for epochs, _ in subjects]
@@ -167,15 +185,14 @@ def decode_across_subjects(subjects: Sequence[tuple[Epochs, list[str]]], job: Jo
         raise DataError("--leave-subject-out needs at least two subjects. Give more files.")
     require_memory(3.0 * sum(e.data.nbytes for e, _ in subjects), "The pooled study", "Use --decimate or --channels.")
     parts = [replace(epochs, metadata=epochs.metadata.assign(subject=epochs.subject)) for epochs, _ in subjects]
-    quotas = [epochs.quota for epochs in parts]
+    quotas = _subject_quotas(parts, job)
     pooled, notes = _pool(parts, names)
-    design, design_notes = design_of(replace(pooled, quota=quotas[0] and replace(quotas[0], trials=0)), job)
-    owners = column_codes(pooled, "subject")[design.rows]
-    limits = np.array([quota.trials if quota else len(owners) for quota in quotas])
-    design = replace(design, levels=combined(design.levels, owners), subject_quotas=(owners, limits))
+    design, design_notes = design_of(pooled, job)
+    owners = column_codes(pooled, "subject", design.rows)
+    design = replace(design, levels=combined(design.levels, owners), sources=owners, quotas=quotas)
     scheme, _ = choose_scheme(pooled, design, job.settings.validation)
     if scheme.n_folds != len(names):
-        raise DataError("--leave-subject-out needs every class in every subject. Choose common ones with --classes.")
+        raise DataError("Some subjects share trials, so they cannot be held out in turn. Give each recording once.")
     results = _cross_validate(pooled, Plan(design, scheme, job.settings.sampling, job.running.seed), job, across)
     shared = f"{WARNING_PREFIX}Subjects share training data, so a group test of these scores can be too liberal."
     return [

@@ -28,7 +28,7 @@ from mindflay.plugins.builtin.numpy_arrays import NumpyArrays
 REFERENCES = {
     "lda": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
     "logistic": LogisticRegression(tol=1e-9, max_iter=5000),
-    "svm": OneVsRestClassifier(SVC(kernel="linear", tol=1e-7)),
+    "svm": OneVsRestClassifier(SVC(kernel="linear", tol=1e-5)),  # Below that, libsvm can cycle for ever.
     "ridge": RidgeClassifier(),
 }
 

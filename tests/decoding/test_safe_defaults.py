@@ -12,6 +12,7 @@ import mindflay
 from mindflay import DataError, UsageError
 from mindflay.decoding.design import make_design
 from mindflay.decoding.folds import choose_scheme
+from mindflay.decoding.permutations import permuted_draws
 from mindflay.decoding.plans import Plan
 from mindflay.options import Selection
 from mindflay.options.decoding import SOLVERS, Mapping, Modelling, Sampling, Scoring, Settings, Validation
@@ -100,7 +101,7 @@ def test_every_plan_is_balanced_and_keeps_test_trials_out(counts, n_runs, averag
     epochs = epochs_of(rng.standard_normal((len(labels), 2, 8)), labels, metadata={"run": runs})
     plan = plan_of(epochs, Sampling(averages=averages), Validation(folds=3))
     try:
-        all_draws = [*plan.draws, *plan.permuted(range(2))]
+        all_draws = [*plan.draws, *permuted_draws(plan, range(2))]
     except DataError as error:
         assert averages and "too few trials" in str(error)
         return
