@@ -43,10 +43,6 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "mindflay",
 }
 _UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-_REMEDIES = {
-    "missing from": "The font lacks some characters of the names. Write an SVG, or set font.family in matplotlibrc.",
-    "constrained_layout": "The panels do not fit. Give a larger --width or --height, or draw less with --pick.",
-}
 
 log = logging.getLogger("mindflay")
 
@@ -78,13 +74,11 @@ def wrapped(text: object, width: int = 36) -> str:
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
+def _styled() -> Iterator[list[warnings.WarningMessage]]:
+    """Apply the style, and collect matplotlib's warnings, which mean nothing to a user of the shell."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        yield
-    for sign, remedy in _REMEDIES.items():
-        if any(sign in str(warning.message) for warning in caught):
-            log.warning("%s", remedy)
+        yield caught
 
 
 def _rows(panels: Sequence[Panel]) -> list[list[Panel]]:
@@ -139,6 +133,11 @@ def compose(
 def render(figure: Figure, kind: str, dpi: int) -> bytes:
     """The figure as a png, svg or pdf file."""
     sink = io.BytesIO()
-    with _styled():
+    with _styled() as caught:
         figure.savefig(sink, format=kind, dpi=dpi, metadata=_UNDATED[kind])
+    complaints = " ".join(str(warning.message) for warning in caught)
+    if "missing from" in complaints and kind != "svg":  # An SVG's viewer supplies its own fonts.
+        log.warning("The font lacks some characters of the names. Write an SVG, or set font.family in matplotlibrc.")
+    if "constrained_layout" in complaints:
+        log.warning("The panels do not fit. Give a larger --width or --height, or draw less with --pick.")
     return sink.getvalue()

@@ -93,6 +93,8 @@ def _draw_butterfly(
     if layout:
         top, part = part.subfigures(2, 1, height_ratios=[1, 1.35], squeeze=False).flat
         maps = [replace(measure.cut(**{dim: i}), label=moment(measure.data[dim], i)) for i in moments]
+        if len(maps) == 1:
+            top = top.subfigures(1, 3, squeeze=False)[0, 1]
         draw_heads(top, list(top.subplots(1, len(maps), squeeze=False)[0]), layout, maps, content)
     ax, values, x = part.add_subplot(), _values(measure), axis_of(measure.data[dim])[0]
     ax.plot(x, values.T, color="#888888", linewidth=0.4, alpha=0.6)
