@@ -188,10 +188,3 @@ def open_study(source: Source, reading: Reading, *, replay: bool = False) -> Stu
     if not isinstance(opened, Study):
         raise DataError(f"{_named(source)} holds a result, but this command needs recordings. Give it the epochs.")
     return opened
-
-
-def open_results(source: Source, reading: Reading) -> list[xr.Dataset]:
-    opened = open_inputs(source, reading)
-    if isinstance(opened, Study):
-        raise DataError(f"{_named(source)} holds recordings, but this command needs a result. Run an analysis first.")
-    return opened

@@ -62,8 +62,8 @@ class LinearLearner:
         edges = 100 * n_columns * sum(map(len, plan.folds))
         require_memory(
             4 * len(plan.folds) * n_columns**2 + 2 * one_fit + edges,
-            f"A model of {len(signals.inputs[0])} inputs × {len(signals.offsets)} lags",
-            "Use fewer lags or channels, or --decimate. Times are seconds.",
+            f"A model of {len(signals.inputs[0])} inputs × {len(signals.offsets)} lags and {n_outputs} outputs",
+            "Use fewer lags, output lags or channels, or --decimate. Times are seconds.",
         )
         self._jobs = job_count(setup.running.jobs) if setup.arrays.runs_in_threads else 1
         pieces = [

@@ -98,3 +98,16 @@ def test_workers_in_another_folder_find_the_stimuli(shell, tmp_path):
 def test_a_suffix_for_recordings_is_refused_before_any_input_is_read(shell):
     lines = shell("for command in trf fuse cluster-test; do mindflay $command absent.h5 -o r.h5; done", status=2).stderr
     assert lines.count("r.h5: This output cannot") == 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"model": "cca"}, {"model": "shrinkage"}, {"test_where": "run == 0"}, {"competing": "other", "windows": 1}],
+)
+def test_every_kind_of_fit_passes_over_a_bad_trial_and_a_bad_stretch(options):
+    fields = planted(lengths=[500] * 6) | {"other": planted(lengths=[500] * 6, seed=1)["sound"]}
+    fields["eeg"][0][:, 100:150] = fields["eeg"][3][:] = np.nan
+    epochs = epochs_of(metadata={"run": range(6)}, **fields)
+    markers = marker_table([2, 0], [1, 10], ["BAD", "BAD"]).assign(recording=[0, 3])
+    epochs = replace(epochs, trials=epochs.trials.assign(recording=range(6)), markers=markers)
+    assert fit(epochs, stimulus="sound", direction="backward", **options)["score"][0] > 0.8
