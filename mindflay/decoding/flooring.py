@@ -25,10 +25,12 @@ def cross_counts(*codes: Indices, shape: tuple[int, ...] | None = None) -> Indic
 
 
 def apportion(total: int, capacity: Indices) -> Indices:
-    """Share ``total`` in proportion to ``capacity``, exceeding none, and leaving none empty where it can."""
+    """Share ``total`` in proportion to ``capacity``, exceeding none, and leaving empty only the last that must be."""
     if total >= capacity.sum():
         return capacity
-    first = np.minimum(capacity, int(total >= np.count_nonzero(capacity)))
+    first = np.minimum(capacity, 1)
+    if total < first.sum():
+        return np.asarray(first * (first.cumsum() <= total))
     shares, remainders = np.divmod((total - first.sum()) * (capacity - first), (capacity - first).sum())
     shares[np.argsort(-remainders, kind="stable")[: total - first.sum() - shares.sum()]] += 1
     return np.asarray(first + shares)

@@ -115,10 +115,11 @@ class Plan:
 
     def _wanted(self, available: Indices) -> Indices:
         """(fold, class, level) trials to draw: each quota, shared among the folds."""
-        wanted = np.empty_like(available)
+        wanted = np.zeros_like(available)
         for (level, label), quota in np.ndenumerate(self.quotas):
-            # Starting at another fold for each level spreads small quotas over all the folds.
-            wanted[:, label, level] = np.roll(apportion(int(quota), np.roll(available[:, label, level], -level)), level)
+            # Ties go to the folds that have least of the class so far, which spreads small quotas over all of them.
+            order = np.argsort(wanted[:, label].sum(axis=1), kind="stable")
+            wanted[order, label, level] = apportion(int(quota), available[order, label, level])
         return wanted
 
     def _averages_in_fold(self, fold: int) -> int:
@@ -184,12 +185,19 @@ class Plan:
         design = self.design
         one_hot = labels[:, None] == np.arange(len(design.classes))
         fewest = np.minimum(train.astype(int) @ one_hot, test.astype(int) @ one_hot).min()
-        if fewest < (1 if design.targets is None else 3):
-            scarcest = design.counts.sum(axis=0).argmin()
+        if fewest >= (least := 1 if design.targets is None else 3):
+            return
+        scarcest = design.counts.sum(axis=0).argmin()
+        name, usable = design.classes[scarcest], self.quotas.sum(axis=0)[scarcest]
+        if usable < least * len(train):
             raise DataError(
-                f"'{design.classes[scarcest]}' has {self.quotas.sum(axis=0)[scarcest]} usable trials, too few for "
-                f"{len(train)} folds. Use fewer --folds, or leave such subjects out with `floor --min-trials`."
+                f"'{name}' has {usable} usable trials, too few for {len(train)} folds. "
+                "Use fewer --folds, or leave such subjects out with `floor --min-trials`."
             )
+        raise DataError(
+            f"The trials are spread so unevenly that a fold is left with {fewest} of a class or target to train or "
+            "test on. Use fewer --folds or other --groups, or widen the selection."
+        )
 
 
 def _rebalanced(train: NDArray[np.bool_], labels: Indices, levels: Indices, n_classes: int) -> NDArray[np.bool_]:

@@ -119,3 +119,8 @@ def test_a_column_may_be_empty_for_trials_without_a_label():
     labels = np.array(["a", "b", ""] * 20)
     epochs = subject(labels, item=np.where(labels == "", np.nan, np.arange(60) // 12))
     assert mindflay.decode(epochs, groups="item")["validation"].item() == "5 folds of whole values of item"
+
+
+def test_a_small_balanced_quota_reaches_every_fold():
+    floored = mindflay.floor(subject(alternating(80), side=np.arange(80) // 2 % 2), trials=5, balance="side")
+    assert mindflay.decode(floored, repeats=3)["n_trials"].values.tolist() == [[5, 5]]
