@@ -27,8 +27,8 @@ MODELS = {
 def erplab_loop(data, labels, repeats=100, folds=3):
     rng, classes = np.random.default_rng(0), np.unique(labels)
     size, correct = np.bincount(labels)[classes].min() // folds, np.zeros(data.shape[2])
-    for _ in range(repeats):
-        drawn = [rng.permutation(np.flatnonzero(labels == c))[: folds * size].reshape(folds, size) for c in classes]
+    for shift in rng.integers(folds * size, size=repeats):  # Neighbouring trials, as mindflay averages them.
+        drawn = [np.roll(np.flatnonzero(labels == c), shift)[: folds * size].reshape(folds, size) for c in classes]
         averages = 1e6 * data[np.stack(drawn, axis=1)].mean(axis=2)
         for fold, time in np.ndindex(folds, data.shape[2]):
             train = np.delete(averages[..., time], fold, axis=0).reshape(-1, data.shape[1])

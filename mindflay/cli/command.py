@@ -1,5 +1,6 @@
 """Turn a plain function into a subcommand, with its option groups, messages and error handling."""
 
+import ctypes
 import inspect
 import logging
 import signal
@@ -30,6 +31,7 @@ _SWITCHES = {
     "quiet": typer.Option("--quiet", "-q", help="Show only warnings and errors.", rich_help_panel="Output"),
     "debug": typer.Option("--debug", help="Show the traceback of an error.", rich_help_panel="Output"),
 }
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 log = logging.getLogger("mindflay")
 
 
@@ -113,6 +115,13 @@ def _spare_dask_import(values: dict[str, Any]) -> None:
         sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
 
 
+def _reuse_freed_memory() -> None:
+    """glibc hands each large array back to the kernel, and faulting the next one in costs a tenth of a run."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**28)
+
+
 def build_command(record: Command) -> Any:
     """Import a command's function, and spread its option groups into Typer options.
 
@@ -127,6 +136,7 @@ def build_command(record: Command) -> Any:
         with _errors_reported(record.name, debug), terminal.session(quiet), protecting_inputs():
             for plugin, failure in registry().failures.items():
                 log.warning("Plugin %s is left out (%s).", plugin, failure)
+            _reuse_freed_memory()
             if function.__module__.startswith("mindflay."):
                 _spare_dask_import(values)
             if "inputs" in values:

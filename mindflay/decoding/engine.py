@@ -22,7 +22,7 @@ Outcome = TypeVar("Outcome")
 Measures = dict[str, Callable[[Fold], Array]]
 Totals = dict[str, NDArray[np.float64]]
 
-_STEPS_SHARING_TEST_DATA = 32
+_STEPS_SHARING_TEST_DATA = 64
 _TRUTHS_AT_ONCE = 128
 
 

@@ -135,12 +135,16 @@ def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: A
         gains = channels.customary()[1]
     samples = np.empty((data.shape[2], len(rows), data.shape[1]), np.float32)
     factors, step = gains.astype(data.dtype)[:, None], max(1, _CACHE_ELEMENTS // data[0].size)
+    highest, lowest = np.full((2, *data.shape[1:]), [[[-np.inf]], [[np.inf]]], data.dtype)
     for start in range(0, len(rows), step):
         chunk = data[rows[start : start + step]]
         chunk -= offsets
         chunk *= factors
         samples[:, start : start + step] = chunk.transpose(2, 0, 1)
-    ranges = np.ptp(samples, axis=1)
+        for trial in chunk:
+            np.maximum(highest, trial, out=highest)
+            np.minimum(lowest, trial, out=lowest)
+    ranges = (highest - lowest).T
     notes = _artefact_notes(epochs, rows, some, ranges / gains)
     # A sample that all trials share, such as a one-point baseline, must be exactly 0, or its rounding is fitted.
     samples.transpose(0, 2, 1)[ranges <= 2**-22 * np.abs(samples[:, 0])] = 0

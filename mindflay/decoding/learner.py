@@ -79,7 +79,7 @@ class Learner:
         """Rough bytes that the solver works on for one step and draw."""
         n_folds, n_observations = layout.train.shape
         vectors = 8 * n_folds * n_truths * self.task.n_outputs * (n_observations + n_features)
-        matrices = 0 if self.task.model == "logistic" else 3 * n_folds * min(n_observations, n_features) ** 2
+        matrices = 0 if self.task.model == "logistic" else 2 * n_folds * min(n_observations, n_features) ** 2
         return int(4 * (2 * n_observations * n_features + vectors + matrices))
 
     def _prepare(self, x: Array, layout: Layout, scales: Array | None) -> tuple[TrainingSets, Array, Array]:

@@ -90,8 +90,8 @@ def _solve_dual(sets: TrainingSets, classes: list[_Class], between: Array, right
     centred = [[each.sets.centred(fold) for fold in folds] for each in classes]
     shrinkages = []
     for each, by_fold in zip(classes, centred, strict=True):
-        precision = each.precision
-        grams = [(rows * precision[:, fold, None, :]) @ rows.mT for fold, rows in enumerate(by_fold)]
+        scale = xp.sqrt(each.precision)
+        grams = [(z := rows * scale[:, fold, None, :]) @ z.mT for fold, rows in enumerate(by_fold)]
         norms = [xp.sum(xp.vecdot(gram, gram), axis=-1) / gram.shape[1] ** 2 for gram in grams]
         fourth_powers = [xp.mean(xp.linalg.diagonal(gram) ** 2, axis=-1) for gram in grams]
         shrinkages.append(each.shrinkage(xp.stack(norms, axis=1), xp.stack(fourth_powers, axis=1)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from mindflay.arrays import Array
 from mindflay.decoding.solvers.problem import Problem, Solution, signs
+from mindflay.decoding.training import project
 
 _TOLERANCE = 4e-6
 """Stop when the Newton decrement is this share of its first value, or of the objective's size."""
@@ -100,8 +101,8 @@ def fit(problem: Problem) -> Solution:
     scale, mean = problem.scale[:, :, None, :], sets.mean[:, :, None, :]
     n_batch, shape = sets.x.shape[0], (*scale.shape[:2], loss.wanted.shape[0], -1)
 
-    def times(rows: Array, matrices: Array) -> Array:
-        return xp.reshape(xp.reshape(rows, (n_batch, -1, rows.shape[-1])) @ matrices, shape)
+    def stacked(rows: Array) -> Array:
+        return xp.reshape(rows, (n_batch, -1, rows.shape[-1]))
 
     margins = xp.zeros((*shape[:3], sets.x.shape[1]), dtype=sets.x.dtype, device=sets.arrays.device)
     weights = direction = last_gradient = xp.zeros_like(margins[..., :1]) * scale
@@ -110,7 +111,7 @@ def fit(problem: Problem) -> Solution:
     last_decrement = first_decrement = active = xp.ones_like(margins[:, :, :1, :1])
     for iteration in range(_MOST_ITERATIONS):
         bias_gradient = xp.sum(residuals, axis=3, keepdims=True)
-        gradient = (times(residuals, sets.x) - bias_gradient * mean) * scale + penalty * weights
+        gradient = (xp.reshape(stacked(residuals) @ sets.x, shape) - bias_gradient * mean) * scale + penalty * weights
         curvature = loss.total_curvature(second)
         newton, bias_newton = _precondition(problem, gradient, curvature), bias_gradient / curvature
         decrement = _dot(xp, gradient, newton) + _dot(xp, bias_gradient, bias_newton)
@@ -126,7 +127,8 @@ def fit(problem: Problem) -> Solution:
         momentum = xp.where(active & (momentum * carried < 0.9 * decrement), momentum, 0.0)
         direction, bias_direction = momentum * direction - newton, momentum * bias_direction - bias_newton
         unscaled = direction * scale
-        change = times(unscaled, sets.x.mT) + (bias_direction - xp.vecdot(unscaled, mean)[..., None])
+        change = xp.reshape(project(xp, stacked(unscaled), sets.x), shape)
+        change += bias_direction - xp.vecdot(unscaled, mean)[..., None]
         along = penalty * _dot(xp, weights, direction), penalty * _dot(xp, direction, direction)
         step, margins, residuals, second = _line_search(
             loss, margins, change, second, momentum * carried - decrement, along, active

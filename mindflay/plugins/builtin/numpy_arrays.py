@@ -1,5 +1,7 @@
 """NumPy arrays for the batched solvers."""
 
+import ctypes
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,19 @@ from mindflay.arrays import Array, ArrayBackend
 
 # Below this order, the cost of one Python call for each matrix outweighs Cholesky's advantage.
 _SMALLEST_FOR_CHOLESKY = 40
+
+
+@cache
+def _posv(type_code: str) -> Any:
+    """LAPACK's Cholesky solver from SciPy's Cython interface. ``scipy.linalg.lapack`` holds the GIL, and this
+    does not, so threads factorise side by side."""
+    from scipy.linalg import cython_lapack  # Slow to import, and small jobs never need it.
+
+    capsule = cython_lapack.__pyx_capi__[{"f": "sposv", "d": "dposv"}[type_code]]
+    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(address)
 
 
 class NumpyArrays(ArrayBackend):
@@ -24,15 +39,17 @@ class NumpyArrays(ArrayBackend):
         """Cholesky in the arrays' own precision, where ``numpy.linalg.solve`` would do LU in double."""
         if matrices.shape[-1] < _SMALLEST_FOR_CHOLESKY:
             return np.linalg.solve(matrices, right_sides)
-        from scipy.linalg import get_lapack_funcs  # Slow to import, and small jobs never need it.
-
-        posv = get_lapack_funcs("posv", (matrices, right_sides))
-        solutions = np.empty(right_sides.shape, posv.dtype)
-        for index in np.ndindex(matrices.shape[:-2]):
-            _, solutions[index], failed = posv(matrices[index].T, right_sides[index], lower=True)
-            if failed:  # Rounding made a nearly singular matrix indefinite.
-                solutions[index] = np.linalg.solve(matrices[index], right_sides[index])
-        return solutions
+        dtype, (order, n_sides) = np.result_type(matrices, right_sides), right_sides.shape[-2:]
+        posv, solutions = _posv(dtype.char), np.array(right_sides.mT, dtype, order="C")
+        factor, failed = np.empty((order, order), dtype), ctypes.c_int()
+        size, count = ctypes.byref(ctypes.c_int(order)), ctypes.byref(ctypes.c_int(n_sides))
+        factor_at, solutions_at, stride = factor.ctypes.data, solutions.ctypes.data, order * n_sides * dtype.itemsize
+        for position, index in enumerate(np.ndindex(matrices.shape[:-2])):
+            factor[...] = matrices[index]
+            posv(b"L", size, count, factor_at, size, solutions_at + position * stride, size, ctypes.byref(failed))
+            if failed.value:  # Rounding made a nearly singular matrix indefinite.
+                solutions[index] = np.linalg.solve(matrices[index], right_sides[index]).T
+        return solutions.mT
 
     def add_to_diagonal(self, matrices: Array, values: Array) -> Array:
         np.einsum("...ii->...i", matrices)[...] += values
