@@ -7,32 +7,22 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.api.averages import amplitudes, checked_selection, condition_means, conditions
 from mindflay.api.subjects import map_subjects
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.options import Running, Selection
 from mindflay.options.clusters import Hypothesis
 from mindflay.results import WARNING_PREFIX, join_subjects
-from mindflay.selection import class_codes, column, require_equal_lengths, require_finite, select
+from mindflay.selection import column
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.study import Study
 
 _BLOCKED_Z = 4.0
 
 
-def _chosen(epochs: Epochs, selection: Selection) -> tuple[Epochs, list[str]]:
-    epochs, notes = select(epochs, selection)
-    require_equal_lengths(epochs)
-    require_finite(epochs)
-    if not epochs.data.any():
-        raise DataError("Every sample is zero. Export it again, or leave the file out.")
-    return epochs, notes
-
-
 def _classes(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tuple[str, ...]]:
-    if not (selection.classes or selection.label or epochs.trials["event"].any()):
-        return np.zeros(len(epochs), np.intp), ("all",)
-    codes, names = class_codes(epochs, selection.label, selection.classes)
+    codes, names = conditions(epochs, selection)
     if len(names) > 1 and not selection.classes:
         raise UsageError(f"Name the conditions to compare with --contrast A,B. There are: {listing(names)}.")
     if empty := [name for code, name in enumerate(names) if code not in codes]:
@@ -40,21 +30,10 @@ def _classes(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tu
     return codes, names
 
 
-def _amplitudes(values: NDArray[np.floating], dims: list[str], epochs: Epochs) -> xr.DataArray:
-    units = set(epochs.channels.units)
-    coords = epochs.channels.to_coords() | {"time": ("time", epochs.times, {"units": epochs.time_unit})}
-    attrs = {"long_name": "amplitude", "units": units.pop() if len(units) == 1 else "see channel_unit"}
-    return xr.DataArray(values, coords, [*dims, "channel", "time"], "amplitude", attrs)
-
-
 def _averages(epochs: Epochs, selection: Selection) -> xr.Dataset:
-    epochs, notes = _chosen(epochs, selection)
+    epochs, notes = checked_selection(epochs, selection)
     codes, names = _classes(epochs, selection)
-    weights = (codes == np.arange(len(names))[:, None]) * np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
-    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(epochs.data.dtype)
-    means = _amplitudes(np.tensordot(weights, epochs.data, 1)[None], [OBSERVATION, "condition"], epochs)
-    labels = {OBSERVATION: np.array([epochs.subject], dtype=object), "condition": np.array(names, dtype=object)}
-    means = means.assign_coords(labels)
+    means = condition_means(epochs, codes, names).expand_dims({OBSERVATION: np.array([epochs.subject], dtype=object)})
     return (
         (means if selection.classes else means.squeeze("condition", drop=True))
         .to_dataset()
@@ -80,11 +59,11 @@ def _runs_in_blocks(values: NDArray[np.float64]) -> bool:
 
 
 def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sample:
-    epochs, notes = _chosen(epochs, selection)
+    epochs, notes = checked_selection(epochs, selection)
     if epochs.is_average:
         raise DataError("One subject's averages have no spread to test. Give several subjects, or the epochs.")
     names = np.array([f"trial {i + 1}" for i in range(len(epochs))], dtype=object)
-    data = _amplitudes(epochs.data, [OBSERVATION], epochs).assign_coords({OBSERVATION: names})
+    data = amplitudes(epochs.data, [OBSERVATION], epochs).assign_coords({OBSERVATION: names})
     groups: tuple[str, ...] = ()
     if hypothesis.covariate:
         values = pd.to_numeric(column(epochs, hypothesis.covariate), errors="coerce").to_numpy(float)

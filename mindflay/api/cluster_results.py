@@ -59,7 +59,7 @@ def _variable(result: xr.Dataset, hypothesis: Hypothesis) -> str:
     return str(result[name].attrs.get("contrast_variable", name)) if hypothesis.contrast else name
 
 
-def _picked(result: xr.Dataset, dims: list[str], picks: Mapping[str, Any]) -> xr.Dataset:
+def pick_labels(result: xr.Dataset, dims: list[str], picks: Mapping[str, Any]) -> xr.Dataset:
     for wanted, label in picks.items():
         if (dim := match_name(wanted, dims)) is None:
             raise UsageError(unknown("dimension", wanted, dims))
@@ -87,7 +87,7 @@ def _in_seconds(result: xr.Dataset, dim: str, reading: Reading) -> xr.Dataset:
     return result.assign_coords({dim: (dim, times, attrs)}).assign_attrs(notes="\n".join(notes))
 
 
-def _selected(result: xr.Dataset, name: str, selection: Selection, reading: Reading) -> xr.Dataset:
+def select_from_result(result: xr.Dataset, name: str, selection: Selection, reading: Reading) -> xr.Dataset:
     if selection.label or selection.where or selection.classes:
         raise UsageError("--label, --classes and --where are for recordings. For a result, use --contrast or --pick.")
     axes = [str(dim) for dim in result[name].dims if str(dim).endswith(("time", "lag"))]
@@ -136,8 +136,8 @@ def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, r
         result = xr.Dataset(result[[name, *companions]].data_vars, attrs=attrs | {"main_variable": name})
         unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
         names = np.array([as_name(subject) for subject in result[OBSERVATION].values], dtype=object)
-        result = _picked(result.assign_coords(unlabelled | {OBSERVATION: names}), dims, hypothesis.pick or {})
-        result = _selected(result, name, selection, reading)
+        result = pick_labels(result.assign_coords(unlabelled | {OBSERVATION: names}), dims, hypothesis.pick or {})
+        result = select_from_result(result, name, selection, reading)
         if hypothesis.contrast:
             result = _contrasted(result, [dim for dim in dims if dim in result[name].dims], hypothesis.contrast)
         return result

@@ -12,7 +12,6 @@ from mindflay.api.cluster_subjects import with_second_factor, without_excluded
 from mindflay.channels import Channels
 from mindflay.errors import UsageError
 from mindflay.io.adjacency import neighbours_of
-from mindflay.io.discovery import expand
 from mindflay.io.inputs import Source, open_inputs, paths_in
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.clusters import Correction, Hypothesis
@@ -26,13 +25,9 @@ Opened = Study | list[xr.Dataset]
 
 
 def _open(source: Source, reading: Reading) -> Opened:
-    """`open_inputs`, with standard input kept in its place, since a contrast has a direction."""
     if isinstance(source, xr.DataArray):
         return [source.to_dataset(name=source.name or "values")]
-    opened, paths = open_inputs(source, reading), paths_in(source)
-    if isinstance(opened, list) and "-" in paths:
-        opened.insert(len(expand(paths[: paths.index("-")])), opened.pop(0))
-    return opened
+    return open_inputs(source, reading)
 
 
 def _short(labels: list[str]) -> list[str]:

@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from mindflay.api.cluster_results import _picked, _selected, source_of
+from mindflay.api.averages import checked_selection, condition_means, conditions
+from mindflay.api.cluster_results import pick_labels, select_from_result, source_of
 from mindflay.api.files import one_result
 from mindflay.epochs import Epochs
 from mindflay.errors import UsageError, about, listing, unknown
-from mindflay.io.discovery import expand
 from mindflay.io.inputs import Source, open_inputs, paths_in
 from mindflay.io.safety import check_output, writing_file
 from mindflay.limits import require_memory
@@ -36,19 +36,8 @@ def _quota_counts(epochs: Epochs) -> xr.Dataset:
 
 
 def _erps(epochs: Epochs, selection: Selection) -> xr.Dataset:
-    """``amplitude(condition, channel, time)``. Averages count by the trials that they hold."""
-    from mindflay.api.cluster_recordings import _amplitudes, _chosen
-    from mindflay.selection import class_codes
-
-    epochs, notes = _chosen(epochs, selection)
-    is_labelled = selection.label or selection.classes or epochs.trials["event"].any() or epochs.markers is not None
-    unlabelled = np.zeros(len(epochs), np.intp), ("all trials",)
-    codes, names = class_codes(epochs, selection.label, selection.classes) if is_labelled else unlabelled
-    weights = (codes == np.arange(len(names))[:, None]) * np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
-    totals = weights.sum(axis=1, keepdims=True)
-    shares = (weights / np.where(totals, totals, np.nan)).astype(epochs.data.dtype)
-    means = _amplitudes(np.tensordot(shares, epochs.data, 1), ["condition"], epochs)
-    means = means.assign_coords(condition=np.array(names, dtype=object))
+    epochs, notes = checked_selection(epochs, selection)
+    means = condition_means(epochs, *conditions(epochs, selection))
     return means.to_dataset().assign_attrs(analysis="averages", main_variable="amplitude", notes="\n".join(notes))
 
 
@@ -97,13 +86,13 @@ def _narrowed(result: xr.Dataset, content: Content, selection: Selection, readin
     drawable = [str(key) for key, values in result.data_vars.items() if values.dtype.kind in "fiu" and values.size]
     if name not in drawable:
         raise UsageError(unknown("variable to draw", name, drawable))
-    result = _selected(result, name, selection, reading)
+    result = select_from_result(result, name, selection, reading)
     for wanted, label in (content.pick or {}).items():
         if (dim := match_name(wanted, map(str, result.dims))) is None:
             raise UsageError(unknown("dimension", wanted, result.dims))
         # Picked by its index, so that the label stays for titles and units.
         indices = xr.Dataset({"index": (dim, np.arange(result.sizes[dim]))}, {dim: result[dim].variable})
-        result = result.isel({dim: int(_picked(indices, [dim], {dim: label})["index"])})
+        result = result.isel({dim: int(pick_labels(indices, [dim], {dim: label})["index"])})
     return result
 
 
@@ -119,8 +108,6 @@ def named_results(
         opened, selection = [_describe_study(opened, content, selection, running)], Selection()
         if len(paths := paths_in(source)) == 1 and paths[0].endswith(".mfs"):
             opened[0].encoding["source"] = paths[0]
-    elif "-" in (paths := paths_in(source)):
-        opened.insert(len(expand(paths[: paths.index("-")])), opened.pop(0))
     if len(opened) > 1 and len(names) <= 1 and _are_one_study(opened):
         opened = [one_result(opened)]
     names = names or (_default_names(opened) if len(opened) > 1 else [""])

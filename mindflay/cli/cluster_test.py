@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from mindflay.cli import terminal
-from mindflay.cli.command import Inputs, require_result_suffix
-from mindflay.cli.output import Output
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import ResultOutput
 from mindflay.options import Reading, Running, Selection
 from mindflay.options.clusters import Correction, Hypothesis
 
@@ -71,7 +71,7 @@ def run(
     selection: Selection,
     reading: Reading,
     running: Running,
-    output: Output,
+    output: ResultOutput,
 ) -> None:
     """Test results, recordings or score tables by permutation, corrected for multiple comparisons.
 
@@ -83,5 +83,4 @@ def run(
     """
     from mindflay.api.cluster_test import cluster_test
 
-    require_result_suffix(output.output)
     output.deliver(cluster_test(inputs, hypothesis, correction, selection, reading, running), summarise)

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field, fields
-from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
@@ -98,14 +97,6 @@ def _errors_reported(command: str, debug: bool) -> Iterator[None]:
             message = f"Unexpected {type(error).__name__}: {error}. Run again with --debug, and report it."
         terminal.show_error(command, message)
         raise typer.Exit(getattr(error, "exit_status", 1)) from None
-
-
-def require_result_suffix(output: Path | None) -> None:
-    """Refuse an output whose format holds only recordings, before an analysis is run for nothing."""
-    from mindflay.io.formats import writer_for
-
-    if output and output.suffix.lower() != ".mfs":
-        writer_for(output, "write_result")
 
 
 def _spare_dask_import(values: dict[str, Any]) -> None:

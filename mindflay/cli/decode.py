@@ -1,7 +1,7 @@
 """``mindflay decode``."""
 
 from mindflay.cli.command import Inputs
-from mindflay.cli.output import Output
+from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import summarise_scores
 from mindflay.options import Computing, Distributing, Reading, Selection
 from mindflay.options.decoding import Mapping, Modelling, Sampling, Scoring, Validation
@@ -19,7 +19,7 @@ def run(
     reading: Reading,
     computing: Computing,
     running: Distributing,
-    output: Output,
+    output: ResultOutput,
 ) -> None:
     """Decode each time point, cross-validated.
 

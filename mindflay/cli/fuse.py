@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mindflay.cli import terminal
-from mindflay.cli.command import Inputs, require_result_suffix
-from mindflay.cli.output import Output
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import ResultOutput
 from mindflay.options import Computing, Reading, Running, Selection
 from mindflay.options.fusion import Fitting, Fusion
 
@@ -70,7 +70,7 @@ def run(
     reading: Reading,
     computing: Computing,
     running: Running,
-    output: Output,
+    output: ResultOutput,
 ) -> None:
     """Find components shared by subjects and modalities, by coupled generator decomposition.
 
@@ -81,6 +81,5 @@ def run(
     """
     from mindflay.api.fuse import fuse
 
-    require_result_suffix(output.output)
     result = fuse(inputs, options, fitting, selection, reading, computing, running, test=test or None)
     output.deliver(result, summarise)

@@ -1,7 +1,7 @@
 """``mindflay generalize``."""
 
 from mindflay.cli.command import Inputs
-from mindflay.cli.output import Output
+from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import summarise_scores
 from mindflay.options import Computing, Distributing, Reading, Selection
 from mindflay.options.decoding import Modelling, Sampling, Scoring, Validation
@@ -18,7 +18,7 @@ def run(
     reading: Reading,
     computing: Computing,
     running: Distributing,
-    output: Output,
+    output: ResultOutput,
 ) -> None:
     """Train at each time and test at every time. The diagonal is the curve of `decode`.
 

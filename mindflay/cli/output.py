@@ -70,3 +70,15 @@ class Output(Options):
             write_stream(content, sink)
         elif not self.output:
             log.info("Nothing was saved. Add -o FILE, or pipe this into another command.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultOutput(Output):
+    """Also refuses a format that holds only recordings, before an analysis is run for nothing."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output and self.output.suffix.lower() != ".mfs":
+            from mindflay.io.formats import writer_for
+
+            writer_for(self.output, "write_result")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
-from mindflay.cli.output import Output
+from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import format_time
 from mindflay.options import Computing, Distributing, Reading, Selection
 from mindflay.options.decoding import Modelling, Sampling
@@ -43,7 +43,7 @@ def run(
     reading: Reading,
     computing: Computing,
     running: Distributing,
-    output: Output,
+    output: ResultOutput,
 ) -> None:
     """Turn a linear decoder's filters into activation patterns, in the sensors' own units.
 

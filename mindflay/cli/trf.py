@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mindflay.cli import terminal
-from mindflay.cli.command import Inputs, require_result_suffix
-from mindflay.cli.output import Output
+from mindflay.cli.command import Inputs
+from mindflay.cli.output import ResultOutput
 from mindflay.errors import UsageError
 from mindflay.io.safety import reading_file
 from mindflay.options import Computing, Distributing, Reading
@@ -101,7 +101,7 @@ def run(
     reading: Reading,
     computing: Computing,
     running: Distributing,
-    output: Output,
+    output: ResultOutput,
 ) -> None:
     """Fit forward and backward stimulus-response models, and decode attention.
 
@@ -111,7 +111,6 @@ def run(
     """
     from mindflay.api.trf import trf
 
-    require_result_suffix(output.output)
     if output.output and saving.save_model and output.output.resolve() == saving.save_model.resolve():
         raise UsageError("--save-model and --output name the same file. Give each its own.")
     groups = (fields, regression, validation, training, attention, saving, flags, reading, computing, running)

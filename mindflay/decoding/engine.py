@@ -91,7 +91,8 @@ class Engine:
         else:
             pieces = [fitted.decide(fold, arrays.xp.take(x, arrays.asarray(np.flatnonzero(tested)), axis=2))]
         for piece in pieces:
-            by_row = arrays.xp.reshape(piece, (*piece.shape[:-3], -1, task.n_outputs, piece.shape[-1]))
+            single = arrays.xp.astype(piece, arrays.xp.float32, copy=False)
+            by_row = arrays.xp.reshape(single, (*piece.shape[:-3], -1, task.n_outputs, piece.shape[-1]))
             yield class_scores(arrays, by_row, task.n_classes, self.learner.modelling.coding)
 
     def _measure(self, block: Block, x: Array, measures: Measures, truths: NDArray[Any] | None = None) -> Totals:

@@ -15,8 +15,8 @@ from mindflay.options.decoding import Modelling
 from mindflay.results import WARNING_PREFIX
 
 _CACHE_ELEMENTS = 2**16
-_IMPRECISE, _BROKEN = 2e4, 1e8
-"""Multiples of a channel's usual deviation from which one sample costs single precision its accuracy, or overflows."""
+_BEYOND_SINGLE, _SUSPECT, _BROKEN = 1e3, 2e4, 1e8
+"""Multiples of a channel's usual deviation at which a sample calls for double precision, a warning, or a refusal."""
 
 
 def _require_rate(epochs: Epochs, flag: str) -> float:
@@ -50,7 +50,7 @@ def band_power(epochs: Epochs, low: float, high: float) -> Epochs:
 
 @dataclass(frozen=True)
 class Features:
-    """``samples`` is (time, trial, channel) float32 on the backend: the data less each channel's mean, times
+    """``samples`` is (time, trial, channel) on the backend: the data less each channel's mean, times
     ``gains``. The features at step i are samples i to i + ``width`` − 1, channel by channel."""
 
     arrays: ArrayBackend
@@ -81,9 +81,11 @@ class Features:
         if owners is None:
             rows = xp.take(samples, self.arrays.asarray(draws.members[:, places].ravel()), axis=1)
         else:
-            shares = np.zeros((len(draws.members), len(draws.layout.labels), samples.shape[1]), np.float32)
+            shares = np.zeros((len(draws.members), len(draws.layout.labels), samples.shape[1]))
             shares[np.arange(len(shares))[:, None], owners, draws.members] = 1 / np.bincount(owners)[owners]
-            rows = self.arrays.asarray(shares[:, places].reshape(-1, samples.shape[1])) @ samples
+            rows = (
+                xp.astype(self.arrays.asarray(shares[:, places].reshape(-1, samples.shape[1])), samples.dtype) @ samples
+            )
         if self.width > 1:
             rows = xp.stack([rows[lag : lag + len(steps)] for lag in range(self.width)], axis=-1)
         return xp.reshape(rows, (len(steps), len(draws.members), -1, self.n_features))
@@ -99,13 +101,10 @@ def _window_width(epochs: Epochs, window: Any) -> int:
     return width
 
 
-def _artefact_notes(epochs: Epochs, rows: Indices, some: NDArray[Any], ranges: NDArray[Any]) -> tuple[str, ...]:
-    """Flag the worst sample. ``some`` are a few trials, and ``ranges`` (time, channel) span all of them."""
-    few = some[:, :, :: max(1, some.shape[2] // 16)]
-    usual = np.median(np.abs(few - np.median(few, axis=(0, 2), keepdims=True)), axis=(0, 2))
-    sizes = ranges / np.where(usual > 0, usual, np.inf)
+def _artefact_notes(epochs: Epochs, rows: Indices, sizes: NDArray[Any]) -> tuple[str, ...]:
+    """Flag the worst sample. ``sizes`` are (time, channel) ranges over trials, in usual deviations."""
     time, channel = np.unravel_index(np.argmax(sizes), sizes.shape)
-    if sizes[time, channel] < _IMPRECISE:
+    if sizes[time, channel] < _SUSPECT:
         return ()
     values = epochs.data[rows, channel, time]
     trial = rows[np.argmax(np.abs(values - np.median(values)))] + 1
@@ -115,7 +114,26 @@ def _artefact_notes(epochs: Epochs, rows: Indices, some: NDArray[Any], ranges: N
     )
     if not sizes[time, channel] < _BROKEN:
         raise DataError(f"{found}, which no model can be fitted to. Reject such trials, or check the files' units.")
-    return (f"{WARNING_PREFIX}{found}, which makes the fits imprecise there. Reject such trials.",)
+    return (f"{WARNING_PREFIX}{found}, so it dominates the models there. Reject such trials.",)
+
+
+def _time_major(
+    data: NDArray[Any], rows: Indices, offsets: NDArray[Any], gains: NDArray[Any], dtype: type
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """(time, trial, channel) of (data − offsets) · gains, and its (time, channel) range over trials."""
+    samples: NDArray[Any] = np.empty((data.shape[2], len(rows), data.shape[1]), dtype)
+    working, step = np.result_type(data.dtype, dtype), max(1, _CACHE_ELEMENTS // data[0].size)
+    offsets, factors = offsets.astype(working), gains.astype(working)[:, None]
+    highest, lowest = np.full((2, *data.shape[1:]), [[[-np.inf]], [[np.inf]]], working)
+    for start in range(0, len(rows), step):
+        chunk = data[rows[start : start + step]].astype(working, copy=False)
+        chunk -= offsets
+        chunk *= factors
+        samples[:, start : start + step] = chunk.transpose(2, 0, 1)
+        for trial in chunk:
+            np.maximum(highest, trial, out=highest)
+            np.minimum(lowest, trial, out=lowest)
+    return samples, (highest - lowest).T
 
 
 def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: ArrayBackend) -> Features:
@@ -123,7 +141,7 @@ def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: A
     unchanged by a shift, and scaling is fitted afresh on each training fold."""
     data, channels = epochs.data, epochs.channels
     some = data[rows[:: max(1, len(rows) // 16)]].astype(np.float64)
-    offsets = some.mean(axis=(0, 2))[:, None].astype(data.dtype)
+    offsets = some.mean(axis=(0, 2))[:, None]
     if modelling.scale != "none":
         spread = np.abs(some - offsets).mean(axis=(0, 2))
         gains = 2.0 ** -np.round(np.log2(np.where(spread > 0, spread, 1)))
@@ -133,19 +151,15 @@ def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: A
         )
     else:
         gains = channels.customary()[1]
-    samples = np.empty((data.shape[2], len(rows), data.shape[1]), np.float32)
-    factors, step = gains.astype(data.dtype)[:, None], max(1, _CACHE_ELEMENTS // data[0].size)
-    highest, lowest = np.full((2, *data.shape[1:]), [[[-np.inf]], [[np.inf]]], data.dtype)
-    for start in range(0, len(rows), step):
-        chunk = data[rows[start : start + step]]
-        chunk -= offsets
-        chunk *= factors
-        samples[:, start : start + step] = chunk.transpose(2, 0, 1)
-        for trial in chunk:
-            np.maximum(highest, trial, out=highest)
-            np.minimum(lowest, trial, out=lowest)
-    ranges = (highest - lowest).T
-    notes = _artefact_notes(epochs, rows, some, ranges / gains)
+    samples, ranges = _time_major(data, rows, offsets, gains, np.float32)
+    few = some[:, :, :: max(1, some.shape[2] // 16)]
+    centres = np.median(few, axis=(0, 2))[:, None]
+    usual = np.median(np.abs(few - centres), axis=(0, 2))
+    sizes = ranges / gains / np.where(usual > 0, usual, np.inf)
+    notes = _artefact_notes(epochs, rows, sizes)
+    if sizes.max() > _BEYOND_SINGLE:
+        del samples
+        samples, ranges = _time_major(data, rows, centres, gains, np.float64)
     # A sample that all trials share, such as a one-point baseline, must be exactly 0, or its rounding is fitted.
     samples.transpose(0, 2, 1)[ranges <= 2**-22 * np.abs(samples[:, 0])] = 0
     width = _window_width(epochs, modelling.window)

@@ -87,8 +87,8 @@ class Learner:
 
         The origin only guards precision: every model and transform is centred on its own fold afterwards.
         """
-        xp, trained = self.arrays.xp, layout.train.any(axis=0)
-        origin = self.arrays.asarray((trained / trained.sum()).astype(np.float32)[None]) @ x
+        xp, trained = self.arrays.xp, layout.train.any(axis=0, keepdims=True)
+        origin = xp.astype(self.arrays.asarray(trained / trained.sum()), x.dtype) @ x
         sets = TrainingSets(self.arrays, x - origin, layout.train)
         scale_free = self.task.model == "lda" and not (self.plugin or self.modelling.pca)
         if scales is None and (self.modelling.scale == "none" or scale_free):
@@ -141,6 +141,12 @@ class Learner:
                 by_channel = mean.reshape(len(x), 1, self.task.n_channels, -1)
                 mean = np.broadcast_to(by_channel.mean(axis=-1, keepdims=True), by_channel.shape).reshape(mean.shape)
             transform = replace(transform, mean=mean)
-            decide = plugin.call(plugin.fit, self.task, transform(x[:, train]), layout.truth[train], self.task)
+            decide = plugin.call(
+                plugin.fit,
+                self.task,
+                transform(x[:, train]).astype(np.float32, copy=False),
+                layout.truth[train],
+                self.task,
+            )
             folds.append((transform, decide))
         return FittedPlugin(plugin, self.task, folds, n_steps)

@@ -79,7 +79,9 @@ class PluginModel:
             raise self._failure(task, f"failed ({type(error).__name__}: {error})") from error
 
     def decisions(self, decide: Decide, z: NDArray[np.float32], task: Task) -> NDArray[np.float32]:
-        decisions: NDArray[np.float32] = self.call(lambda: np.asarray(decide(z), dtype=np.float32), task)
+        decisions: NDArray[np.float32] = self.call(
+            lambda: np.asarray(decide(z.astype(np.float32, copy=False)), dtype=np.float32), task
+        )
         if decisions.shape != (expected := (*z.shape[:2], task.n_outputs)):
             raise self._failure(task, f"returned shape {decisions.shape}, not (batch, trial, output) = {expected}")
         if not np.isfinite(decisions).all():

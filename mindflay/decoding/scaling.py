@@ -22,7 +22,7 @@ def channel_scale(features: Features, draws: Draws) -> Array:
         x = xp.astype(single.observe(range(start, min(start + step, n_times)), draws), xp.float64)
         first, second = first + xp.sum(x, axis=0), second + xp.sum(x * x, axis=0)
     shares = arrays.asarray(train / (n_times * train.sum(axis=1, keepdims=True)))
-    variance = xp.astype(shares @ second - (shares @ first) ** 2, xp.float32)
+    variance = xp.astype(shares @ second - (shares @ first) ** 2, single.samples.dtype)
     return xp.repeat(xp.sqrt(reciprocal(arrays, variance)), features.width, axis=-1)
 
 

@@ -33,6 +33,11 @@ class TrainingSets:
         """Whether observations are fewer than features, which makes the dual form the smaller."""
         return bool(self.train.sum(axis=1).max() < self.x.shape[2])
 
+    @property
+    def rounding(self) -> float:
+        """Relative error that a sum over observations can carry."""
+        return 100 * float(self.arrays.xp.finfo(self.x.dtype).eps)
+
     @cached_property
     def counts(self) -> Array:
         """(fold, 1)."""
@@ -57,7 +62,7 @@ class TrainingSets:
         """(batch, fold, feature), dividing by n; exactly 0 where it is only rounding."""
         mean_square = self.shares @ self.squares
         variance = mean_square - self.mean**2
-        return self.arrays.xp.where(variance > 1e-5 * mean_square, variance, 0.0)
+        return self.arrays.xp.where(variance > self.rounding * mean_square, variance, 0.0)
 
     def take(self, fold: int) -> Array:
         """(batch, training observation, feature)."""

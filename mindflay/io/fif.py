@@ -107,7 +107,9 @@ def write(epochs: Epochs, path: Path) -> None:
 def write_result(result: xr.Dataset, path: Path) -> None:
     """Write channel × time maps as averages: one for each contrast, averaged over subjects."""
     maps = result[result.attrs["main_variable"]]
-    if not {"channel", "time"} <= set(maps.dims) or maps.sizes["time"] < 2:
+    if maps.sizes.get("time") == 1:
+        raise UsageError("FIF needs at least two times, to tell the sampling rate. Write .nc instead.")
+    if not {"channel", "time"} <= set(maps.dims):
         raise UsageError(f"FIF holds channel × time maps, but '{maps.name}' has {maps.dims}. Write .nc instead.")
     n_subjects = maps.sizes.get("subject", 1)
     if "subject" in maps.dims:

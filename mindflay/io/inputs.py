@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -73,12 +74,16 @@ def _completed(study: Study, reading: Reading) -> Study:
 
 
 def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool) -> list[Opened]:
-    opened = [_open_standard_input(replay)] if "-" in inputs else []
-    recordings = []
-    for file in expand([entry for entry in inputs if entry != "-"]):
-        if not file.exists():
+    opened, recordings = [], []
+    files: list[Path | None] = list(expand([entry for entry in inputs if entry != "-"]))
+    if "-" in inputs:  # It keeps its place, since a contrast has a direction.
+        files.insert(len(expand(inputs[: inputs.index("-")])), None)
+    for file in files:
+        if file is None:
+            opened.append(_open_standard_input(replay))
+        elif not file.exists():
             raise DataError(f"{file}: It is a link to a file that is not there. Fetch or restore that file.")
-        if not file.is_file():  # A named pipe, or the shell's <(command).
+        elif not file.is_file():  # A named pipe, or the shell's <(command).
             opened.append(_open_pipe(file.open("rb"), str(file), replay))
         elif file.suffix.lower() == SUFFIX or first_bytes(file).startswith(MAGIC):
             opened.append(_open_stream(partial(io.open, file, "rb"), str(file)))

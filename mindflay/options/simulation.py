@@ -18,7 +18,7 @@ class Simulation(Options):
     sfreq: float = option(100.0, "Sampling rate.", metavar="HZ", above=0)
     tmin: float = option(-0.2, "Start of each epoch.", metavar="SECONDS")
     tmax: float = option(0.8, "End of each epoch.", metavar="SECONDS")
-    effect: float = option(1.5, "Size of the effect at its best channel; 0 gives pure noise.", metavar="µV", minimum=0)
+    effect: float = option(2.5, "Size of the effect at its best channel; 0 gives pure noise.", metavar="µV", minimum=0)
     onset: float = option(0.2, "Start of the effect.", metavar="SECONDS")
     offset: float = option(0.5, "End of the effect.", metavar="SECONDS")
     code: str = option(

@@ -160,3 +160,17 @@ def test_priming_gives_the_published_values(data, model, mean):
     assert float(curve.sel(time=slice(0.299, 0.501)).mean()) == pytest.approx(mean, abs=0.001)
     epochs = mne.read_epochs(data / "priming" / "subject04-epo.fif", verbose=False)
     np.testing.assert_allclose(mindflay.decode(epochs, model=model)["score"][0], curve, atol=0.002)
+
+
+@pytest.mark.parametrize("size", [3e2, 1e4, 1e7])
+@pytest.mark.parametrize(
+    ("model", "backend"), [*((model, "numpy") for model in ("lda", "logistic", "ridge")), ("lda", "torch")]
+)
+def test_an_extreme_artefact_costs_no_precision(model, backend, size):
+    data, labels = planted(n_times=4, effect=0.6)
+    data[7, :3] *= size
+    data = data.astype(np.float32)
+    theirs = reference_curve(make_pipeline(StandardScaler(), REFERENCES[model]), data.astype(float), labels)
+    np.testing.assert_allclose(
+        mindflay.decode(data, labels, model=model, backend=backend)["score"][0], theirs, atol=0.007
+    )

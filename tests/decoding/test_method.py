@@ -117,7 +117,7 @@ def test_erplab_preset_matches_svc_on_the_same_averages(coding):
     confusion = np.zeros((4, 4, 30))
     for fold, time in np.ndindex(3, 30):
         train, signs = np.delete(averages, fold, 0)[..., time].reshape(8, 12), np.tile(codes, 2)
-        machines = [SVC(kernel="linear", tol=1e-7).fit(train[row != 0], row[row != 0]) for row in signs]
+        machines = [SVC(kernel="linear", tol=1e-5).fit(train[row != 0], row[row != 0]) for row in signs]
         decisions = np.array([machine.decision_function(averages[fold, :, :, time]) for machine in machines])
         losses = (np.abs(codes)[:, None] * np.maximum(0, 1 - codes[:, None] * decisions[..., None])).sum(axis=0)
         confusion[np.arange(4), losses.argmin(axis=1), time] += 1 / 3

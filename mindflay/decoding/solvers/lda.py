@@ -122,7 +122,7 @@ def fit(problem: Problem) -> Solution:
     deviations = means - centre
     between = (priors[:, None, :] @ deviations**2)[:, :, 0]
     # Class means that differ only by rounding must not count as a difference in a flat feature.
-    real = between > 1e-10 * centre[:, :, 0] ** 2
+    real = between > (sets.rounding * centre[:, :, 0]) ** 2
     deviations, between = xp.where(real[:, :, None], deviations, 0.0), xp.where(real, between, 0.0)
     weights = (_solve_dual if sets.is_wide else _solve_primal)(sets, classes, between, deviations)
     return Solution(*_discriminants(xp, weights, deviations, centre, priors))
