@@ -32,9 +32,11 @@ CASES = {
     "eeg-pipeline": Case("floor | decode", "logistic", EEG),
     "eeg-ridge": Case("decode", "ridge", EEG),
     "svm": Case("decode", "svm", (2, 400, 64, 100)),
+    "mlp": Case("decode", "mlp", (2, 400, 32, 50)),
     "generalize": Case("generalize", "logistic", (4, 1000, 64, 250)),
     "erplab": Case("erplab", "svm", (2, 480, 60, 100), 4),
     "patterns": Case("patterns", "logistic", MEG),
+    "generalize-small": Case("generalize", "lda", (1, 200, 32, 60)),
     "small": Case("decode", "lda", (1, 200, 32, 60)),
     "few-trials": Case("decode", "lda", (20, 30, 128, 100)),
     "many-classes": Case("decode", "logistic", (2, 1200, 64, 100), 12),
@@ -64,6 +66,7 @@ def study(shape, n_classes=2):
 def compare(name, case):
     place = study(case.shape, case.n_classes)
     command = COMMANDS.get(case.analysis, f"{case.analysis} sub-*.fif --model {{}}").format(case.model)
+    command += " --backend torch" * (case.model == "mlp")
     ours = timed(f"mindflay {command} -o ours.nc", place, repeats=3)
     peer = timed(f"python {HERE}/peers/mne_decoding.py '{case.analysis}' {case.model} peer.npy sub-*.fif", place)
     result, theirs = mindflay.read(place / "ours.nc"), np.load(place / "peer.npy")
@@ -72,7 +75,7 @@ def compare(name, case):
         cosines = (mine * theirs).sum(axis=1) / np.linalg.norm(mine, axis=1) / np.linalg.norm(theirs, axis=1)
         agreement = f"mean cosine {cosines.mean():.4f}"
     else:
-        difference = result["score"].values - theirs
+        difference = result["score"].values - theirs.reshape(result["score"].shape)
         agreement = f"mean difference {difference.mean():+.4f}, absolute {np.abs(difference).mean():.4f}"
     shape = "{} × {} × {} × {}".format(*case.shape) + (f", {case.n_classes} classes" if case.n_classes > 2 else "")
     report(f"{name}: {case.analysis.replace('|', 'then')}, {case.model}, {shape}", ours, "MNE", peer, agreement)

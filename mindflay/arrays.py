@@ -35,6 +35,14 @@ class ArrayBackend(ABC):
         """Solve A X = B for symmetric positive definite A (…, n, n) and B (…, n, k) with equal batch shapes."""
         return self.xp.linalg.solve(matrices, right_sides)
 
+    def project(self, weights: Array, x: Array) -> Array:
+        """(batch, k, row) products of (batch, k, column) weights with each row of (batch, row, column) ``x``."""
+        return weights @ x.mT
+
+    def combine(self, shares: Array, x: Array) -> Array:
+        """(batch, k, column) sums of the rows of ``x``, weighted by (batch, k, row) ``shares``."""
+        return shares @ x
+
     def add_to_diagonal(self, matrices: Array, values: Array) -> Array:
         """``matrices`` (…, n, n) plus ``values`` (…, n) on their diagonals. ``matrices`` may be overwritten."""
         identity = self.xp.eye(matrices.shape[-1], dtype=matrices.dtype, device=self.device)

@@ -116,7 +116,13 @@ def losses(name: str, outputs: Any, targets: Any, xp: Any = np) -> Any:
 
 
 def training_pass(
-    mlp: Mlp, layers: Sequence[Any], norms: Sequence[Any], batch: Sequence[Any], masks: Sequence[Any], xp: Any
+    mlp: Mlp,
+    layers: Sequence[Any],
+    norms: Sequence[Any],
+    batch: Sequence[Any],
+    masks: Sequence[Any],
+    xp: Any,
+    relu: Any,
 ) -> tuple[Any, list[tuple[Any, Any]]]:
     """The loss to differentiate, and each normalisation's next running mean and variance.
 
@@ -132,7 +138,7 @@ def training_pass(
             values = (values - mean) / xp.sqrt(variance + EPSILON) * norm.gain + norm.shift
             keep = 1 - MOMENTUM
             running.append((MOMENTUM * mean + keep * norm.mean, MOMENTUM * variance + keep * norm.variance))
-        values = xp.where(values > 0, values, 0.0)
+        values = relu(values)
         if masks:
             values = values * masks[index]
     outputs = xp.matmul(values, layers[-1].weights) + layers[-1].bias

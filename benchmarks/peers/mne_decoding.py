@@ -12,6 +12,7 @@ from mne.decoding import GeneralizingEstimator, LinearModel, SlidingEstimator, c
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -21,6 +22,7 @@ MODELS = {
     "logistic": LogisticRegression(max_iter=1000),
     "svm": SVC(kernel="linear"),
     "ridge": RidgeClassifier(),
+    "mlp": MLPClassifier((32,), learning_rate_init=5e-3, batch_size=64, early_stopping=True, validation_fraction=0.2),
 }
 
 
@@ -50,7 +52,9 @@ def one_subject(analysis, model, path, jobs):
     if analysis == "whole-epoch":
         data = data.reshape(len(data), -1, 1)
     scoring = "roc_auc" if len(set(labels)) == 2 else "roc_auc_ovr"
-    over_time = (GeneralizingEstimator if analysis == "generalize" else SlidingEstimator)(estimator, scoring=scoring)
+    over_time = (GeneralizingEstimator if analysis == "generalize" else SlidingEstimator)(
+        estimator, scoring=scoring, verbose=False
+    )
     return cross_val_multiscore(over_time, data, labels, cv=5, n_jobs=jobs).mean(axis=0)
 
 

@@ -13,6 +13,8 @@ from mindflay import __version__
 from mindflay.plugins import Command
 from mindflay.plugins.loader import registry
 
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 class PluginCommands(TyperGroup):
     def __init__(self, **settings: Any) -> None:
@@ -55,6 +57,9 @@ def mindflay(
 
 
 def _stop(signal_number: int, frame: object) -> NoReturn:
+    # A second signal must not interrupt the removal of temporary files.
+    for each in _STOP_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
     raise KeyboardInterrupt(signal_number)
 
 
@@ -64,7 +69,8 @@ def main() -> NoReturn:
     # Imports make many objects and no garbage.
     gc.set_threshold(2_000_000)
     # Unwinding removes temporary files, which the default handler would leave behind.
-    signal.signal(signal.SIGTERM, _stop)
+    for each in _STOP_SIGNALS:
+        signal.signal(each, _stop)
     status = 0
     try:
         app(prog_name="mindflay")

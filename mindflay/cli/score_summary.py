@@ -19,6 +19,8 @@ def summarise_scores(result: "xr.Dataset") -> None:
     """One curve for each subject: a matrix's diagonal, or a searchlight's best channel."""
     import numpy as np
 
+    from mindflay.results import merge_notes
+
     score, times, what = result["score"], result["time"], ""
     curves = score.values
     if "channel" in score.dims:
@@ -32,17 +34,19 @@ def summarise_scores(result: "xr.Dataset") -> None:
         if np.isnan(curve).all():
             return ["", ""]
         peak = f"{np.nanmax(curve):.3f} at {format_time(times, np.nanargmax(curve))}"
-        return [peak, terminal.sparkline(curve, chance, max(top, chance + 1e-9), 30)]
+        return [peak, terminal.sparkline(curve, chance, max(top, chance + 1e-9), 26)]
 
-    facts = zip(*(result[name].values for name in ("subject", "n_trials", "n_repeats", "validation")), strict=True)
+    facts = zip(*(result[name].values for name in ("subject", "n_trials", "n_repeats")), strict=True)
     rows = [
-        [name, "/".join(map(str, counts)) if len(set(counts)) > 1 else counts[0], repeats, scheme, *described(curve)]
-        for (name, counts, repeats, scheme), curve in zip(facts, curves, strict=True)
+        [name, "/".join(map(str, counts)) if len(set(counts)) > 1 else counts[0], repeats, *described(curve)]
+        for (name, counts, repeats), curve in zip(facts, curves, strict=True)
     ]
     if len(rows) > 1:
-        mean = [f"mean of {len(rows)}", "", "", "", *described(np.nanmean(curves, axis=0))]
+        mean = [f"mean of {len(rows)}", "", "", *described(np.nanmean(curves, axis=0))]
         rows = [*rows, mean] if len(rows) <= _MOST_SUBJECTS else [mean]
     task = f"{result.attrs['model']} for {', '.join(result['class'].values)}"
     title = f"{score.attrs['long_name']} of {task}{what}; chance {chance:.3g}"
     span = f"{format_time(times, 0)} to {format_time(times, -1)}"
-    terminal.show_table(["subject", "trials", "repeats", "validation", "peak", span], rows, title)
+    terminal.show_table(["subject", "trials", "repeats", "peak", span], rows, title)
+    schemes = zip(result["subject"].values, result["validation"].values, strict=True)
+    terminal.say("Validation: " + "; ".join(merge_notes({name: [scheme] for name, scheme in schemes})) + ".")

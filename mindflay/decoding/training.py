@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.arrays import Array, ArrayBackend
-
-_FEW_ROWS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +74,7 @@ class TrainingSets:
     def mean_fourth_power(self, weights: Array) -> Array:
         """(batch, fold) mean of (Σⱼ wⱼ (xⱼ − mⱼ)²)² for (batch, fold, feature) weights."""
         xp, pulled = self.arrays.xp, weights * self.mean
-        norms = project(xp, weights, self.squares) - 2 * project(xp, pulled, self.x)
+        norms = self.arrays.project(weights, self.squares) - 2 * self.arrays.project(pulled, self.x)
         norms += xp.sum(pulled * self.mean, axis=-1, keepdims=True)
         return xp.sum(norms * norms * self.shares, axis=-1)
 
@@ -97,16 +94,6 @@ class TrainingSets:
         covariance = xp.reshape(shares @ flat, (n_batch, -1, n_features, n_features))
         covariance -= self.mean[..., :, None] @ self.mean[..., None, :]
         return covariance
-
-
-def project(xp: Any, weights: Array, x: Array) -> Array:
-    """``weights @ x.mT``. With few rows of weights, BLAS is several times faster when neither operand is a
-    transposed view, so the two small arrays are transposed by copying."""
-
-    def transposed(small: Array) -> Array:
-        return xp.reshape(xp.reshape(small.mT, (*small.shape[:-2], -1)), small.mT.shape)
-
-    return transposed(x @ transposed(weights)) if weights.shape[-2] <= _FEW_ROWS else weights @ x.mT
 
 
 def reciprocal(arrays: ArrayBackend, values: Array) -> Array:

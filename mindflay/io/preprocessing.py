@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import mne
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.signal import oaconvolve
 
 from mindflay.channels import BRAIN_TYPES
 from mindflay.epochs import Epochs, trial_table
@@ -24,7 +25,7 @@ from mindflay.options.epoching import Epoching
 from mindflay.selection import unusable_channels
 
 Samples = NDArray[np.floating[Any]]
-_CHANNELS_AT_ONCE = 16
+_CHANNELS_AT_ONCE = 8
 
 
 def _reference(recording: Epochs, names: tuple[str, ...]) -> Samples:
@@ -45,29 +46,38 @@ def _reference(recording: Epochs, names: tuple[str, ...]) -> Samples:
     return signal
 
 
-def _filters(options: Epoching, sfreq: float) -> list[Callable[[Samples], Samples]]:
+def _filters(options: Epoching, sfreq: float) -> list[Samples]:
+    """Zero-phase FIR kernels."""
     for flag in ("highpass", "lowpass", "notch"):
         if (getattr(options, flag) or 0) >= sfreq / 2:
             raise UsageError(f"--{flag} must be below {sfreq / 2:g} Hz, half the sampling rate.")
-    filters: list[Callable[[Samples], Samples]] = []
-    band = partial(mne.filter.filter_data, sfreq=sfreq)
+    bands: list[dict[str, Any]] = []
     if options.highpass or options.lowpass:
-        filters.append(partial(band, l_freq=options.highpass, h_freq=options.lowpass))
+        bands.append({"l_freq": options.highpass, "h_freq": options.lowpass})
     if options.notch and (lines := np.arange(options.notch, 0.995 * sfreq / 2 - 1, options.notch)).size:
-        filters.append(partial(mne.filter.notch_filter, Fs=sfreq, freqs=lines))
+        reach = lines / 400 + 0.5  # As MNE's notch_filter: stop bands 0.5% wide, and 1 Hz of transition.
+        bands.append(
+            {"l_freq": lines + reach, "h_freq": lines - reach, "l_trans_bandwidth": 0.5, "h_trans_bandwidth": 0.5}
+        )
     rate = options.resample
     if rate and rate < sfreq and (options.lowpass or np.inf) > 0.4 * rate:
         # The stop band begins at half the new rate, so nothing folds back.
-        filters.append(partial(band, l_freq=None, h_freq=0.4 * rate, h_trans_bandwidth=0.1 * rate))
-    return filters
-
-
-def _filtered(signals: Samples, filters: list[Callable[[Samples], Samples]], edges: NDArray[np.int64]) -> Samples:
-    """Filter each unbroken stretch by itself, so that the jump at a break does not ring."""
+        bands.append({"l_freq": None, "h_freq": 0.4 * rate, "h_trans_bandwidth": 0.1 * rate})
     with quiet_mne():
-        for start, stop in pairwise(np.unique([0, *edges, signals.shape[1]])):
-            for apply in filters:
-                signals[:, start:stop] = apply(signals[:, start:stop])
+        return [mne.filter.create_filter(None, sfreq, **band) for band in bands]
+
+
+def _filtered(signals: Samples, kernels: list[Samples], edges: NDArray[np.int64]) -> Samples:
+    """Filter each unbroken stretch by itself, so that the jump at a break does not ring.
+
+    This is MNE's padding and convolution, which here need not wait for other threads that use MNE.
+    """
+    for start, stop in pairwise(np.unique([0, *edges, signals.shape[1]])):
+        for kernel, signal in product(kernels, signals):
+            margin = min(len(kernel), stop - start) - 1
+            padded = np.pad(signal[start:stop], margin, "reflect", reflect_type="odd")
+            first = margin + len(kernel) // 2
+            signal[start:stop] = oaconvolve(padded, kernel)[first : first + stop - start]
     return signals
 
 
@@ -75,7 +85,7 @@ def _at(signals: Samples, positions: Samples, order: int) -> Samples:
     """(channel, trial, time) at sample ``positions`` (trial, time). Between samples, a spline of this order."""
     whole = np.rint(positions).astype(np.intp)
     if order == 0 or np.allclose(positions, whole, rtol=0, atol=1e-6):
-        return signals[:, whole]
+        return signals.take(whole, axis=1)
     return np.array([ndimage.map_coordinates(signal, [positions], order=order, mode="mirror") for signal in signals])
 
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from mindflay.arrays import Array
 from mindflay.decoding.solvers.problem import Problem, Solution, signs
-from mindflay.decoding.training import project
 
 _TOLERANCE = 4e-6
 """Stop when the Newton decrement is this share of its first value, or of the objective's size."""
@@ -111,7 +110,9 @@ def fit(problem: Problem) -> Solution:
     last_decrement = first_decrement = active = xp.ones_like(margins[:, :, :1, :1])
     for iteration in range(_MOST_ITERATIONS):
         bias_gradient = xp.sum(residuals, axis=3, keepdims=True)
-        gradient = (xp.reshape(stacked(residuals) @ sets.x, shape) - bias_gradient * mean) * scale + penalty * weights
+        gradient = (
+            xp.reshape(sets.arrays.combine(stacked(residuals), sets.x), shape) - bias_gradient * mean
+        ) * scale + penalty * weights
         curvature = loss.total_curvature(second)
         newton, bias_newton = _precondition(problem, gradient, curvature), bias_gradient / curvature
         decrement = _dot(xp, gradient, newton) + _dot(xp, bias_gradient, bias_newton)
@@ -127,7 +128,7 @@ def fit(problem: Problem) -> Solution:
         momentum = xp.where(active & (momentum * carried < 0.9 * decrement), momentum, 0.0)
         direction, bias_direction = momentum * direction - newton, momentum * bias_direction - bias_newton
         unscaled = direction * scale
-        change = xp.reshape(project(xp, stacked(unscaled), sets.x), shape)
+        change = xp.reshape(sets.arrays.project(stacked(unscaled), sets.x), shape)
         change += bias_direction - xp.vecdot(unscaled, mean)[..., None]
         along = penalty * _dot(xp, weights, direction), penalty * _dot(xp, direction, direction)
         step, margins, residuals, second = _line_search(

@@ -53,7 +53,9 @@ class Network:
     def _descend(self, inputs: Any, targets: Any, masks: Sequence[Any]) -> None:
         with tf.device("cpu"):
             with tf.GradientTape() as tape:
-                loss, running = training_pass(self._mlp, self._layers, self._norms, (inputs, targets), masks, keras.ops)
+                loss, running = training_pass(
+                    self._mlp, self._layers, self._norms, (inputs, targets), masks, keras.ops, keras.ops.relu
+                )
             self._adam.apply(tape.gradient(loss, self._trained), self._trained)
             for norm, (mean, variance) in zip(self._norms, running, strict=True):
                 norm.mean.assign(mean)

@@ -26,6 +26,13 @@ def _posv(type_code: str) -> Any:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(address)
 
 
+def _small_products(n_sides: int, x: Array) -> list[slice]:
+    """Stretches of rows for a skinny product. Up to a million multiplications, and with no transposed operand,
+    OpenBLAS skips the repacking of ``x`` that would otherwise take most of the time."""
+    step = 10**6 // (n_sides * x.shape[2])
+    return [slice(start, start + step) for start in range(0, x.shape[1], step)] if step >= 16 else [slice(None)]
+
+
 class NumpyArrays(ArrayBackend):
     xp = np
 
@@ -50,6 +57,17 @@ class NumpyArrays(ArrayBackend):
             if failed.value:  # Rounding made a nearly singular matrix indefinite.
                 solutions[index] = np.linalg.solve(matrices[index], right_sides[index]).T
         return solutions.mT
+
+    def project(self, weights: Array, x: Array) -> Array:
+        columns = np.ascontiguousarray(weights.mT)
+        products = np.empty((*weights.shape[:2], x.shape[1]), x.dtype)
+        for rows in _small_products(weights.shape[1], x):
+            products[..., rows] = (x[:, rows] @ columns).mT
+        return products
+
+    def combine(self, shares: Array, x: Array) -> Array:
+        first, *others = _small_products(shares.shape[1], x)
+        return sum((shares[..., rows] @ x[:, rows] for rows in others), shares[..., first] @ x[:, first])
 
     def add_to_diagonal(self, matrices: Array, values: Array) -> Array:
         np.einsum("...ii->...i", matrices)[...] += values

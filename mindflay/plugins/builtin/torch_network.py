@@ -4,9 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.optim.adam import adam
 
 from mindflay.networks import Floats, Layer, Mlp, Normalisation, training_pass
 from mindflay.plugins.builtin.torch_arrays import TorchArrays
+
+_ADAM = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 
 
 class Network:
@@ -15,18 +26,22 @@ class Network:
         norms = [Normalisation.neutral(layer) for layer in layers[:-1] if mlp.batch_norm]
         self._layers: list[Any] = [Layer(*map(self._variable, layer)) for layer in layers]
         self._norms: list[Any] = [Normalisation(*map(self._variable, norm)) for norm in norms]
-        trained = [tensor.requires_grad_() for group in self._layers + self._norms for tensor in group[:2]]
-        self._adam = torch.optim.Adam(trained, lr=mlp.learning_rate, fused=True)
+        self._trained = [tensor.requires_grad_() for group in self._layers + self._norms for tensor in group[:2]]
+        # The functional form of Adam, because the class imports PyTorch's compiler, which takes a second.
+        self._moments = [[torch.zeros_like(tensor) for tensor in self._trained] for _ in range(2)]
+        self._steps = [torch.zeros((), device=self._arrays.device) for _ in self._trained]
 
     def _variable(self, values: Floats) -> Any:
         return self._arrays.asarray(values.copy())
 
     def step(self, inputs: Floats, targets: Floats, masks: Sequence[Floats]) -> None:
         tensors = [self._arrays.asarray(values) for values in (inputs, targets, *masks)]
-        loss, running = training_pass(self._mlp, self._layers, self._norms, tensors[:2], tensors[2:], self._arrays.xp)
-        self._adam.zero_grad()
-        loss.backward()
-        self._adam.step()
+        loss, running = training_pass(
+            self._mlp, self._layers, self._norms, tensors[:2], tensors[2:], self._arrays.xp, torch.relu
+        )
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self._trained)]
+        with torch.no_grad():
+            adam(self._trained, gradients, *self._moments, [], self._steps, lr=self._mlp.learning_rate, **_ADAM)
         for norm, (mean, variance) in zip(self._norms, running, strict=True):
             norm.mean.copy_(mean.detach())
             norm.variance.copy_(variance.detach())
