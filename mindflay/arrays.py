@@ -23,6 +23,10 @@ class ArrayBackend(ABC):
     runs_in_threads: bool = True
     """Whether batches should run side by side in threads. False where the library spreads work itself."""
 
+    def usable_jobs(self, jobs: int | None) -> int | None:
+        """``jobs``, or 1 where batches must not run in threads."""
+        return jobs if self.runs_in_threads else 1
+
     def asarray(self, values: NDArray[Any]) -> Array:
         """Move a NumPy array to the device, keeping its type."""
         return self.xp.asarray(values, device=self.device)

@@ -215,3 +215,9 @@ def require_equal_lengths(epochs: Epochs) -> None:
     if epochs.is_ragged:
         shortest = epochs.times[max(0, epochs.trials["length"].min() - 1)]
         raise DataError(f"The trials differ in length. Cut them to the shortest with --tmax {shortest:g}.")
+
+
+def require_whole_trials(epochs: Epochs) -> None:
+    """What averaging and decoding need: trials of one length, with every sample finite."""
+    require_equal_lengths(epochs)
+    require_finite(epochs)

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options import Selection
-from mindflay.selection import class_codes, require_equal_lengths, require_finite, select
+from mindflay.selection import class_codes, require_whole_trials, select
 
 
 def checked_selection(epochs: Epochs, selection: Selection) -> tuple[Epochs, list[str]]:
     epochs, notes = select(epochs, selection)
-    require_equal_lengths(epochs)
-    require_finite(epochs)
+    require_whole_trials(epochs)
     if not epochs.data.any():
         raise DataError("Every sample is zero. Export it again, or leave the file out.")
     return epochs, notes

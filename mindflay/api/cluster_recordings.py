@@ -15,6 +15,7 @@ from mindflay.options import Running, Selection
 from mindflay.options.clusters import Hypothesis
 from mindflay.results import WARNING_PREFIX, join_subjects
 from mindflay.selection import column
+from mindflay.sequences import follows_neighbours
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.study import Study
 
@@ -52,12 +53,6 @@ def subject_averages(study: Study, selection: Selection, running: Running) -> xr
     return join_subjects(parts).assign_attrs(history="\n".join(study.history))
 
 
-def _runs_in_blocks(values: NDArray[np.float64]) -> bool:
-    """Whether consecutive trials are far more alike in their labels than a random order would make them."""
-    centred = values - values.mean(axis=0)
-    return bool((centred[1:] * centred[:-1]).sum() * np.sqrt(len(values)) > _BLOCKED_Z * (centred**2).sum())
-
-
 def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sample:
     epochs, notes = checked_selection(epochs, selection)
     if epochs.is_average:
@@ -78,7 +73,7 @@ def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sam
         values = np.eye(len(classes))[codes]
         if len(classes) > 1:
             data, groups = data.assign_coords(group=(OBSERVATION, np.array(classes, dtype=object)[codes])), classes
-    if _runs_in_blocks(values):
+    if follows_neighbours(values - values.mean(axis=0), _BLOCKED_Z):
         notes.append(
             f"{WARNING_PREFIX}Like trials come in blocks, so slow drift can pass for an effect and p may be too "
             "small. Test across subjects instead."

@@ -23,7 +23,7 @@ from mindflay.limits import require_memory
 from mindflay.options import Running, Selection
 from mindflay.options.decoding import SOLVERS, Settings
 from mindflay.results import WARNING_PREFIX
-from mindflay.selection import require_equal_lengths, require_finite, select_channels, select_times, select_trials
+from mindflay.selection import require_whole_trials, select_channels, select_times, select_trials
 
 TRIAL_NUMBER = "number"
 """Column of ``Epochs.trials`` that keeps each trial's index in its input through the selection."""
@@ -55,12 +55,10 @@ def select_for_decoding(epochs: Epochs, job: Job) -> tuple[Epochs, list[str]]:
     selection = with_quota_classes(epochs, job.selection)
     epochs, notes = select_channels(select_trials(numbered, selection), selection.channels)
     if job.settings.modelling.band is not None:
-        require_equal_lengths(epochs)
-        require_finite(epochs)
+        require_whole_trials(epochs)
         epochs = band_power(epochs, *job.settings.modelling.band_edges)
     epochs = select_times(epochs, selection)
-    require_equal_lengths(epochs)
-    require_finite(epochs)
+    require_whole_trials(epochs)
     return epochs, notes
 
 

@@ -63,14 +63,17 @@ def with_quota_classes(epochs: Epochs, selection: Selection) -> Selection:
     return replace(selection, label=quota.label, classes=selection.classes or quota.classes)
 
 
+def run_columns(epochs: Epochs) -> list[pd.Series]:
+    """The metadata that tell runs apart."""
+    return [values for name, values in epochs.metadata.items() if name.lower() in ("run", "session")]
+
+
 def _recording_order(epochs: Epochs) -> Indices:
     """By onset within each recording, which undoes any sorting by class; as stored where onsets cannot tell."""
     trials = epochs.trials
     usable = (trials["onset"] >= 0).all() and trials.duplicated(["recording", "onset"]).mean() < 0.5
     # Runs that were joined in one file may each count their samples from zero.
-    restarts = [
-        pd.factorize(epochs.metadata[name])[0] for name in epochs.metadata if name.lower() in ("run", "session")
-    ]
+    restarts = [pd.factorize(values)[0] for values in run_columns(epochs)]
     keys = [trials["onset"].to_numpy(), *restarts] if usable else []
     return np.lexsort([*keys, trials["recording"].to_numpy()])
 
@@ -99,6 +102,8 @@ def _pools(epochs: Epochs, settings: Settings, is_test: NDArray[np.bool_] | None
 
 def _repeated(originals: Indices, labels: Indices, pools: Indices, classes: tuple[str, ...]) -> NDArray[np.bool_]:
     """Mask of the trials that repeat an earlier one in their pool. One trial may not have two classes."""
+    if (originals == np.arange(len(originals))).all():
+        return np.zeros(len(originals), dtype=bool)
     trials = pd.DataFrame({"original": originals, "pool": pools, "label": labels})[(labels >= 0) & (pools > 0)]
     clashing = trials[trials.groupby(["original", "pool"])["label"].transform("nunique") > 1]
     if len(clashing):
@@ -124,9 +129,7 @@ def make_design(
         targets = _targets(epochs, target)
         labels, classes = np.where(np.isnan(targets), -1, 0), (target,)
     pools, originals = _pools(epochs, settings, is_test), first_copies(epochs)
-    repeated = (
-        _repeated(originals, labels, pools, classes) if (originals != np.arange(len(epochs))).any() else labels < -1
-    )
+    repeated = _repeated(originals, labels, pools, classes)
     notes = [
         f"{mask.sum()} trials {why} and are left out."
         for mask, why in ((labels < 0, "have no label or target"), (repeated, "are copies of others"))

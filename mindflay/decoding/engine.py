@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,8 @@ from mindflay.decoding.metrics import Fold, class_scores
 from mindflay.decoding.models import Fitted
 from mindflay.decoding.plans import Draws
 from mindflay.decoding.scaling import channel_scale
-from mindflay.parallel import spread
+from mindflay.parallel import Outcome, spread
 
-Outcome = TypeVar("Outcome")
 Measures = dict[str, Callable[[Fold], Array]]
 Totals = dict[str, NDArray[np.float64]]
 
@@ -69,7 +68,7 @@ class Engine:
                     yield Block(steps, part, scale)
 
     def run(self, work: Callable[[Block], Outcome], all_draws: Iterable[Draws]) -> Iterator[tuple[Block, Outcome]]:
-        jobs = self.jobs if self.features.arrays.runs_in_threads else 1
+        jobs = self.features.arrays.usable_jobs(self.jobs)
         return spread(lambda block: (block, work(block)), self._blocks(all_draws), jobs)
 
     def fit(self, block: Block, x: Array, truths: NDArray[Any] | None = None) -> Fitted:
@@ -140,7 +139,7 @@ class Engine:
 
         at_once = _TRUTHS_AT_ONCE // self.learner.task.n_outputs
         items = ((block, rows) for block in self._blocks([draws]) for rows in _ranges(len(shuffles), at_once))
-        for block, rows, found in spread(work, items, self.jobs if self.features.arrays.runs_in_threads else 1):
+        for block, rows, found in spread(work, items, self.features.arrays.usable_jobs(self.jobs)):
             self._add(totals, len(shuffles), np.asarray(rows), block.steps, found)
         return totals
 

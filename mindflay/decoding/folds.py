@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mindflay.decoding.design import TESTS, TRAINS, Design, combined
+from mindflay.decoding.design import TESTS, TRAINS, Design, combined, run_columns
 from mindflay.decoding.flooring import Indices, cross_counts
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options.decoding import Validation
 from mindflay.results import WARNING_PREFIX
 from mindflay.selection import column_codes
+from mindflay.sequences import follows_neighbours
 
 _CLUSTERED_Z = -3.5
 _GAP_SHARE = 0.4
@@ -102,8 +103,7 @@ def clustering_z(labels: Indices) -> float:
 
 
 def _runs(epochs: Epochs, design: Design) -> Indices:
-    names = [name for name in epochs.metadata if name.lower() in ("run", "session")]
-    codes = [pd.factorize(epochs.metadata[name], use_na_sentinel=False)[0] for name in names]
+    codes = [pd.factorize(values, use_na_sentinel=False)[0] for values in run_columns(epochs)]
     runs = combined(*(code[design.rows] for code in (*codes, epochs.trials["recording"].to_numpy())))
     return combined(runs[design.twins])
 
@@ -141,7 +141,7 @@ def _changes_slowly(targets: NDArray[np.float64], blocks: Indices) -> bool:
     order = np.argsort(blocks, kind="stable")
     ranks = pd.Series(targets[order]).groupby(blocks[order]).rank(pct=True)
     centred = (ranks - ranks.groupby(blocks[order]).transform("mean")).to_numpy()
-    return bool(centred[1:] @ centred[:-1] * np.sqrt(len(centred)) > -_CLUSTERED_Z * (centred @ centred))
+    return follows_neighbours(centred, -_CLUSTERED_Z)
 
 
 def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tuple[Scheme, list[str]]:

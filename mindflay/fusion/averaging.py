@@ -11,7 +11,7 @@ from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import DataError
 from mindflay.fusion.blocks import Block
 from mindflay.options import Selection
-from mindflay.selection import class_codes, require_equal_lengths, require_finite, select, select_channels
+from mindflay.selection import class_codes, require_whole_trials, select, select_channels
 
 UNLABELLED = "all"
 """The one condition of data that have no labels."""
@@ -88,8 +88,7 @@ def _trial_sets(epochs: Epochs, codes: NDArray[np.intp]) -> dict[str, list[NDArr
 
 
 def _average(epochs: Epochs, selection: Selection, subject: str) -> dict[str, list[Block]]:
-    require_equal_lengths(epochs)
-    require_finite(epochs)
+    require_whole_trials(epochs)
     if selection.label or selection.classes or (epochs.trials["event"] != "").any():
         codes, conditions = class_codes(epochs, selection.label, selection.classes)
     else:

@@ -97,7 +97,7 @@ def solve(
     """Fit from ``first`` and from ``restarts − 1`` random starts."""
     model = coupled.model
     randoms = [model.start(first.shape[1], np.random.default_rng([running.seed, i])) for i in range(1, restarts)]
-    jobs = running.jobs if model.backend.runs_in_threads else 1
+    jobs = model.backend.usable_jobs(running.jobs)
     outcomes = spread(lambda start: model.fit(start, penalty, stopping), [first, *randoms], jobs)
     fits = list(track(outcomes, "Fitting", restarts))
     losses = np.array([fit.losses[-1] for fit in fits])

@@ -96,6 +96,6 @@ def search(
         return np.array(rows)
 
     paths = list(product(grid.sizes, grid.l2))
-    walked = list(track(spread(walk, paths, jobs if backend.runs_in_threads else 1), "Choosing", len(paths)))
+    walked = list(track(spread(walk, paths, backend.usable_jobs(jobs)), "Choosing", len(paths)))
     table = np.reshape(walked, (len(grid.sizes), len(grid.l2), len(grid.l1), -1)).swapaxes(1, 2)
     return Search(grid, split, table[..., 2:], table[..., 1], table[..., 0] > 0)

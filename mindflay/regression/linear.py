@@ -65,7 +65,7 @@ class LinearLearner:
             f"A model of {len(signals.inputs[0])} inputs × {len(signals.offsets)} lags and {n_outputs} outputs",
             "Use fewer lags, output lags or channels, or --decimate. Times are seconds.",
         )
-        self._jobs = job_count(setup.running.jobs) if setup.arrays.runs_in_threads else 1
+        self._jobs = job_count(setup.arrays.usable_jobs(setup.running.jobs))
         pieces = [
             (index, fold[start : start + step])
             for index, fold in enumerate(plan.folds)
