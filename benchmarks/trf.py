@@ -1,4 +1,7 @@
-"""``python benchmarks/trf.py [CASE ...]``: `mindflay trf` and the TFRecord reader, beside their peers."""
+"""``python benchmarks/trf.py [CASE ...]``: `mindflay trf` and the TFRecord reader, beside their peers.
+
+The cases named ``tiny-MODEL`` only check that both sides run and agree.
+"""
 
 import sys
 from typing import NamedTuple
@@ -12,6 +15,17 @@ from scipy.signal import lfilter
 from mindflay.io.tfrecord_examples import encode
 from mindflay.io.tfrecord_framing import write_records
 
+# For each model, mindflay's flags, and the peer's name and command. Networks take all their steps on both sides.
+MODELS = {
+    "ridge": ("", "mTRFpy", "trf_mtrfpy.py data.h5 {direction} {timing}"),
+    "mne": ("", "MNE", "trf_mne.py data.h5 {timing}"),
+    "banded": ("--model banded --stimulus onsets,sound", "mTRFpy", "trf_mtrfpy.py data.h5 banded {timing}"),
+    "shrinkage": ("--model shrinkage", "scikit-learn", "trf_shrinkage.py data.h5 {timing}"),
+    "cca": ("--model cca", "NumPy", "trf_cca.py data.h5 {timing}"),
+    "torch": ("--model mlp --backend torch", "PyTorch", "trf_torch.py data.h5 {timing} {steps}"),
+    "tensorflow": ("--model mlp --backend tensorflow", "Keras", "trf_keras.py data.h5 {timing} {steps}"),
+}
+
 
 class Case(NamedTuple):
     direction: str
@@ -20,21 +34,34 @@ class Case(NamedTuple):
     channels: int
     features: int = 1
     sfreq: int = 64
-    peers: tuple[str, ...] = ("mTRFpy",)
+    model: str = "ridge"
+    steps: int = 0
+    effect: float | None = None
+    has_peer: bool = True
 
 
 CASES = {
-    "tiny": Case("forward", 6, 4, 4, 2, peers=("mTRFpy", "MNE", "tf.data")),
     "small": Case("backward", 10, 30, 16),
     "backward": Case("backward", 20, 60, 64),
     "forward": Case("forward", 20, 60, 64, 16),
-    "forward-mne": Case("forward", 20, 60, 64, 16, peers=("MNE",)),
+    "forward-mne": Case("forward", 10, 30, 16, 4, model="mne"),
     "envelope": Case("forward", 20, 60, 64),
     "short-trials": Case("backward", 200, 4, 32),
     "spectrogram": Case("backward", 10, 60, 64, 16),
-    "records": Case("backward", 83, 60, 64, peers=("tf.data",)),
+    "banded": Case("forward", 10, 60, 32, 8, model="banded"),
+    "shrinkage": Case("backward", 20, 60, 64, model="shrinkage"),
+    "cca": Case("backward", 20, 60, 64, model="cca", effect=0.01),
+    "torch": Case("backward", 10, 60, 32, model="torch", steps=1000, effect=0.05),
+    "tensorflow": Case("backward", 10, 60, 32, model="tensorflow", steps=1000, effect=0.05),
+    "records": Case("backward", 83, 60, 64, model="records"),
     # mTRFpy would hold one 350 MB covariance for each trial.
-    "hour": Case("backward", 60, 60, 128, sfreq=128, peers=()),
+    "hour": Case("backward", 60, 60, 128, sfreq=128, has_peer=False),
+}
+TRIALS = {
+    f"tiny-{case.model}": case._replace(trials=10, seconds=4, channels=4, steps=case.steps // 20, effect=0.2)
+    for case in (
+        CASES[name] for name in ("small", "forward-mne", "banded", "shrinkage", "cca", "torch", "tensorflow", "records")
+    )
 }
 
 
@@ -45,17 +72,17 @@ def trials_of(case: Case):
     kernel = np.sin(2 * np.pi * 5 * lags) * np.exp(-lags / 0.15)
     topography = rng.standard_normal((case.features, case.channels)) / np.sqrt(case.features)
     mixing = rng.standard_normal((case.channels, case.channels)) / np.arange(1, case.channels + 1)[:, None]
-    effect = 0.002 if case.direction == "backward" else 0.02
+    effect = case.effect or (0.002 if case.direction == "backward" else 0.02)
     for _ in range(case.trials):
         sound, noise = (
             lfilter([1], [1, -0.8], rng.standard_normal((case.seconds * case.sfreq, width)), axis=0)
             for width in (case.features, case.channels)
         )
         eeg = effect * lfilter(kernel, [1], sound, axis=0) @ topography + noise @ mixing
-        yield {
-            "sound": sound.astype(np.float32),
-            "eeg": (eeg + 0.3 * rng.standard_normal(eeg.shape)).astype(np.float32),
-        }
+        fields = {"sound": sound, "eeg": eeg + 0.3 * rng.standard_normal(eeg.shape)}
+        if case.model == "banded":
+            fields["onsets"] = np.maximum(np.diff(sound[:, :1], axis=0, prepend=0), 0)
+        yield {name: values.astype(np.float32) for name, values in fields.items()}
 
 
 def compare_reading(name: str, case: Case) -> None:
@@ -70,36 +97,34 @@ def compare_reading(name: str, case: Case) -> None:
     ours = timed(
         "python -c \"import mindflay; print(mindflay.read('records').data.sum(dtype=float))\" > ours.txt", place, 3
     )
-    peer = timed(f"python {HERE}/peers/trf_tfdata.py records {case.channels}", place, 2)
+    peer = timed(f"python {HERE.absolute()}/peers/trf_tfdata.py records {case.channels}", place, 2)
     sums = [float((place / file).read_text()) for file in ("ours.txt", "peer.txt")]
     report(f"read {megabytes:.0f} MB of TFRecords", ours, "tf.data", peer, "sums {:.3f} and {:.3f}".format(*sums))
 
 
-def compare_models(name: str, case: Case, peers: list[str]) -> None:
+def compare_models(name: str, case: Case) -> None:
     place = folder(f"trf-{name}")
-    if not (place / "data.h5").exists():
-        with h5py.File(place / "data.h5", "w") as file:
-            for index, trial in enumerate(trials_of(case)):
-                file.create_group(f"trial{index:03d}").update(trial)
+    with h5py.File(place / "data.h5", "w") as file:
+        for index, trial in enumerate(trials_of(case)):
+            file.create_group(f"trial{index:03d}").update(trial)
     tmax = round(0.4 * case.sfreq) / case.sfreq
-    line = f"mindflay trf data.h5 --direction {case.direction} --sfreq {case.sfreq} --tmax {tmax} -o ours.nc"
-    ours = timed(line, place, 3 if peers else 1)
+    flags, peer, script = MODELS[case.model]
+    flags += f" --steps {case.steps} --patience {case.steps}" if case.steps else ""
+    line = f"mindflay trf data.h5 --direction {case.direction} --sfreq {case.sfreq} --tmax {tmax} {flags} -o ours.nc"
+    ours = timed(line, place, 3 if case.has_peer else 1)
     score = float(xr.load_dataset(place / "ours.nc")["score"].mean())
-    title = (
-        f"trf {case.direction}, {case.trials} × {case.seconds} s, {case.channels} channels, {case.features} features"
-    )
-    scripts = {"mTRFpy": f"trf_mtrfpy.py data.h5 {case.direction}", "MNE": "trf_mne.py data.h5"}
-    for peer in peers:
-        theirs = timed(f"python {HERE}/peers/{scripts[peer]} {case.sfreq} {tmax}", place)
-        report(title, ours, peer, theirs, f"r = {score:.4f} and {float((place / 'peer.txt').read_text()):.4f}")
-    if not peers:
+    model = {"mne": "ridge", "torch": "mlp on torch", "tensorflow": "mlp on tensorflow"}.get(case.model, case.model)
+    title = f"{model}, {case.direction}, {case.trials} × {case.seconds} s, {case.channels} channels"
+    title += f", {case.features} features" * (case.features > 1)
+    if not case.has_peer:
         print(f"| {title} | {ours.seconds:.2f} s, {ours.peak_mb:.0f} MB | none | | r = {score:.4f} |", flush=True)
+        return
+    script = script.format(timing=f"{case.sfreq} {tmax}", **case._asdict())
+    theirs = timed(f"python {HERE.absolute()}/peers/{script}", place)
+    report(title, ours, peer, theirs, f"r = {score:.4f} and {float((place / 'peer.txt').read_text()):.4f}")
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [name for name in CASES if name != "tiny"]:
-        case = CASES[name]
-        if case.peers != ("tf.data",):
-            compare_models(name, case, [peer for peer in case.peers if peer != "tf.data"])
-        if "tf.data" in case.peers:
-            compare_reading(name, case._replace(features=1))
+    for name in sys.argv[1:] or CASES:
+        case = (CASES | TRIALS)[name]
+        (compare_reading if case.model == "records" else compare_models)(name, case)
