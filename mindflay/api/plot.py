@@ -20,10 +20,11 @@ from mindflay.limits import require_memory
 from mindflay.names import match_name
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.figures import Content, FigureFile
-from mindflay.results import announce, lines
+from mindflay.results import announce, command_line, lines
 from mindflay.study import Study
 from mindflay.viz.figures import main_variable, panels_for
-from mindflay.viz.page import compose, render
+from mindflay.viz.labels import point_words
+from mindflay.viz.page import Panel, compose, render
 
 
 def _quota_counts(epochs: Epochs) -> xr.Dataset:
@@ -59,7 +60,7 @@ def _describe_study(study: Study, content: Content, selection: Selection, runnin
         return study.summary
     result = analyse_subjects(partial(_describe_subject, selection, wants_counts), study, running, "Reading")
     announce(lines(result, "notes"))
-    return result.assign_attrs(history="\n".join(study.history))
+    return result.assign_attrs(history="\n".join(study.history), averaged_by=command_line("plot", [], [selection]))
 
 
 def _default_names(results: Sequence[xr.Dataset]) -> list[str]:
@@ -81,25 +82,32 @@ def _are_one_study(results: Sequence[xr.Dataset]) -> bool:
     return len(kinds) == 1 and len({result["subject"].item() for result in results}) == len(results)
 
 
-def _narrowed(result: xr.Dataset, content: Content, selection: Selection, reading: Reading) -> xr.Dataset:
+def _selected(result: xr.Dataset, content: Content, selection: Selection, reading: Reading) -> xr.Dataset:
     name = content.var or main_variable(result)
     drawable = [str(key) for key, values in result.data_vars.items() if values.dtype.kind in "fiu" and values.size]
     if name not in drawable:
         raise UsageError(unknown("variable to draw", name, drawable))
-    result = select_from_result(result, name, selection, reading)
+    return select_from_result(result, name, selection, reading)
+
+
+def _picked(result: xr.Dataset, content: Content) -> tuple[xr.Dataset, str]:
+    """The part that --pick chooses, and its labels in words."""
+    points = []
     for wanted, label in (content.pick or {}).items():
         if (dim := match_name(wanted, map(str, result.dims))) is None:
             raise UsageError(unknown("dimension", wanted, result.dims))
         # Picked by its index, so that the label stays for titles and units.
         indices = xr.Dataset({"index": (dim, np.arange(result.sizes[dim]))}, {dim: result[dim].variable})
-        result = result.isel({dim: int(pick_labels(indices, [dim], {dim: label})["index"])})
-    return result
+        index = int(pick_labels(indices, [dim], {dim: label})["index"])
+        points.append(result[dim][index])
+        result = result.isel({dim: index})
+    return result, point_words(points)
 
 
-def named_results(
+def results_and_panels(
     source: Source, content: Content, selection: Selection, reading: Reading, running: Running
-) -> dict[str, xr.Dataset]:
-    """Whatever `plot` or `report` is given, as results under their names, cut down to what is asked for."""
+) -> tuple[dict[str, xr.Dataset], list[Panel], str]:
+    """Whatever `plot` or `report` is given as whole, named results; the panels asked for; and --pick in words."""
     names = list(content.names)
     if isinstance(source, Mapping) and source and all(isinstance(item, xr.Dataset) for item in source.values()):
         names, source = names or list(map(str, source)), list(source.values())
@@ -113,11 +121,16 @@ def named_results(
     names = names or (_default_names(opened) if len(opened) > 1 else [""])
     if len(set(names)) != len(opened) or len(names) != len(opened):
         raise UsageError(f"--names gives {listing(names)} for {len(opened)} results. Give each its own name.")
-    results = {}
+    results, shown, picks = {}, {}, []
     for name, result in zip(names, opened, strict=True):
         with about(source_of(result)):
-            results[name] = _narrowed(result, content, selection, reading)
-    return results
+            results[name] = _selected(result, content, Selection(), reading)
+            shown[name], words = _picked(_selected(results[name], content, selection, reading), content)
+            picks.append(words)
+    panels, picked = panels_for(shown, content), " and ".join(dict.fromkeys(picks))
+    if picked:
+        panels[0] = replace(panels[0], caption=f"Part shown: {picked}. {panels[0].caption}")
+    return results, panels, picked
 
 
 def output_path(given: Path | None) -> Path | None:
@@ -138,8 +151,8 @@ def plot(
     not known to pyplot.
     """
     path = output_path(file.output)
-    panels = panels_for(named_results(source, content, selection, reading, running), content)
-    figure = compose(panels, content.title, file.width, file.height)
+    _, panels, picked = results_and_panels(source, content, selection, reading, running)
+    figure = compose(panels, picked if content.title is None else content.title, file.width, file.height)
     if path:
         require_memory(12 * figure.get_size_inches().prod() * file.dpi**2, "The image", "Use a lower --dpi.")
         with writing_file(path) as temporary:

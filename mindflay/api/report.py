@@ -2,7 +2,7 @@
 
 import shlex
 
-from mindflay.api.plot import named_results, output_path
+from mindflay.api.plot import output_path, results_and_panels
 from mindflay.io.inputs import Source, paths_in
 from mindflay.io.safety import writing_file
 from mindflay.options import Reading, Running, Selection, takes_options
@@ -21,9 +21,9 @@ def report(
     Takes the inputs of `plot`.
     """
     path, inputs = output_path(file.output), paths_in(source)
-    results = named_results(source, content, selection, reading, running)
+    results, panels, _ = results_and_panels(source, content, selection, reading, running)
     command = command_line("report", inputs, [content, selection, reading])
-    html = page(results, content, f"{command} -o {shlex.quote(str(path or 'report.html'))}" if inputs else "")
+    html = page(results, panels, content, f"{command} -o {shlex.quote(str(path or 'report.html'))}" if inputs else "")
     if path:
         with writing_file(path) as temporary:
             temporary.write_text(html, encoding="utf-8", errors="replace")

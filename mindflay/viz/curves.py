@@ -1,6 +1,7 @@
 """Curves with error bands, chance and significance; and dots, for values without an axis."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,9 @@ from numpy.typing import NDArray
 
 from mindflay.errors import UsageError
 from mindflay.options.figures import Content
-from mindflay.viz.measures import Measure, axis_of, capitalised, joined, with_unit
-from mindflay.viz.page import COLOURS, GREY, Panel, line_style, wrapped
+from mindflay.viz.labels import axis_of, capitalised, joined, stacked, with_unit, wrapped
+from mindflay.viz.measures import Measure
+from mindflay.viz.page import COLOURS, GREY, Panel, line_style
 
 _BAR_SPACING = 0.035
 """Between the bars of several tests, as a share of the height."""
@@ -76,19 +78,22 @@ def _significance_bars(ax: Axes, measures: Sequence[Measure]) -> dict[str, Any]:
         if "significant" in measure.data and (marked := measure.data["significant"].values).any():
             edges = cell_edges(axis_of(measure.data[measure.axes[0]])[0])
             starts, stops = edges[np.flatnonzero(np.diff(marked, prepend=False, append=False))].reshape(-1, 2).T
-            colour = line_style(first_line)["color"] if len(measure.levels) == 1 else "#333333"
+            compares = len(measure.levels) > 1
+            colour = "#333333" if compares else line_style(first_line)["color"]
             row += 1
             heights = np.full(len(starts), row * _BAR_SPACING)
             bars = ax.hlines(heights, starts, stops, colors=colour, linewidth=3, transform=ax.get_xaxis_transform())
             bars.set_gid("significant")
-            entries[joined(measure.label if len(measures) > 1 else "", measure.significance)] = bars
+            entries[joined(measure.label * (len(measures) > 1), "difference: " * compares + measure.significance)] = (
+                bars
+            )
         first_line += len(measure.levels)
     return entries
 
 
 def _style_axis(ax: Axes, coordinate: xr.DataArray) -> None:
     values, name, unit = axis_of(coordinate)
-    ax.set_xlabel(with_unit(name, unit))
+    ax.set_xlabel(wrapped(with_unit(name, unit)))
     if coordinate.name in _LOGARITHMIC and values.min() > 0:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -100,6 +105,10 @@ def _style_axis(ax: Axes, coordinate: xr.DataArray) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     if values[0] < 0 < values[-1]:
         ax.axvline(0, **_REFERENCE)
+
+
+def _axis_label(measure: Measure) -> str:
+    return stacked(measure.place, measure.value_label, width=28)
 
 
 def _inches(text: str) -> float:
@@ -137,7 +146,7 @@ def draw_curves(ax: Axes, measures: Sequence[Measure], content: Content) -> dict
         entries |= {name: line} if name else {}
     entries |= _references(ax, measures)
     _style_axis(ax, measures[0].data[measures[0].axes[0]])
-    ax.set_ylabel(wrapped(measures[0].value_label, 24))
+    ax.set_ylabel(_axis_label(measures[0]))
     ax.set_xmargin(0.04 if len(x) <= 12 else 0)
     (low, high), span = ax.get_ylim(), ax.get_xlim()
     bars = _significance_bars(ax, measures)
@@ -155,9 +164,9 @@ def spread_words(measures: Sequence[Measure], content: Content) -> str:
     return f"mean{band} of {counts}"
 
 
-def map_words(measure: Measure, place: str = "") -> str:
+def map_words(measure: Measure, where: str = "") -> str:
     averaged = "mean of " * (not measure.observations.startswith("1 "))
-    return f"{capitalised(joined(measure.quantity + place, measure.label))}: {averaged}{measure.observations}."
+    return f"{capitalised(joined(measure.quantity + where, measure.label))}: {averaged}{measure.observations}."
 
 
 def significance_words(measures: Sequence[Measure], marks: str) -> str:
@@ -171,14 +180,16 @@ def significance_words(measures: Sequence[Measure], marks: str) -> str:
 
 def curve_panel(measures: Sequence[Measure], content: Content, subject: str = "", narrow: bool = True) -> Panel:
     """``subject`` words what is drawn, where the quantity's name does not."""
+    n_lines = len(_levels(measures))
+    if n_lines > len(COLOURS):  # So many bands would hide the lines.
+        content = replace(content, band="none")
 
     def draw(part: SubFigure) -> None:
         ax = part.add_subplot()
         add_legend(ax, draw_curves(ax, measures, content))
 
-    what = subject or capitalised(measures[0].quantity)
+    what = subject or joined(capitalised(measures[0].quantity), measures[0].place)
     words = f"{what}: {spread_words(measures, content)}.{significance_words(measures, 'Bars')}"
-    n_lines = len(_levels(measures))
     return Panel(draw, words, 2.4 + 0.06 * n_lines, narrow and n_lines <= 6)
 
 
@@ -201,8 +212,9 @@ def _draw_dots(measures: Sequence[Measure], content: Content, part: SubFigure) -
     add_legend(ax, _references(ax, measures))
     names, step = [wrapped(name, 18) for _, name, _ in columns], -(-len(columns) // 16)
     ax.set_xticks(range(0, len(names), step), names[::step], rotation=90 * (sum(map(len, names)) > 40))
+    ax.tick_params(bottom=any(names))
     ax.set_ymargin(0.12)
-    ax.set(xlim=(-0.7, len(columns) - 0.3), ylabel=wrapped(measures[0].value_label, 24), ylim=content.value_range)
+    ax.set(xlim=(-0.7, len(columns) - 0.3), ylabel=_axis_label(measures[0]), ylim=content.value_range)
 
 
 def dot_panel(measures: Sequence[Measure], content: Content) -> Panel:

@@ -8,27 +8,18 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from mindflay.options.figures import Content
 from mindflay.viz.curves import add_legend, curve_panel, draw_curves, spread_words
+from mindflay.viz.labels import capitalised, joined, place_words, with_unit, wrapped
 from mindflay.viz.matrices import class_panel
-from mindflay.viz.measures import (
-    Measure,
-    by_channel_type,
-    capitalised,
-    is_axis,
-    joined,
-    measure_of,
-    moment,
-    simple_parts,
-    with_unit,
-)
-from mindflay.viz.page import GREY, Panel, line_style, wrapped
+from mindflay.viz.measures import Measure, by_channel_type, measure_of, simple_parts
+from mindflay.viz.page import GREY, Panel, line_style
 from mindflay.viz.sensors import draw_heads
 from mindflay.viz.topography import Layout
 
 MOST_COMPONENTS = 12
-_ROLES = {"train_time": "trained at ", "test_time": "tested at "}
 
 
 def by_subject(values: xr.DataArray) -> xr.DataArray:
@@ -50,6 +41,7 @@ def _draw_counts(result: xr.Dataset, label: str, part: SubFigure) -> None:
     step = -(-len(names) // 50)
     ax.set_xticks(places[::step], names[::step], rotation=90 * (sum(map(len, names)) > 11 * part.bbox.width / part.dpi))
     ax.set(ylabel=wrapped(with_unit("Trials", label), 24), xmargin=0.02)
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     add_legend(ax, entries | extra)
 
 
@@ -63,16 +55,6 @@ def peak_of(scores: xr.DataArray) -> dict[str, int]:
     score = by_subject(scores).mean("subject").fillna(-np.inf)
     place = np.unravel_index(score.values.argmax(), score.shape) if score.dims else ()
     return dict(zip(map(str, score.dims), map(int, place), strict=True))
-
-
-def place_words(result: xr.Dataset, place: dict[str, int]) -> str:
-    return joined(
-        *(
-            _ROLES.get(dim, "") + moment(result[dim], index) if is_axis(dim) else str(result[dim].values[index])
-            for dim, index in place.items()
-            if result.sizes[dim] > 1
-        )
-    )
 
 
 def class_matrix_panel(result: xr.Dataset, name: str, label: str) -> Panel:
@@ -96,12 +78,14 @@ def decision_panel(result: xr.Dataset, label: str, content: Content) -> Panel:
         title = joined(label, place_words(result, peak_of(result["score"])))
         return Panel(partial(_draw_predictions, result, title), "Each trial's prediction at the best time.", 2.5, True)
     decisions, classes = result["decision"], result["class"].values
+    if "class" in decisions.dims:  # Only the differences between a trial's values have a meaning.
+        decisions = decisions - decisions.mean("class")
     own = [decisions.isel({"class": index}, drop=True, missing_dims="ignore") for index in range(len(classes))]
     means = [values.where(result["truth"] == index).mean("trial") for index, values in enumerate(own)]
     values = xr.concat(means, "condition").assign_coords(condition=classes).assign_attrs(long_name="decision value")
     measure = replace(measure_of(values.to_dataset(name="decision"), "decision", label), baseline=0.0)
-    what = "Held-out decision value" + " for the true class" * ("class" in decisions.dims) + ", by true class"
-    return curve_panel([measure], content, what)
+    what = "Held-out decision value" + " for the true class minus the mean of all" * ("class" in decisions.dims)
+    return curve_panel([measure], content, f"{what}, by true class")
 
 
 def trf_panels(result: xr.Dataset, label: str, content: Content) -> Iterator[Panel]:

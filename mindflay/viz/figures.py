@@ -13,7 +13,7 @@ from mindflay.options.figures import Content
 from mindflay.viz import details
 from mindflay.viz.curves import curve_panel, dot_panel
 from mindflay.viz.matrices import matrix_panels
-from mindflay.viz.measures import Measure, joined, measure_of, simple_parts
+from mindflay.viz.measures import Measure, measure_of, simple_parts
 from mindflay.viz.page import Panel
 from mindflay.viz.sensors import sensor_panels
 
@@ -37,7 +37,7 @@ def main_variable(result: xr.Dataset) -> str:
 
 def _diagonal(measure: Measure) -> Measure:
     times = measure.data["train_time"]
-    common, rows, columns = np.intersect1d(times, measure.data["test_time"], return_indices=True)
+    common, rows, columns = np.intersect1d(times.round(9), measure.data["test_time"].round(9), return_indices=True)
     data = measure.data.drop_vars("time", errors="ignore").isel(
         train_time=xr.DataArray(rows, dims="time"), test_time=xr.DataArray(columns, dims="time")
     )
@@ -57,7 +57,7 @@ def _limited(parts: Iterator[Measure]) -> list[Measure]:
 def _is_test_of(test: Measure, other: Measure) -> bool:
     ours, theirs = test.data["mean"], other.data["mean"]
     is_pair = "significant" in test.data and "significant" not in other.data and ours.shape == theirs.shape
-    return is_pair and np.allclose(ours, theirs, rtol=1e-6, atol=0)
+    return is_pair and np.allclose(ours, theirs, rtol=1e-6, atol=0, equal_nan=True)
 
 
 def _without_repeats(parts: Sequence[Measure]) -> list[Measure]:
@@ -84,10 +84,10 @@ def measure_panels(measures: Sequence[Measure], content: Content) -> list[Panel]
         elif len(parts[0].axes) == 2:
             panels += matrix_panels(parts, content)
             if parts[0].axes == ["train_time", "test_time"]:
-                panels.append(curve_panel([_diagonal(part) for part in parts], content, "The diagonal"))
+                diagonals = [line for line in map(_diagonal, parts) if line.data.sizes["time"] > 1]
+                panels += [curve_panel(diagonals, content, "The diagonal")] if diagonals else []
         elif parts[0].axes and len(parts[0].levels) > 1 and len(parts) > 1:
-            apart = [replace(part, quantity=joined(part.quantity, part.label), label="") for part in parts]
-            panels += [curve_panel([part], content) for part in apart]
+            panels += [curve_panel([part.placed()], content) for part in parts]
         else:
             panels.append(curve_panel(parts, content) if parts[0].axes else dot_panel(parts, content))
     return panels

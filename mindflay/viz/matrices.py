@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize, TwoSlopeNorm
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from mindflay.options.figures import Content
 from mindflay.viz.curves import cell_edges, map_words, significance_words
-from mindflay.viz.measures import Measure, axis_of, capitalised, with_unit
-from mindflay.viz.page import DIVERGING, GREY, SEQUENTIAL, Panel, wrapped
+from mindflay.viz.labels import axis_of, capitalised, with_unit, wrapped
+from mindflay.viz.measures import Measure
+from mindflay.viz.page import DIVERGING, GREY, SEQUENTIAL, Panel
 
 Floats = NDArray[np.float64]
 
@@ -25,25 +27,24 @@ _MOST_PRINTED = 8
 
 
 def colour_scale(values: Sequence[Any], baseline: float | None, limits: tuple[float, float] | None) -> dict[str, Any]:
-    """One scale for all ``values``. A diverging one is white at the baseline, whatever the limits."""
+    """One scale for all ``values``. A diverging one is white at the baseline, and darkens as fast on both sides."""
     finite = np.concatenate([np.ravel(part) for part in values])
     finite = np.append(finite[np.isfinite(finite)], [] if np.isfinite(finite).any() else [0.0])
     if baseline is not None and limits is None:
         reach = np.abs(finite - baseline).max() or 1.0
-        limits = baseline - reach, baseline + reach
+        limits = max(baseline - reach, 0 if baseline > 0 <= finite.min() else -np.inf), baseline + reach
     low, high = limits or (finite.min(), finite.max() if np.ptp(finite) else finite.min() + 1)
     if baseline is None or not low < baseline < high:
         return {"cmap": SEQUENTIAL, "norm": Normalize(low, high)}
-    return {"cmap": DIVERGING, "norm": TwoSlopeNorm(baseline, low, high)}
+    shades = 0.5 + (np.linspace(low, high, 256) - baseline) / (2 * max(baseline - low, high - baseline))
+    return {"cmap": ListedColormap(colormaps[DIVERGING](shades)), "norm": Normalize(low, high)}
 
 
 def add_colour_bar(part: SubFigure, image: Any, ax: Any, label: str, shrink: float = 0.9, below: bool = False) -> None:
     bar = part.colorbar(image, ax=ax, shrink=shrink, pad=0.02, aspect=22 * shrink, location="bottom" if below else None)
-    # A two-slope norm would otherwise stretch the bar's ticks unevenly.
-    (bar.ax.set_xscale if below else bar.ax.set_yscale)("linear")
     if below:
         bar.locator = MaxNLocator(2)
-    bar.set_label(wrapped(label, 24))
+    bar.set_label(wrapped(label, 28))
 
 
 def outline(mask: NDArray[np.bool_], x_edges: Floats, y_edges: Floats) -> Floats:
@@ -69,7 +70,7 @@ def draw_map(ax: Axes, measure: Measure, y: Floats, dims: Sequence[str], scale: 
         ax.add_collection(LineCollection(list(lines), **style))
     if x[0] < 0 < x[-1]:
         ax.axvline(0, color=GREY, linewidth=0.6)
-    ax.set(xlabel=with_unit(name, unit), xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
+    ax.set(xlabel=wrapped(with_unit(name, unit)), xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     ax.set_title(wrapped(measure.label))
     ax.spines[:].set_visible(True)
     return image
@@ -78,7 +79,7 @@ def draw_map(ax: Axes, measure: Measure, y: Floats, dims: Sequence[str], scale: 
 def _draw_matrix(measure: Measure, scale: dict[str, Any], part: SubFigure) -> None:
     ax, (y, name, unit) = part.add_subplot(), axis_of(measure.data[measure.axes[0]])
     add_colour_bar(part, draw_map(ax, measure, y, measure.axes, scale), ax, measure.value_label)
-    ax.set_ylabel(with_unit(name, unit))
+    ax.set_ylabel(wrapped(with_unit(name, unit)))
     if y[0] < 0 < y[-1]:
         ax.axhline(0, color=GREY, linewidth=0.6)
     if measure.axes == ["train_time", "test_time"]:

@@ -7,55 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from mindflay.channels import BRAIN_TYPES, Channels
 from mindflay.names import as_name
-from mindflay.stats.sample import LEVEL, is_ordered
+from mindflay.stats.sample import LEVEL
+from mindflay.viz.labels import capitalised, counted, is_axis, joined, point_words, with_unit
 
-_COUNTED = ("iteration", "n_components", "candidate", "window_end", "frame")
 _CHANNEL_FACTS = ("_type", "_unit", "_x", "_y", "_z")
-_AXIS_NAMES = {
-    "train_time": "Training time",
-    "test_time": "Test time",
-    "lag": "Lag",
-    "n_components": "Components",
-    "candidate": "Penalty",
-    "window_end": "Time in the trial",
-}
-
-
-def is_axis(dim: object) -> bool:
-    """Whether a dimension is drawn along an axis, and not as separate lines or panels."""
-    return is_ordered(dim) or dim in _COUNTED
-
-
-def capitalised(text: str) -> str:
-    """With a first capital, unless it starts with a symbol such as t or d′."""
-    return text[:1].upper() + text[1:] if text[1:2].isalpha() else text
-
-
-def with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit not in ("", "1") else name
-
-
-def axis_of(coordinate: xr.DataArray) -> tuple[NDArray[np.float64], str, str]:
-    """The values as shown, the axis's name, and its unit. Latencies are milliseconds."""
-    dim, unit, values = str(coordinate.name), str(coordinate.attrs.get("units", "")), coordinate.values.astype(float)
-    if unit == "s" and dim.endswith(("time", "lag")) and np.abs(values).max() < 10:
-        values, unit = values * 1000, "ms"
-    return values, _AXIS_NAMES.get(dim) or capitalised(str(coordinate.attrs.get("long_name", dim))), unit
-
-
-def moment(coordinate: xr.DataArray, *indices: Any) -> str:
-    """One point of an axis, or the span between two, in words."""
-    values, _, unit = axis_of(coordinate)
-    numbers = [f"{values[i]:z.0f}" if unit == "ms" else f"{values[i]:z.4g}" for i in indices]
-    return f"{' to '.join(dict.fromkeys(numbers))} {unit}".strip().replace("-", "−")
-
-
-def joined(*words: str) -> str:
-    return ", ".join(word for word in words if word)
 
 
 @dataclass(frozen=True)
@@ -64,7 +22,8 @@ class Measure:
 
     A test adds ``significant``, ``cluster``, ``p_value`` and ``effect`` (…map). A stored null adds its 95% range,
     ``null_low`` and ``null_high``. Levels are the conditions or groups that are compared. ``baseline`` is chance
-    for a score, zero for a signed value, and None for a magnitude.
+    for a score, zero for a signed value, and None for a magnitude. ``place`` says where the values were taken, such
+    as a channel or a time, on a line of its own.
     """
 
     data: xr.Dataset
@@ -75,6 +34,7 @@ class Measure:
     is_score: bool = False
     observations: str = ""
     significance: str = ""
+    place: str = ""
 
     @property
     def dims(self) -> list[str]:
@@ -96,6 +56,10 @@ class Measure:
         """A part of the map, with ``words`` added to its label."""
         return replace(self, data=self.data.isel(indices), label=joined(self.label, words))
 
+    def placed(self, words: str = "") -> Self:
+        """For a panel of its own, where the label, followed by ``words``, moves from the legend to the axis."""
+        return replace(self, place=joined(self.label, words), label="")
+
     def as_effect(self) -> Self:
         """What a test's significance is about, where that is not the mean itself."""
         effect = self.data["effect"]
@@ -114,24 +78,35 @@ class Measure:
 
 
 def _summarised(values: xr.DataArray) -> xr.Dataset:
+    """The mean over subjects, or over those of each group that a test compared."""
     values = values.astype(float)
     if "subject" not in values.dims:
         return xr.Dataset({"mean": values})
-    n = values.count("subject")
-    mean = values.sum("subject") / n.where(n > 0)
-    sem = np.sqrt(((values - mean) ** 2).sum("subject") / (n * (n - 1)).where(n > 1))
+    members = values
+    if "group" in values.coords and LEVEL not in values.dims:
+        groups = xr.DataArray(names := np.array([*dict.fromkeys(values["group"].values)]), {LEVEL: names})
+        members = values.where(values["group"] == groups)
+    n = members.count("subject")
+    mean = members.sum("subject") / n.where(n > 0)
+    sem = np.sqrt(((members - mean) ** 2).sum("subject") / (n * (n - 1)).where(n > 1))
     return xr.Dataset({"mean": mean, "sem": sem, "n": n, "each": values})
 
 
-def _counted(n: int, noun: str) -> str:
-    return f"{n} {noun}{'s' * (n != 1)}"
+def _tested_observations(result: xr.Dataset) -> str:
+    noun, total = result.attrs["observation"], int(result.attrs["n_observations"])
+    if result.attrs["design"] not in ("independent", "between"):
+        return counted(total, noun)
+    if "group" not in result.coords or LEVEL not in result.dims:
+        return f"{counted(total, noun)} in all"
+    sizes = (result["group"] == result[LEVEL]).sum("subject").values
+    return f"{' and '.join(map(str, sizes))} {noun}s"
 
 
 def _of_test(result: xr.Dataset, name: str, label: str) -> Measure:
     attrs, values = result.attrs, result[name]
     is_data = name in ("mean", "tested")
     if is_data and "tested" in result and "subject" not in result["tested"].dims:  # --pick chose one subject.
-        return replace(measure_of(result.assign_attrs(analysis=""), "tested", label), is_score="metric" in attrs)
+        return measure_of(result.assign_attrs(analysis="", main_variable="tested"), "tested", label)
     shown = result[["mean", "sem", "effect"]] if is_data else _summarised(values)
     if is_data and "tested" in result:
         shown["each"] = result["tested"]
@@ -151,7 +126,7 @@ def _of_test(result: xr.Dataset, name: str, label: str) -> Measure:
         label,
         _baseline(values, chance),
         chance is not None and "metric" in attrs,
-        _counted(int(attrs["n_observations"]), attrs["observation"]),
+        _tested_observations(result),
         f"p ≤ {attrs['alpha']:g}, {'FDR-adjusted' if attrs['method'] == 'fdr' else 'corrected'}",
     )
     return measure.as_effect() if is_data and attrs["design"] == "correlation" else measure
@@ -191,7 +166,7 @@ def measure_of(result: xr.Dataset, name: str, label: str = "") -> Measure:
         label,
         _baseline(values, chance),
         chance is not None,
-        _counted(values.sizes.get("subject", 1), "subject"),
+        counted(values.sizes.get("subject", 1), "subject"),
     )
 
 
@@ -242,20 +217,16 @@ def by_channel_type(measure: Measure) -> Iterator[Measure]:
 
 def simple_parts(measure: Measure) -> Iterator[Measure]:
     """Split a measure until each part has only channels and one axis, or up to two axes."""
+    if measure.data["mean"].isnull().all():
+        return
     for typed in by_channel_type(measure):
         sizes = typed.data.sizes
         part = typed.cut(**{dim: 0 for dim in typed.dims if sizes[dim] == 1 and dim not in ("channel", "contrast")})
         if sizes.get("channel") == 1 and "channel" in part.dims:
             part = part.cut(str(part.data["channel"].item()), channel=0)
         for dim in part.axes[2 - ("channel" in part.dims) :]:
-            part = part.cut(f"{dim} {moment(part.data[dim], sizes[dim] // 2)}", **{dim: sizes[dim] // 2})
+            part = part.cut(point_words([part.data[dim][sizes[dim] // 2]]), **{dim: sizes[dim] // 2})
         labelled = [dim for dim in part.dims if dim != "channel" and not is_axis(dim)]
         for place in product(*(range(sizes[dim]) for dim in labelled)):
             indices = dict(zip(labelled, place, strict=True))
-            words = [_label_text(part.data[dim], index) for dim, index in indices.items()]
-            yield part.cut(joined(*words), **indices)
-
-
-def _label_text(coordinate: xr.DataArray, index: int) -> str:
-    label = as_name(coordinate.values[index])
-    return f"{coordinate.name} {label}" if coordinate.dtype.kind in "iuf" else label
+            yield part.cut(point_words(part.data[dim][index] for dim, index in indices.items()), **indices)

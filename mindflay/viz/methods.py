@@ -2,26 +2,33 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from mindflay.errors import listing
 from mindflay.options import Selection, decoding, regression
+from mindflay.options.clusters import Hypothesis
 from mindflay.options.epoching import Epoching
 from mindflay.options.fusion import Fusion
 from mindflay.options.simulation import Simulation
 from mindflay.results import lines
 from mindflay.viz.history import Step
-from mindflay.viz.measures import capitalised
+from mindflay.viz.labels import capitalised, range_words
 
 Sentences = Iterator[str]
+
+CARRIED = ("n_trials", "n_repeats", "validation", "signal", "noise")
+"""The variables of a decoding result that its test may carry along."""
+_DECODERS = ("decode", "generalize", "patterns")
 
 _MODELS = {
     "lda": "linear discriminant analysis with a shrunken covariance (Ledoit & Wolf, 2004)",
     "logistic": "logistic regression (C = {C:g})",
     "svm": "a linear support vector machine (C = {C:g})",
     "ridge": "ridge regression (α = {alpha:g})",
+    "mlp": "a multilayer perceptron",
 }
 _METRICS = {
     "auc": "the area under the ROC curve (AUC)",
@@ -47,11 +54,6 @@ _TEST_SOURCES = {
 }
 
 
-def range_words(values: xr.DataArray) -> str:
-    low, high = values.min().item(), values.max().item()
-    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
-
-
 def _simulate(step: Step, own: xr.Dataset) -> Sentences:
     options = step.options(Simulation)
     yield (
@@ -71,27 +73,31 @@ def _epoch(step: Step, own: xr.Dataset) -> Sentences:
     }
     done = "".join(f"{words}, " for words, given in prepared.items() if given)
     yield f"Recordings were {done and done + 'and '}cut into epochs from {options.tmin:g} to {options.tmax:g} s."
-    if options.baseline == "auto" and options.tmin < 0:
-        yield "The mean up to the event was subtracted."
-    elif options.baseline not in ("auto", "none"):
-        yield f"The mean from {str(options.baseline).replace(',', ' to ')} s was subtracted."
+    if window := options.baseline_window():
+        yield f"The mean from {max(window[0], options.tmin):g} to {min(window[1], options.tmax):g} s was subtracted."
     for limits, side in ((options.reject, "above"), (options.flat, "below")):
         if limits:
             yield f"Epochs with a peak-to-peak size {side} {listing(limits)} (µV, fT or fT/cm) were dropped."
 
 
-def _selection(step: Step, own: xr.Dataset) -> Sentences:
-    options = step.options(Selection)
+def _restrictions(options: Selection) -> Sentences:
     kept = {
         f"trials with {options.where}": options.where,
         f"the classes {listing(options.classes)}": options.classes,
         f"channels {listing(options.channels, 40)}": options.channels,
         f"times from {options.tmin} s": options.tmin is not None,
         f"times up to {options.tmax} s": options.tmax is not None,
-        f"one sample in {options.decimate}": options.decimate > 1,
     }
     if any(kept.values()):
         yield f"The data were restricted to {'; '.join(words for words, given in kept.items() if given)}."
+    if options.decimate > 1:
+        yield f"One sample in {options.decimate} was kept, without further filtering."
+    if options.label:
+        yield f"Trials were labelled by their {options.label}."
+
+
+def _selection(step: Step, own: xr.Dataset) -> Sentences:
+    return _restrictions(step.options(Selection))
 
 
 def _floor(step: Step, own: xr.Dataset) -> Sentences:
@@ -109,7 +115,8 @@ def _features(settings: decoding.Settings) -> Sentences:
     if modelling.band:
         yield f"The features were the power at {modelling.band} Hz."
     if settings.sampling.averaging:
-        yield "Trials were averaged within each class before decoding."
+        count = settings.sampling.averages or "one for each fold"
+        yield f"The trials of each class were pooled into averages ({count}), which shared no trial."
     pca = modelling.pca
     kept = pca and (f"{pca:g} principal components" if pca >= 1 else f"principal components with {pca:.0%} of variance")
     steps = ["standardised"] * (modelling.scale != "none") + [f"reduced to {kept}"] * bool(pca)
@@ -125,6 +132,8 @@ def _validation(settings: decoding.Settings, own: xr.Dataset) -> Sentences:
         yield f"Validation used {' or '.join(dict.fromkeys(np.ravel(own['validation'])))}."
     elif options.test is None and not (options.train_where or options.test_where):
         yield f"Scores were cross-validated, with {options.folds} folds requested and no shuffling of trials."
+    if options.groups not in (None, "none"):
+        yield f"Trials that shared their {options.groups} were held out together."
     for role, query in (("trained on", options.train_where), ("tested on", options.test_where)):
         if query:
             yield f"Models were {role} trials with {query}."
@@ -139,7 +148,12 @@ def _decode(step: Step, own: xr.Dataset) -> Sentences:
     kinds = decoding.Modelling, decoding.Sampling, decoding.Validation, decoding.Scoring, decoding.Mapping
     settings = decoding.Settings(*map(step.options, kinds)).resolved()
     modelling, name = settings.modelling, str(settings.modelling.model)
-    model = _MODELS[name].format(C=modelling.C or 1, alpha=modelling.alpha or 1) if name in _MODELS else name
+    model = (
+        _MODELS[name].format(C=modelling.C or 1, alpha=modelling.alpha or 1) if name in _MODELS else f"the model {name}"
+    )
+    if details := [f"{key} = {value}" for key, value in (modelling.param or {}).items()]:
+        model += f" ({', '.join(details)})"
+    model += ", one class against one" * (modelling.coding == "ovo")
     classes = f" ({listing(own['class'].values)})" if "class" in own.dims else ""
     what = f"{modelling.target} was predicted" if modelling.target else f"the classes{classes} were decoded"
     windows = {None: "at each time point", "all": "from the whole epoch"}
@@ -150,9 +164,10 @@ def _decode(step: Step, own: xr.Dataset) -> Sentences:
     if not settings.sampling.floor:
         yield "Classes were not equated in size."
     elif not modelling.target:
-        counted = "n_repeats" in own and "n_trials" in own
-        counts = f" ({range_words(own['n_trials'])} trials; draws: {range_words(own['n_repeats'])})" if counted else ""
-        yield f"Each draw of trials held the same number from every class{counts}."
+        size = f" ({range_words(own['n_trials'])})" if "n_trials" in own else ""
+        draws = range_words(own["n_repeats"]) if "n_repeats" in own else str(settings.sampling.repeats or 1)
+        repeated = f", and results were averaged over {draws} draws of them" * (draws != "1")
+        yield f"Every class gave the same number of trials{size}{repeated}."
     yield from _features(settings)
     if step.command == "patterns":
         yield "The filters were transformed into activation patterns (Haufe et al., 2014)."
@@ -165,23 +180,31 @@ def _decode(step: Step, own: xr.Dataset) -> Sentences:
 def _trf(step: Step, own: xr.Dataset) -> Sentences:
     fields, validation = step.options(regression.Fields), step.options(regression.Validation)
     options, attention = step.options(regression.Regression), step.options(regression.Attention)
+    yield from _restrictions(replace(step.options(Selection), tmin=None, tmax=None))  # Those two are lags here.
     if step.options(regression.Saving).load_model:
         yield "Saved stimulus-response models were applied to the recordings without refitting."
         return
+    if fields.normalise != "none":
+        yield f"Each channel of each trial was {'centred' if fields.normalise == 'centre' else 'standardised'}."
     lags = "{} to {} frames".format(*fields.lags) if fields.lags else "{:g} to {:g} s".format(*fields.seconds)
     if "lag" in own.dims:
         lags = f"{range_words(own['lag'].round(3))} {own['lag'].attrs['units']}"
     direction, model = own.attrs.get("direction", fields.direction), own.attrs.get("model", options.model)
+    stimulus = f" of {listing(fields.stimulus)}" if fields.stimulus else ""
     yield (
-        f"{capitalised(direction)} stimulus-response models (Crosse et al., 2016) with lags of {lags} were fitted by "
-        f"{_TRF_MODELS.get(model, model)}."
+        f"{capitalised(direction)} stimulus-response models (Crosse et al., 2016){stimulus} with lags of {lags} "
+        f"were fitted by {_TRF_MODELS.get(model, model)}."
     )
-    if "validation" in own:
+    if len(options.penalty) == 1:
+        yield f"The penalty was fixed at {options.penalty[0]}."
+    elif model in ("ridge", "banded", "cca"):
         yield "The penalty was tuned within the training data."
     held_out = f"trials with {validation.test_where}" if validation.test_where else "held-out data"
     folds = f", in {own.sizes['fold']} folds" if own.sizes.get("fold", 1) > 1 else ""
     yield f"The score was the correlation of prediction and target on {held_out}{folds}."
-    if direction == "backward":
+    if validation.groups:
+        yield f"Trials that shared their {validation.groups} were held out together."
+    if "pattern" in own:
         yield "The weights were transformed into activation patterns (Haufe et al., 2014)."
     if attention.competing:
         yield "Attention was decoded by comparing the two speakers' fit within decision windows."
@@ -206,6 +229,13 @@ def _fuse(step: Step, own: xr.Dataset) -> Sentences:
 
 def _cluster_test(step: Step, own: xr.Dataset) -> Sentences:
     yield from _selection(step, own)
+    hypothesis = step.options(Hypothesis)
+    if hypothesis.exclude:
+        yield f"The test left out {listing(hypothesis.exclude, 100)}."
+    if picks := [f"{dim} {label}" for dim, label in (hypothesis.pick or {}).items()]:
+        yield f"Only {' and '.join(picks)} was tested."
+    if own.attrs.get("tested_variable") == "pattern" and own.attrs.get("tested_analysis") == "trf":
+        yield "The test was of the models' activation patterns (Haufe et al., 2014)."
     if "sentence" in own.attrs:
         # The stored sentence names the procedure, gives its details in brackets, and then states the outcome.
         procedure, _, details = own.attrs["sentence"].partition(" (")
@@ -219,7 +249,7 @@ _WORDINGS: dict[str, Callable[[Step, xr.Dataset], Sentences]] = {
     "epoch": _epoch,
     "convert": _selection,
     "floor": _floor,
-    **dict.fromkeys(("decode", "generalize", "patterns"), _decode),
+    **dict.fromkeys(_DECODERS, _decode),
     "trf": _trf,
     "fuse": _fuse,
     "cluster-test": _cluster_test,
@@ -232,19 +262,32 @@ def led_to(earlier: xr.Dataset, later: xr.Dataset) -> bool:
     return bool(history) and "format_version" in earlier.attrs and history <= set(lines(later, "history")[:-1])
 
 
+def _outcome(step: Step, steps: Sequence[Step], result: xr.Dataset, sources: Sequence[xr.Dataset]) -> xr.Dataset:
+    """What ``step`` gave, as far as it is at hand."""
+    outcomes = [each for each in (result, *sources) if lines(each, "history")[-1:] == [step.line]]
+    if len(outcomes) == 1 and "format_version" in outcomes[0].attrs:
+        return outcomes[0]
+    # What a test carries describes all of its inputs, and so a single step only if they were decoded alike.
+    if step.command in _DECODERS and all(s.words == step.words for s in steps if s.command in _DECODERS):
+        return result[[name for name in CARRIED if name in result]].drop_attrs()
+    return xr.Dataset()
+
+
+def _wording(step: Step, own: xr.Dataset) -> str:
+    try:
+        return " ".join(_WORDINGS[step.command](step, own))
+    except (KeyError, ValueError):  # A plugin's command, or options that this version does not know.
+        return f"The data were processed by: {step.line}."
+
+
 def methods(result: xr.Dataset, sources: Sequence[xr.Dataset] = ()) -> str:
     """One or more sentences for each step, which quote its numbers if its outcome is ``result`` or in ``sources``."""
     steps = [Step.of(line) for line in lines(result, "history")]
-    sentences: list[str] = []
-    for step in steps:
-        outcomes = [each for each in (result, *sources) if lines(each, "history")[-1:] == [step.line]]
-        own = outcomes[0] if len(outcomes) == 1 and "format_version" in outcomes[0].attrs else xr.Dataset()
-        try:
-            sentences += list(_WORDINGS[step.command](step, own))
-        except (KeyError, ValueError):  # A plugin's command, or options that this version does not know.
-            sentences.append(f"The data were processed by: {step.line}.")
+    # Steps that read alike, as those of a job array, are told once. Others are each told in full.
+    passages = [*dict.fromkeys(_wording(step, _outcome(step, steps, result, sources)) for step in steps)]
     if result.attrs.get("analysis") == "averages":
-        sentences.append("Trials were averaged for each subject and condition.")
+        passages += _selection(Step.of(result.attrs.get("averaged_by", "")), result)
+        passages.append("Trials were averaged for each subject and condition.")
     if version := json.loads(result.attrs.get("versions", "{}")).get("mindflay"):
-        sentences.append(f"The analysis used mindflay {version}.")
-    return " ".join(dict.fromkeys(sentences))
+        passages.append(f"The analysis used mindflay {version}.")
+    return " ".join(filter(None, passages))

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from string import ascii_lowercase
-from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure, SubFigure
+
+from mindflay.viz.labels import wrapped
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's palette, without its yellow, which is faint on white."""
@@ -65,12 +66,6 @@ def line_style(index: int) -> dict[str, Any]:
     """Colours repeat with other dashes."""
     rounds, colour = divmod(index, len(COLOURS))
     return {"color": COLOURS[colour], "linestyle": ("-", "--", ":", "-.")[rounds % 4]}
-
-
-def wrapped(text: object, width: int = 36) -> str:
-    """A name as lines short enough for a title or a legend."""
-    printable = "".join(character if character.isprintable() else " " for character in str(text))
-    return fill(printable, width, max_lines=3, placeholder="…")
 
 
 @contextmanager

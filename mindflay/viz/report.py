@@ -12,16 +12,18 @@ import xarray as xr
 from mindflay.options.figures import Content
 from mindflay.results import lines
 from mindflay.viz import tables
+from mindflay.viz.checks import Check, checks, checks_between, has_counts
 from mindflay.viz.curves import curve_panel
 from mindflay.viz.details import count_panel
-from mindflay.viz.figures import main_variable, panels_for
+from mindflay.viz.figures import main_variable
 from mindflay.viz.history import Step, shell_lines
 from mindflay.viz.measures import measure_of
-from mindflay.viz.methods import led_to, methods
+from mindflay.viz.methods import CARRIED, led_to, methods
 from mindflay.viz.page import Panel, compose, render
 from mindflay.viz.references import cited_in
 
 _MAP_DPI = 200
+_QUALITIES = {"noise": "Noise, as the trial-to-trial SD", "signal": "Signal, as the SD of class means"}
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 58rem; margin: 2rem auto;
   padding: 0 1rem; overflow-wrap: break-word }
@@ -62,41 +64,50 @@ def _table(table: tables.Table) -> str:
     return f'<div class="scroll"><table>{body}</table></div>'
 
 
-def _checks(checks: Sequence[tables.Check]) -> str:
-    rows = "\n".join(_row([check.verdict, check.topic, check.finding], style=check.verdict) for check in checks)
-    return f'<div class="scroll"><table class="checks">{rows}</table></div>' if checks else ""
+def _checks(found: Sequence[Check]) -> str:
+    rows = "\n".join(_row([check.verdict, check.topic, check.finding], style=check.verdict) for check in found)
+    return f'<div class="scroll"><table class="checks">{rows}</table></div>' if found else ""
 
 
 def _heading(name: str, result: xr.Dataset) -> str:
     return _text("h3", f"{name} ({result.attrs.get('analysis', 'result')})") if name else ""
 
 
-def _findings(results: dict[str, xr.Dataset], content: Content) -> Iterator[str]:
-    yield _figure(panels_for(results, content))
+def _findings(results: dict[str, xr.Dataset], panels: Sequence[Panel]) -> Iterator[str]:
+    yield _figure(panels)
     for name, result in results.items():
         parts = [_text("p", result.attrs["sentence"])] if "sentence" in result.attrs else []
         if parts := parts + [_table(table) for table in tables.tables(result)]:
             yield from (_heading(name, result), *parts)
 
 
-def _confounds(results: dict[str, xr.Dataset], content: Content) -> Iterator[str]:
-    plain, panels = replace(content, limits=()), []
+def _without_copies(results: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """A test carries the counts and noise of what it tested, which are told once if that is here too."""
+    return {
+        name: result.drop_vars(CARRIED, errors="ignore")
+        if any(led_to(other, result) and has_counts(other) for other in results.values())
+        else result
+        for name, result in results.items()
+    }
+
+
+def _confound_panels(results: dict[str, xr.Dataset], content: Content) -> Iterator[Panel]:
     for name, result in results.items():
-        if "n_trials" in result and "class" in result["n_trials"].dims and main_variable(result) != "n_trials":
-            panels.append(count_panel(result, name))
-    for variable, words in (
-        ("noise", "Noise, as the trial-to-trial SD"),
-        ("signal", "Signal, as the SD of class means"),
-    ):
+        if has_counts(result) and result["n_trials"].ndim == 2 and main_variable(result) != "n_trials":
+            yield count_panel(result, name)
+    for variable, words in _QUALITIES.items():
         measures = [measure_of(result, variable, name) for name, result in results.items() if variable in result]
-        curves = [measure for measure in measures if measure.dims == ["time"]]
+        curves = [measure for measure in measures if measure.dims == ["time"] and measure.data.sizes["time"] > 1]
         for unit in dict.fromkeys(curve.unit for curve in curves):
-            panels.append(curve_panel([curve for curve in curves if curve.unit == unit], plain, words))
-    yield _checks(list(tables.checks_between(results)))
+            yield curve_panel([curve for curve in curves if curve.unit == unit], replace(content, limits=()), words)
+
+
+def _confounds(results: dict[str, xr.Dataset], content: Content) -> Iterator[str]:
+    yield _checks(list(checks_between(results)))
     for name, result in results.items():
-        checks = list(tables.checks(result, any(led_to(other, result) for other in results.values())))
-        yield from (_heading(name, result), _checks(checks) or _text("p", "This result stores nothing to check."))
-    if panels:
+        yield _heading(name, result)
+        yield _checks(list(checks(result))) or _text("p", "This result stores nothing to check.")
+    if panels := list(_confound_panels(results, content)):
         yield _figure(panels)
 
 
@@ -125,11 +136,12 @@ def _commands(results: dict[str, xr.Dataset], own_command: str) -> Iterator[str]
     yield _text("pre", "\n".join(dict.fromkeys([*commands, *filter(None, [own_command])])) or "# None are recorded.")
 
 
-def page(results: dict[str, xr.Dataset], content: Content, own_command: str) -> str:
-    """``own_command`` is the shell line that makes this report, if there is one."""
+def page(results: dict[str, xr.Dataset], panels: Sequence[Panel], content: Content, own_command: str) -> str:
+    """``results`` are whole, whatever part ``panels`` show. ``own_command`` makes this report, and may be empty."""
+    distinct = _without_copies(results)
     sections = {
-        "Results": _findings(results, content),
-        "Checks": _confounds(results, content),
+        "Results": _findings(distinct, panels),
+        "Checks": _confounds(distinct, content),
         "Methods": _methods(results),
         "Commands": _commands(results, own_command),
     }

@@ -23,9 +23,10 @@ from mindflay.viz.curves import (
     significance_words,
     spread_words,
 )
+from mindflay.viz.labels import axis_of, capitalised, joined, moment, stacked, wrapped
 from mindflay.viz.matrices import add_colour_bar, colour_scale, draw_map
-from mindflay.viz.measures import Measure, axis_of, capitalised, joined, moment
-from mindflay.viz.page import GREY, Panel, wrapped
+from mindflay.viz.measures import Measure
+from mindflay.viz.page import GREY, Panel
 from mindflay.viz.topography import Layout
 
 FEW_CHANNELS = 6
@@ -48,7 +49,7 @@ def draw_heads(
     scale = colour_scale(values, None if as_magnitude else first.baseline, content.value_range)
     for ax, each, at_sites in zip(axes, maps, values, strict=True):
         layout.draw(ax, at_sites, scale, _values(each, "significant") if "significant" in each.data else None)
-        ax.set_title(wrapped(each.label, 26), fontsize=7)
+        ax.set_title(stacked(each.label, each.place, width=26), fontsize=7)
     label = (bar or first.value_label) + ", RMS" * as_magnitude
     add_colour_bar(part, ScalarMappable(**scale), list(axes), label, 0.7, below=bool(bar))
 
@@ -61,7 +62,7 @@ def _head_panel(layout: Layout, maps: Sequence[Measure], content: Content, capti
         draw_heads(part, [part.add_subplot(rows, columns, i + 1) for i in range(len(maps))], layout, maps, content)
 
     return Panel(
-        draw, caption, 2.2 if len(maps) == 1 else 0.3 + 1.3 * rows, narrow=len(maps) <= 2, square=len(maps) <= 2
+        draw, caption, 2.2 if len(maps) == 1 else 0.3 + 1.45 * rows, narrow=len(maps) <= 2, square=len(maps) <= 2
     )
 
 
@@ -126,7 +127,7 @@ def _cluster_panel(measure: Measure, number: int, layout: Layout | None, content
     name, span = str(measure.data["channel"].values[best]), moment(measure.data[dim], first, last)
     averaged = effect.data[["mean"]].isel({dim: slice(first, last + 1)}).mean(dim)
     head = replace(effect, data=averaged.assign(significant=("channel", inside.any(axis=1))))
-    curve = replace(measure.cut(channel=best), label="")
+    curve = replace(measure.cut(channel=best), label="", place=name)
     p_value = f"p = {p_text(_values(measure, 'p_value')[inside].min())}"
     heading = joined(measure.label, f"cluster {number}", f"smallest {p_value}")
     head = replace(head, label=f"Cluster {number}, {span}")
@@ -137,9 +138,9 @@ def _cluster_panel(measure: Measure, number: int, layout: Layout | None, content
             draw_heads(left, [left.add_subplot()], layout, [head], replace(content, limits=()))
         ax = part.add_subplot()
         add_legend(ax, draw_curves(ax, [curve], replace(content, limits=())))
-        ax.set_ylabel(f"{wrapped(name)}\n{ax.get_ylabel()}")
 
-    words = f"{capitalised(heading)}. " + f"The map is the mean over {span}, with its channels in white. " * bool(
+    words = f"{capitalised(heading)}. "
+    words += f"The map is {'the mean over' if last > first else 'at'} {span}, with its channels in white. " * bool(
         layout
     )
     words += f"The curves are at {name}, chosen for its large effect: {spread_words([curve], content)}."
@@ -163,23 +164,35 @@ def _tested_panels(measure: Measure, layout: Layout | None, content: Content) ->
     return panels
 
 
+def _largest_difference(measure: Measure) -> tuple[int, int, str]:
+    """The channel and the sample at which the conditions differ most, and that in words.
+
+    They differ most at the noisiest channel, so each channel's difference before the event is its yardstick.
+    """
+    dim = measure.axes[0]
+    variance = measure.data["mean"].var("level").transpose("channel", dim).fillna(0).values
+    before = measure.data[dim].values < 0
+    noise = variance[:, before].mean(axis=1) if before.any() and not before.all() else np.zeros(1)
+    if not (usual := np.median(noise)):
+        best = int(variance.sum(axis=1).argmax())
+        return best, int(variance[best].argmax()), "where the conditions differ most"
+    variance = variance * ~before
+    best = int((variance.sum(axis=1) / np.maximum(noise, usual)).argmax())
+    return best, int(variance[best].argmax()), "where the conditions differ most, relative to the time before the event"
+
+
 def _condition_panels(measure: Measure, layout: Layout | None, content: Content) -> list[Panel]:
     """Conditions at the channel where they differ most, and each one's topography."""
-    dim, means = measure.axes[0], measure.data["mean"]
-    variance = means.var("level").transpose("channel", dim).fillna(0).values
-    best = int(variance.sum(axis=1).argmax())
+    dim, (best, peak, why) = measure.axes[0], _largest_difference(measure)
     name = str(measure.data["channel"].values[best])
-    what = f"{capitalised(measure.quantity)} at {name}, where the conditions differ most"
-    curve = replace(
-        measure.cut(channel=best), quantity=joined(measure.label, f"{measure.quantity} at {name}"), label=""
-    )
+    curve, what = measure.cut(channel=best).placed(name), f"{capitalised(measure.quantity)} at {name}, {why}"
     panels = [curve_panel([curve], content, what, narrow=len(measure.levels) == 2)]
     if layout is None:
         return panels
-    for index in _chosen_moments(measure, content) if content.times else [int(variance[best].argmax())]:
+    for index in _chosen_moments(measure, content) if content.times else [peak]:
         when = moment(measure.data[dim], index)
         maps = replace(measure.cut(**{dim: index}), label="").maps()
-        maps = [replace(each, label=joined(each.label, when)) for each in maps]
+        maps = [replace(each, place=when) for each in maps]
         panels.append(_head_panel(layout, maps, content, f"Topographies at {when}."))
     return panels
 
@@ -205,10 +218,7 @@ def _own_panels(measure: Measure, content: Content) -> list[Panel]:
     if measure.axes and is_few and not content.times:
         if len(measure.levels) == 1:
             return [curve_panel(_each_channel(measure), content)]
-        return [
-            curve_panel([replace(each, quantity=f"{each.quantity} at {each.label}", label="")], content)
-            for each in _each_channel(measure)
-        ]
+        return [curve_panel([each.placed()], content) for each in _each_channel(measure)]
     layout = Layout.of(measure.data)
     words = map_words(measure, " at each channel")
     if not measure.axes:

@@ -1,18 +1,21 @@
 """What the figures show is read back from their artists, and compared with the numbers."""
 
 import xml.etree.ElementTree as ET
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
 from matplotlib.text import Text
 from scipy import stats
 from scipy.interpolate import RBFInterpolator
 
 import mindflay
-from mindflay.viz.matrices import outline
+from mindflay.viz.matrices import colour_scale, outline
 from mindflay.viz.topography import Layout
 
 AWKWARD = ("$5 or $10", "_é <b>&", r"$\nonsense{$")
@@ -92,6 +95,35 @@ def test_matrix_has_training_time_upwards_and_chance_in_white(study):
     np.testing.assert_allclose(drawn(figure, "mean")[0].get_ydata(), np.diagonal(result["mean"][0]))
 
 
+def test_colours_darken_as_fast_on_both_sides_of_chance():
+    colours = ScalarMappable(**colour_scale([[0.45, 0.9]], 0.5, (0.4, 1.0)))
+    np.testing.assert_allclose(colours.to_rgba([0.4, 0.5, 1.0]), colormaps["RdBu_r"]([0.4, 0.5, 1.0]), atol=0.02)
+    assert colour_scale([[0.2, 0.9]], 0.25, None)["norm"].vmin == 0
+
+
+def test_a_picked_part_is_named_and_keeps_chance(study, tested):
+    matrix = mindflay.generalize(next(iter(study)), repeats=1)
+    figure = mindflay.plot(matrix, pick="train_time=0.33")
+    assert figure.get_suptitle() == "trained at 320 ms"
+    assert "trained at 320 ms" in figure.get_label()
+    assert {"sub-02", "chance"} <= set(texts(mindflay.plot(tested, pick="subject=sub-02")))
+    assert "diagonal" not in mindflay.plot(matrix.isel(train_time=slice(5), test_time=slice(9, None))).get_label()
+
+
+def test_erps_are_not_shown_at_a_noisy_channel_or_before_the_event(study):
+    epochs = next(iter(study))
+    data = epochs.data.copy()
+    data[:, 0] *= 30
+    caption = mindflay.plot(replace(epochs, data=data)).get_label()
+    assert f"at {epochs.channels.names[0]}," not in caption
+    assert 200 <= int(caption.rpartition(" at ")[2].split()[0]) <= 500
+
+
+def test_a_result_without_numbers_is_refused(scores):
+    with pytest.raises(mindflay.DataError, match="no values"):
+        mindflay.plot(scores.assign(score=scores["score"] * np.nan))
+
+
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=6)))
 def test_outline_encloses_the_mask(mask):
     segments = outline(mask, np.arange(mask.shape[1] + 1.0), np.arange(mask.shape[0] + 1.0))
@@ -151,6 +183,11 @@ def test_names_stay_text_in_every_format(tmp_path):
     best = result["score"].mean("subject").argmax("time")
     matrix = next(ax for ax in figure.axes if ax.images).images[0].get_array()
     np.testing.assert_allclose(matrix, result["confusion"].isel(time=best).mean("subject"))
+
+
+def test_control_characters_do_not_break_an_svg(tmp_path):
+    mindflay.plot(xr.Dataset({"v\x01": ("a\x1btime", [1.0, 2.0])}, {"a\x1btime": [1, 2]}), output=tmp_path / "f.svg")
+    assert "a time" in {element.text for element in ET.parse(tmp_path / "f.svg").iter()}
 
 
 def test_the_same_figure_gives_the_same_file(scores, tmp_path):

@@ -11,7 +11,7 @@ LINES = {
     ),
     "n400": (
         "mindflay cluster-test $DATA/n400 --contrast Violation,Control --method mass --decimate 8 --permutations 500",
-        ["Violation − Control (µV)", "Cluster 1, ", "p ≤ 0.05, corrected"],
+        ["Violation − Control (µV)", "Cluster 1, ", "difference: p ≤ 0.05, corrected"],
     ),
     "eeglab": (
         "mindflay epoch $DATA/eeglab/eeglab_data.set --events square | mindflay decode --label position --decimate 2",

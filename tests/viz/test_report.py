@@ -9,10 +9,11 @@ import mindflay
 from mindflay.options import Selection
 from mindflay.options.decoding import Modelling, Sampling
 from mindflay.results import command_line
+from mindflay.viz.checks import checks, checks_between
 from mindflay.viz.history import Step, shell_lines
+from mindflay.viz.measures import measure_of
 from mindflay.viz.methods import methods
 from mindflay.viz.references import cited_in
-from mindflay.viz.tables import checks, checks_between
 
 
 class Page(HTMLParser):
@@ -30,7 +31,7 @@ class Page(HTMLParser):
 
 
 def cautions(result):
-    return {check.topic for check in checks(result, False) if check.verdict == "caution"}
+    return {check.topic for check in checks(result) if check.verdict == "caution"}
 
 
 def test_page_is_self_contained_and_names_stay_text(scores, tested):
@@ -62,9 +63,44 @@ def test_methods_follow_the_options_of_every_step(study, scores, tested):
     for words in ("8 subjects", "fewer than 5 trials", "C = 0.5", "4 principal", "from -0.1 s", "Benjamini"):
         assert words in text
     assert [reference[:9] for reference in cited_in(text)] == ["Benjamini", "Sassenhag"]
-    assert "24 trials" in methods(tested, [scores])
+    assert "trials (24)" in methods(tested, [scores])
     assert len(cited_in(methods(tested))) == len(re.findall(r", \d{4}[;)]", methods(tested))) == 4
     assert "processed by: other 'tool" in methods(scores.assign_attrs(history="other 'tool"))
+
+
+def words_of(html):
+    return " ".join(Page(html).words)
+
+
+def test_a_test_alone_gets_the_checks_of_what_it_carries(scores):
+    odd = scores.copy(deep=True)
+    odd["noise"][4:] *= 1.5
+    groups = {"young": odd.isel(subject=slice(4)), "old": odd.isel(subject=slice(4, None))}
+    result = mindflay.cluster_test(groups, design="independent")
+    result = result.assign({name: odd[name].variable for name in ("n_trials", "noise", "validation")})
+    result = result.assign_coords({"class": odd["class"]})
+    old = np.sqrt((odd["noise"][4:] ** 2).mean("time")).mean()
+    words = words_of(mindflay.report(result))
+    for expected in ("Every subject has 24 trials", f"old: {old:.1f} µV", "trials (24)", "of 4 and 4 subjects"):
+        assert expected in words
+    np.testing.assert_allclose(measure_of(result, "noise").data["mean"].sel(level="old"), odd["noise"][4:].mean(axis=0))
+    assert words_of(mindflay.report([odd, result])).count("Every subject has 24 trials") == 1
+
+
+def test_methods_tell_each_branch_whole_and_who_was_left_out(study, scores):
+    other = mindflay.decode(study, model="ridge", metric="auc", pca=3)
+    text = methods(mindflay.cluster_test({"a": scores, "b": other}, exclude="sub-02"))
+    assert text.count("The score was the area") == 2
+    assert "left out sub-02" in text
+
+
+def test_what_is_shown_does_not_change_what_was_done():
+    random = np.random.default_rng(0)
+    epochs = mindflay.Epochs.from_arrays(random.normal(size=(4, 3, 300)), sfreq=25, types=["eeg", "eeg", "speech"])
+    words = words_of(mindflay.report(mindflay.trf(epochs, direction="backward", penalty=2), tmax=0.1))
+    assert "lags of 0 to 0.4 s" in words
+    assert "fixed at 2" in words
+    assert "tuned" not in words
 
 
 @pytest.mark.parametrize(
