@@ -2,7 +2,8 @@
 
 python benchmarks/error_rates.py [DATA_SETS [DESIGN ...]]
 
-The data are correlated in time and across channels, and have heavy tails. Exits with 1 if a rate is too high.
+The data are correlated in time and across channels, and have heavy tails. In the designs named unequal, one
+group or condition, or one end of the covariate, has three times the SD. Exits with 1 if a rate is too high.
 """
 
 import sys
@@ -17,6 +18,7 @@ from mindflay.stats import designs
 from mindflay.stats.inference import infer
 from mindflay.stats.lattice import Lattice
 from mindflay.stats.prevalence import infer_prevalence
+from mindflay.stats.unequal_variances import allowing_unequal_variances
 
 SHAPE = (6, 40)
 LATTICE = Lattice(SHAPE, [np.roll(np.eye(SHAPE[0], dtype=bool), 1, axis=0), "ordered"])
@@ -38,13 +40,24 @@ DESIGNS = {
     "stored-null": lambda draw, tail: designs.StoredNull(draw(1)[0], draw(99)),
     "between": lambda draw, tail: designs.between_groups(3 + draw(21), np.arange(21) // 8, tail, as_f=True),
     "within": lambda draw, tail: designs.within_subjects(draw(10)[:, None] + draw(30).reshape(10, 3, -1)),
+    "unequal-independent": lambda draw, tail: noisy_first_group(draw, (6, 24), tail),
+    "unequal-between": lambda draw, tail: noisy_first_group(draw, (6, 12, 20), tail),
+    "unequal-within": lambda draw, tail: designs.within_subjects(draw(48).reshape(12, 4, -1) * [[3], [1], [1], [1]]),
+    "unequal-correlation": lambda draw, tail: designs.correlation(
+        draw(24) * (1 + 2 * (covariate := np.linspace(0, 1, 24) ** 3)[:, None]), covariate, tail
+    ),
 }
+
+
+def noisy_first_group(draw, sizes, tail):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    return designs.between_groups(draw(len(groups)) * np.where(groups, 1, 3)[:, None], groups, tail, len(sizes) > 2)
 
 
 def cases():
     for design in DESIGNS:
         for method in METHODS:
-            for tail in TAILS[:1] if design in ("between", "within") else TAILS:
+            for tail in TAILS[:1] if design.endswith(("between", "within")) else TAILS:
                 yield design, method, tail
     yield "prevalence", "global", "greater"
 
@@ -62,7 +75,9 @@ def error_rate(design, method, tail, n_sets, permutations=1000, alpha=0.05):
         if design == "prevalence":
             maps, everywhere = [draw(12) for _ in range(8)], np.ones(LATTICE.size, bool)
             return infer_prevalence(maps, everywhere, LATTICE, options, seed, 1).extras["p_global"].min()
-        return infer(DESIGNS[design](draw, tail), LATTICE, tail, options, seed, 1).p_values.min()
+        built = DESIGNS[design](draw, tail)
+        built = built if design == "stored-null" else allowing_unequal_variances(built, tail)
+        return infer(built, LATTICE, tail, options, seed, 1).p_values.min()
 
     return np.mean([smallest_p(seed) <= alpha for seed in range(n_sets)])
 

@@ -13,13 +13,11 @@ from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.options import Running, Selection
 from mindflay.options.clusters import Hypothesis
-from mindflay.results import WARNING_PREFIX, join_subjects
+from mindflay.results import join_subjects
 from mindflay.selection import column
-from mindflay.sequences import follows_neighbours
+from mindflay.stats.blocks import in_independent_units
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.study import Study
-
-_BLOCKED_Z = 4.0
 
 
 def _classes(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tuple[str, ...]]:
@@ -70,16 +68,10 @@ def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sam
         data = data.assign_coords(covariate=(OBSERVATION, values, {"long_name": hypothesis.covariate}))
     else:
         codes, classes = _classes(epochs, selection)
-        values = np.eye(len(classes))[codes]
         if len(classes) > 1:
             data, groups = data.assign_coords(group=(OBSERVATION, np.array(classes, dtype=object)[codes])), classes
-    if follows_neighbours(values - values.mean(axis=0), _BLOCKED_Z):
-        notes.append(
-            f"{WARNING_PREFIX}Like trials come in blocks, so slow drift can pass for an effect and p may be too "
-            "small. Test across subjects instead."
-        )
     attrs = {"tested_analysis": "epochs"}
-    return Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs, notes=tuple(notes))
+    return in_independent_units(Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs).noting(*notes))
 
 
 def trial_sample(study: Study, hypothesis: Hypothesis, selection: Selection, running: Running) -> Sample:

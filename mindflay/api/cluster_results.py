@@ -22,6 +22,8 @@ from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
 _TRF_MAPS = ("pattern", "weights")
 """A backward model has both, and its weights are filters, which also load on channels that only cancel noise."""
 _COMPANIONS = ("null", "n_trials")
+_QUALITIES = ("n_trials", "n_repeats", "validation", "signal", "noise")
+"""What a report needs to check decoding scores for confounds."""
 
 
 def source_of(result: xr.Dataset) -> str:
@@ -90,7 +92,7 @@ def _in_seconds(result: xr.Dataset, dim: str, reading: Reading) -> xr.Dataset:
 def select_from_result(result: xr.Dataset, name: str, selection: Selection, reading: Reading) -> xr.Dataset:
     if selection.label or selection.where or selection.classes:
         raise UsageError("--label, --classes and --where are for recordings. For a result, use --contrast or --pick.")
-    axes = [str(dim) for dim in result[name].dims if str(dim).endswith(("time", "lag"))]
+    axes = [str(dim) for dim in result.dims if str(dim).endswith(("time", "lag"))]
     spatial = channel_dims(result[name])
     window = selection.tmin, selection.tmax, selection.decimate
     if (window != (None, None, 1) and not axes) or (selection.channels and not spatial):
@@ -124,14 +126,14 @@ def _contrasted(result: xr.Dataset, dims: list[str], contrast: Sequence[str]) ->
 
 
 def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, reading: Reading) -> xr.Dataset:
-    """Only the tested variable, which becomes the main one, and for scores their trial counts and nulls."""
+    """Only the tested variable, which becomes the main one, and for scores their nulls and qualities."""
     with about(source_of(result)):
         name = _variable(result, hypothesis)
         dims = [str(dim) for dim in result[name].dims if dim != OBSERVATION]
         if not result[name].size or result[name].dtype.kind not in "fiu":
             raise DataError(f"'{name}' holds no numbers. Choose another --var.")
         is_main = name == "score" or name == result.attrs.get("main_variable", name)
-        companions = [other for other in _COMPANIONS if name == "score" and other in result]
+        companions = [other for other in ("null", *_QUALITIES) if name == "score" and other in result]
         attrs = {key: item for key, item in result.attrs.items() if is_main or key not in ("metric", "chance")}
         result = xr.Dataset(result[[name, *companions]].data_vars, attrs=attrs | {"main_variable": name})
         unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
@@ -222,6 +224,7 @@ def as_sample(result: xr.Dataset) -> Sample:
         data,
         null=None if null is None else null.transpose(OBSERVATION, "permutation", *data.dims[1:]),
         n_trials=counts,
+        qualities=result[[other for other in _QUALITIES if name == "score" and other in result]].drop_attrs(deep=False),
         attrs=attrs | {"tested_analysis": result.attrs.get("analysis", "")},
         notes=tuple(note for note in lines(result, "notes") if result.attrs.get("analysis") in ("table", "averages")),
         inherited=tuple(note for note in lines(result, "notes") if note.startswith(WARNING_PREFIX)),
@@ -233,10 +236,11 @@ def _stacked(sets: Mapping[str, xr.Dataset]) -> Sample:
     """All sets along ``subject``, on common axes, under the names ``set: subject``."""
     parts = []
     for label, result in sets.items():
-        part = _with_mean_counts(result)[[name for name in result.data_vars if name != "null" or len(result) == 1]]
+        wanted = result.attrs["main_variable"], "n_trials"
+        part = _with_mean_counts(result)[[name for name in result.data_vars if name in wanted]]
         names = np.array([f"{label}: {name}" for name in _subjects([result])], dtype=object)
         parts.append(part.assign_coords({OBSERVATION: names}))
-    return as_sample(_joined(parts))
+    return replace(as_sample(_joined(parts)), qualities=xr.Dataset())
 
 
 def as_groups(sets: Mapping[str, xr.Dataset]) -> Sample:

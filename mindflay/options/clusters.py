@@ -39,6 +39,9 @@ class Hypothesis(Options):
     tail: str | None = option(
         None, "Default: greater for scores against chance, else two-sided.", choices=("greater", "less", "two-sided")
     )
+    equal_variances: bool = option(
+        False, "Only shuffle, as MNE does. Exact if groups and conditions vary alike; p is too small if they do not."
+    )
     allow_unequal_trials: bool = option(False, "Compare decoding scores even if their trial counts differ.")
 
     def __post_init__(self) -> None:

@@ -20,6 +20,7 @@ from mindflay.stats.lattice import Axis, Lattice
 from mindflay.stats.prevalence import infer_prevalence
 from mindflay.stats.sample import OBSERVATION, Sample, is_ordered
 from mindflay.stats.scale import MAX_SQUARE, Floats
+from mindflay.stats.unequal_variances import UnequalVariances, allowing_unequal_variances
 from mindflay.stats.wording import sentence
 
 _AGAINST_CHANCE = ("one-sample", "stored-null")
@@ -53,12 +54,9 @@ def _stored_nulls(sample: Sample, included: NDArray[np.bool_]) -> list[Floats]:
     return nulls
 
 
-def _build(sample: Sample, design: str, included: NDArray[np.bool_], chance: float, tail: str) -> designs.Design:
-    values = _flat(sample.data, included)
-    if design == "stored-null":
-        return designs.StoredNull(values[0], _stored_nulls(sample, included)[0])
+def _linear_design(sample: Sample, design: str, values: Floats, chance: Floats, tail: str) -> designs.LinearDesign:
     if design == "one-sample":
-        return designs.one_sample(values, chance * included.ravel(), tail)
+        return designs.one_sample(values, chance, tail)
     if design == "paired":
         return designs.one_sample(values[:, 0], values[:, 1], tail)
     if design == "within":
@@ -67,6 +65,16 @@ def _build(sample: Sample, design: str, included: NDArray[np.bool_], chance: flo
         return designs.correlation(values, sample.data["covariate"].values, tail)
     groups = np.array([sample.groups.index(name) for name in sample.data["group"].values])
     return designs.between_groups(values, groups, tail, as_f=design == "between")
+
+
+def _build(
+    sample: Sample, name: str, included: NDArray[np.bool_], chance: float, tail: str, equal_variances: bool
+) -> designs.Design:
+    values = _flat(sample.data, included)
+    if name == "stored-null":
+        return designs.StoredNull(values[0], _stored_nulls(sample, included)[0])
+    design = _linear_design(sample, name, values, chance * included.ravel(), tail)
+    return design if equal_variances else allowing_unequal_variances(design, tail)
 
 
 def _spread_notes(design: designs.Design, template: xr.DataArray, included: NDArray[np.bool_]) -> list[str]:
@@ -128,7 +136,7 @@ def analyse(
     _require_room(sample, lattice, name == "stored-null" or correction.prevalence, running.jobs)
     included, notes = checks.complete_points(sample)
     if name not in _AGAINST_CHANCE:
-        notes += checks.equal_trials(sample, hypothesis.allow_unequal_trials) + checks.like_variances(sample, included)
+        notes += checks.equal_trials(sample, hypothesis.allow_unequal_trials)
     if correction.prevalence:
         if name != "one-sample" or tail != "greater":
             raise UsageError(
@@ -136,7 +144,7 @@ def analyse(
             )
         outcome = _prevalence(sample, included, lattice, correction, running)
     else:
-        design = _build(sample, name, included, chance or 0.0, tail)
+        design = _build(sample, name, included, chance or 0.0, tail, hypothesis.equal_variances)
         notes += _spread_notes(design, template, included)
         outcome = infer(design, lattice, tail, correction, running.seed, running.jobs)
     if outcome.plan.smallest_p > correction.alpha:
@@ -147,8 +155,10 @@ def analyse(
     clusters, table = cluster_table(outcome, design, template, list(neighbours), tail, correction)
     variables = labelled_maps(outcome, clusters, included, design, sample) | carried_data(sample, name, chance) | table
     attrs = sample.attrs | _settings(sample, outcome, correction) | {"design": name, "tail": tail}
-    attrs |= {"variances": "separate"} if isinstance(design, designs.WelchDesign) else {}
+    attrs |= {"variances": "separate"} if isinstance(design, UnequalVariances) else {}
     attrs |= {} if chance is None else {"chance": chance}
     result = xr.Dataset(variables, template.coords, attrs | {"notes": "\n".join([*sample.notes, *notes])})
     result = result.assign_coords(cluster_id=np.arange(1, clusters.max() + 1))
+    if sample.qualities:
+        result = result.merge(sample.qualities.sel({OBSERVATION: sample.names}), compat="override", join="exact")
     return result.assign_attrs(sentence=sentence(result, sample, correction))

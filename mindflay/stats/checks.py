@@ -9,7 +9,6 @@ from mindflay.results import WARNING_PREFIX
 from mindflay.stats.sample import Sample, is_ordered
 
 _ZERO_UNDER_NULL = ("pattern", "filter", "weights", "mixing", "topography")
-_UNEQUAL_VARIANCE = 3.0
 
 
 def where(template: xr.DataArray, mask: NDArray[np.bool_]) -> str:
@@ -86,18 +85,3 @@ def equal_trials(sample: Sample, allowed: bool) -> list[str]:
     if not allowed:
         raise DataError(f"{problem} Run `mindflay floor` on all of them together, or give --allow-unequal-trials.")
     return [WARNING_PREFIX + problem]
-
-
-def like_variances(sample: Sample, included: NDArray[np.bool_]) -> list[str]:
-    """Warn of a smaller group that varies much more, which shuffling the groups cannot imitate."""
-    if not sample.groups:
-        return []
-    members = {name: sample.data["group"].values == name for name in sample.groups}
-    small, *_, large = sorted(members, key=lambda name: members[name].sum())
-    ours, theirs = (sample.data.values[members[name]].var(0, float, ddof=1)[included] for name in (small, large))
-    if members[small].sum() == members[large].sum() or np.mean(ours > _UNEQUAL_VARIANCE * theirs) <= 0.5:
-        return []
-    return [
-        f"{WARNING_PREFIX}At most points, the smaller group '{small}' has over {_UNEQUAL_VARIANCE:g} times the "
-        f"variance of '{large}', so p may be too small. Look for outliers, or compare groups of equal size."
-    ]

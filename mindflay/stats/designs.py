@@ -41,6 +41,11 @@ class Design(ABC):
     effect_name: str
 
     @property
+    def nulls(self) -> tuple["Design", ...]:
+        """The designs whose permutations must all be beaten."""
+        return (self,)
+
+    @property
     @abstractmethod
     def observed(self) -> Floats: ...
 
@@ -65,23 +70,19 @@ def directed(values: Floats, tail: str) -> Floats:
     return np.abs(values) if tail == "two-sided" else -values if tail == "less" else values
 
 
+def flips(orders: Indices) -> Indices:
+    """(arrangement, unit) signs for (arrangement, unit, 2) orders."""
+    return 1 - 2 * orders[..., 0]
+
+
 def _lengths(columns: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("ij,ij->j", columns, columns)))
 
 
-def _unit_columns(centred: Floats, raw: Floats) -> tuple[Floats, Floats]:
+def unit_columns(centred: Floats, raw: Floats) -> tuple[Floats, Floats]:
     lengths = _lengths(centred)
     varies = lengths > _ROUNDING * _lengths(raw)
     return centred / np.where(varies, lengths, np.inf), lengths * varies
-
-
-def _project(weights: Floats, basis: Floats, signed: bool) -> Floats:
-    """(permutation, direction, row) weights → (permutation, point) strengths."""
-    parts = weights.reshape(-1, len(basis)).astype(basis.dtype) @ basis
-    if signed:
-        return parts
-    parts = parts.reshape(*weights.shape[:2], basis.shape[1])
-    return np.asarray(np.sqrt(np.einsum("pdv,pdv->pv", parts, parts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,27 +99,33 @@ class LinearDesign(Design):
     ties: int = 1
 
     @property
-    def _observed_weights(self) -> Floats:
+    def observed_weights(self) -> Floats:
         return self.weights(self.arrangements.listed(np.zeros(1, np.intp)))
 
     @cached_property
     def observed(self) -> Floats:
-        return np.asarray(self._strengths(self._observed_weights, self.basis)[0])
+        return np.asarray(self._strengths(self.observed_weights, self.basis)[0])
 
-    def _strengths(self, weights: Floats, basis: Floats, sign: int = 1) -> Floats:
-        return _project(sign * weights, basis, self.scale.name != "F")
+    def _strengths(self, weights: Floats, basis: Floats) -> Floats:
+        """(permutation, direction, row) weights → (permutation, point) strengths."""
+        parts = weights.reshape(-1, len(basis)).astype(basis.dtype) @ basis
+        if self.scale.name != "F":
+            return parts
+        parts = parts.reshape(*weights.shape[:2], basis.shape[1])
+        return np.asarray(np.sqrt(np.einsum("pdv,pdv->pv", parts, parts)))
 
     def plan(self, permutations: int, seed: int) -> Plan:
         count = self.arrangements.count
         size = min(count, permutations)
         return Plan(size, size == count, max(self.ties / count, 1 / size), seed)
 
-    def permuted(self, basis: Floats, plan: Plan, numbers: range, sign: int) -> Floats:
+    def arranged(self, plan: Plan, numbers: range) -> Indices:
         if plan.exhaustive:
-            arranged = self.arrangements.listed(np.array(numbers))
-        else:
-            arranged = self.arrangements.drawn(len(numbers), np.random.default_rng([plan.seed, numbers.start]))
-        return self._strengths(self.weights(arranged), basis, sign)
+            return self.arrangements.listed(np.array(numbers))
+        return self.arrangements.drawn(len(numbers), np.random.default_rng([plan.seed, numbers.start]))
+
+    def permuted(self, basis: Floats, plan: Plan, numbers: range, sign: int) -> Floats:
+        return self._strengths(sign * self.weights(self.arranged(plan, numbers)), basis)
 
     def pointwise_p(self, points: Indices, tail: str) -> Floats:
         strength = directed(self.observed[points], tail)
@@ -128,34 +135,10 @@ class LinearDesign(Design):
 
     def effect_sizes(self, points: Indices, starts: Indices) -> Floats:
         sums = np.add.reduceat(self.basis[:, points] * self.lengths[points], starts, axis=1)
-        strength = _project(self._observed_weights, _unit_columns(sums, sums)[0], self.scale.name != "F")[0]
+        strength = self._strengths(self.observed_weights, unit_columns(sums, sums)[0])[0]
         if self.d_per_t is not None:
             return np.asarray(np.sign(strength) * self.scale.height(strength) * self.d_per_t)
         return np.asarray(strength**2 if self.scale.name == "F" else strength)
-
-
-class WelchDesign(LinearDesign):
-    """Two groups of unequal size, each with its own variance.
-
-    Welch's t has fewer degrees of freedom ν, and so heavier tails, as observed than once the groups are mixed. It is
-    therefore turned into the t with n − 2 that has nearly the same p, by keeping (ν − ½) · log(1 + t²/ν), which is
-    about z². A group's sum of squares costs one more matrix product, and the other group has the rest of 1.
-    """
-
-    def _strengths(self, weights: Floats, basis: Floats, sign: int = 1) -> Floats:
-        in_first = weights > 0
-        n, n_first = len(basis), int(in_first[0].sum())
-        n_second = n - n_first
-        sums, squares = (_project(in_first * 1.0, values, signed=True) for values in (basis, np.square(basis)))
-        between = np.square(sums)
-        first, second = (
-            np.maximum(own - between / size, 1 - MAX_SQUARE) / (size * (size - 1))
-            for own, size in ((squares, n_first), (1 - squares, n_second))
-        )
-        error = first + second
-        df = error**2 / (first**2 / (n_first - 1) + second**2 / (n_second - 1))
-        z_squared = (df - 0.5) * np.log(1 + between * (n / n_first / n_second) ** 2 / (error * df))
-        return np.asarray(np.copysign(np.sqrt(1 - np.exp(z_squared / (2.5 - n))), sign * sums))
 
 
 def one_sample(values: Floats, reference: Floats | float, tail: str) -> LinearDesign:
@@ -163,9 +146,9 @@ def one_sample(values: Floats, reference: Floats | float, tail: str) -> LinearDe
     n = len(values)
     return LinearDesign(
         Scale("t", n - 1),
-        *_unit_columns(values - reference, values),
+        *unit_columns(values - reference, values),
         WithinUnits(n, 2, symmetric=tail == "two-sided"),
-        lambda orders: (1 - 2 * orders[:, None, :, 0]) / np.sqrt(n),
+        lambda orders: flips(orders)[:, None] / np.sqrt(n),
         "Cohen's d",
         d_per_t=n**-0.5,
     )
@@ -186,7 +169,7 @@ def within_subjects(values: Floats) -> LinearDesign:
     centred = values - values.mean(axis=1, keepdims=True)
     return LinearDesign(
         Scale("F", (n - 1) * (n_levels - 1), n_levels - 1),
-        *_unit_columns(centred.reshape(-1, n_points), values.reshape(-1, n_points)),
+        *unit_columns(centred.reshape(-1, n_points), values.reshape(-1, n_points)),
         WithinUnits(n, n_levels, symmetric=True),
         lambda orders: by_level[orders.reshape(len(orders), -1)].mT,
         "partial η²",
@@ -196,7 +179,7 @@ def within_subjects(values: Floats) -> LinearDesign:
 def _by_label(values: Floats, labels: NDArray[np.generic]) -> tuple[Floats, Floats, BetweenUnits]:
     ordered = values[np.argsort(labels, kind="stable")]
     sizes = tuple(np.unique(labels, return_counts=True)[1].tolist())
-    return *_unit_columns(ordered - ordered.mean(axis=0), ordered), BetweenUnits(sizes)
+    return *unit_columns(ordered - ordered.mean(axis=0), ordered), BetweenUnits(sizes)
 
 
 def between_groups(values: Floats, groups: Indices, tail: str, as_f: bool) -> LinearDesign:
@@ -205,7 +188,7 @@ def between_groups(values: Floats, groups: Indices, tail: str, as_f: bool) -> Li
     sizes = arrangements.sizes
     by_group = _level_weights(sizes)
     swappable = prod(map(factorial, Counter(sizes).values()))
-    return (LinearDesign if as_f or sizes[0] == sizes[1] else WelchDesign)(
+    return LinearDesign(
         Scale("F" if as_f else "t", len(values) - len(sizes), len(sizes) - 1),
         basis,
         lengths,
@@ -242,7 +225,7 @@ class StoredNull(Design):
         maps = np.vstack([scores, null])
         self.scale, self.effect_name = Scale("z"), "z"
         self._deviations = maps - maps.mean(axis=0)
-        self.basis = self.scale.strength(_unit_columns(self._deviations, maps)[0] * np.sqrt(len(maps)))
+        self.basis = self.scale.strength(unit_columns(self._deviations, maps)[0] * np.sqrt(len(maps)))
 
     @property
     def observed(self) -> Floats:
@@ -261,4 +244,4 @@ class StoredNull(Design):
 
     def effect_sizes(self, points: Indices, starts: Indices) -> Floats:
         sums = np.add.reduceat(self._deviations[:, points], starts, axis=1)
-        return np.asarray(_unit_columns(sums, sums)[0][0] * np.sqrt(len(sums)))
+        return np.asarray(unit_columns(sums, sums)[0][0] * np.sqrt(len(sums)))

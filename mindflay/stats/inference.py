@@ -1,7 +1,7 @@
 """Run the permutations, and turn them into corrected p-values."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -46,18 +46,26 @@ def significant_clusters(lattice: Lattice, signs: Floats, p_values: Floats, alph
     return label_clusters(lattice, signs * (p_values <= alpha))
 
 
+@dataclass(frozen=True)
+class _Null:
+    """One way to permute, with its ``basis`` packed."""
+
+    design: Design
+    plan: Plan
+    basis: Floats
+
+
 class _Test:
-    def __init__(self, design: Design, lattice: Lattice, tail: str, plan: Plan, jobs: int | None) -> None:
-        self.design, self.lattice, self.tail, self.plan, self.jobs = design, lattice, tail, plan, jobs
+    def __init__(self, design: Design, lattice: Lattice, tail: str, nulls: list[_Null], jobs: int | None) -> None:
+        self.design, self.lattice, self.tail, self.nulls, self.jobs = design, lattice, tail, nulls, jobs
         self.sign, self.two_sided = -1 if tail == "less" else 1, tail == "two-sided"
         self.strength = self.sign * design.observed
-        self.basis = lattice.pack(design.basis)
 
-    def each_batch(self, summarise: Callable[[Floats], Floats]) -> Iterator[Floats]:
+    def each_batch(self, null: _Null, summarise: Callable[[Floats], Floats]) -> Iterator[Floats]:
         def run(numbers: range) -> Floats:
-            return summarise(self.design.permuted(self.basis, self.plan, numbers, self.sign))
+            return summarise(null.design.permuted(null.basis, null.plan, numbers, self.sign))
 
-        parts = batches(self.plan, self.lattice.packed_size * self.design.scale.df_effect)
+        parts = batches(null.plan, self.lattice.packed_size * int(self.design.scale.df_effect))
         return track(spread(run, parts, self.jobs), "Permuting", len(parts))
 
     def family_wise_p(self, maxima: Callable[[Floats], Floats], scores: Floats, power: float = 0.0) -> Floats:
@@ -65,8 +73,11 @@ class _Test:
         squares = self.strength**2
         steepness = 1 / (1 - squares.max(where=squares < MAX_SQUARE, initial=0))
         tolerance = min(_SUM_ERROR * (4 + power * steepness), 0.05)
-        null = np.concatenate([np.empty(0), *self.each_batch(maxima)])
-        return share_reaching(null, scores - tolerance * np.abs(scores), self.plan)
+        to_reach, p_values = scores - tolerance * np.abs(scores), np.zeros(len(scores))
+        for null in self.nulls:
+            largest = np.concatenate([np.empty(0), *self.each_batch(null, maxima)])
+            p_values = np.maximum(p_values, share_reaching(largest, to_reach, null.plan))
+        return p_values
 
     def maximum_p(self) -> Floats:
         maxima = partial(peak_strengths, two_sided=self.two_sided)
@@ -74,12 +85,12 @@ class _Test:
 
     def pointwise_p(self) -> Floats:
         to_reach = self.lattice.pack(directed(self.design.observed, self.tail)[None] - _SUM_ERROR)
-        counts = np.ones(self.lattice.packed_size)
-        for part in self.each_batch(
-            lambda maps: ((np.abs(maps, out=maps) if self.two_sided else maps) >= to_reach).sum(0, np.int16)
-        ):
-            counts += part
-        return np.asarray(self.lattice.unpack(counts) / self.plan.size)
+
+        def count(maps: Floats) -> Floats:
+            return np.asarray(((np.abs(maps, out=maps) if self.two_sided else maps) >= to_reach).sum(0, np.int16))
+
+        shares = [sum(self.each_batch(null, count), np.ones(to_reach.size)) / null.plan.size for null in self.nulls]
+        return self.lattice.unpack(np.max(shares, axis=0))
 
     def mass_p(self, mass: Mass, step_down: float | None) -> tuple[Indices, Floats]:
         clusters, masses = mass.observe(self.strength)
@@ -90,14 +101,16 @@ class _Test:
             if removed.sum() <= n_removed:
                 break
             n_removed = removed.sum()
-            self.basis *= self.lattice.pack(~removed[None])
+            for null in self.nulls:
+                null.basis[:] *= self.lattice.pack(~removed[None])
         return clusters, p_values
 
 
 def infer(design: Design, lattice: Lattice, tail: str, options: Correction, seed: int, jobs: int | None) -> Inference:
     """Test every point of a design's map. An F test takes the tail ``greater``."""
-    scale, plan = design.scale, design.plan(options.permutations, seed)
-    test, signs = _Test(design, lattice, tail, plan, jobs), np.sign(design.observed)
+    nulls = [_Null(each, each.plan(options.permutations, seed), lattice.pack(each.basis)) for each in design.nulls]
+    scale, plan = design.scale, replace(nulls[0].plan, smallest_p=max(null.plan.smallest_p for null in nulls))
+    test, signs = _Test(design, lattice, tail, nulls, jobs), np.sign(design.observed)
     statistic, extras = signs * scale.height(design.observed), {}
     if options.method == "mass":
         threshold = options.cluster_t or scale.critical((options.cluster_p or 0.05) / (1 + test.two_sided))

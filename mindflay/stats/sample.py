@@ -32,6 +32,7 @@ class Sample:
     in order. For a single recording, the subjects are its trials.
 
     ``null`` is (subject, permutation, …map). ``n_trials`` (subject[, level]) are the counts behind decoding scores.
+    ``qualities`` are other variables by subject, which only pass through to the result.
     """
 
     data: xr.DataArray
@@ -40,6 +41,7 @@ class Sample:
     covariate: str = ""
     null: xr.DataArray | None = None
     n_trials: xr.DataArray | None = None
+    qualities: xr.Dataset = field(default_factory=xr.Dataset)
     attrs: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     inherited: tuple[str, ...] = ()

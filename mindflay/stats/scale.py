@@ -19,8 +19,8 @@ class Scale:
     """t = ±√(df · r² / (1 − r²)), and F = df / df_effect · r² / (1 − r²). z is stored in the way that t is."""
 
     name: str
-    df: int = 0
-    df_effect: int = 1
+    df: float = 0
+    df_effect: float = 1
 
     @property
     def gain(self) -> float:

@@ -61,12 +61,12 @@ def _procedure(result: xr.Dataset, options: Correction) -> str:
         "prevalence": ("Prevalence inference", "corrected by the maximum over points"),
     }[attrs["method"]]
     test = "minimum statistic" if options.prevalence else _DESIGNS[attrs["design"]]
-    if attrs.get("variances") == "separate":
-        test = f"Welch's t, converted to {result['statistic'].attrs['long_name']}"
     if not test.endswith("F"):
         test += ", two-sided" if attrs["tail"] == "two-sided" else ", one-sided"
     n = attrs["n_observations"]
     count = f"{'all ' * attrs['exhaustive']}{attrs['n_permutations']:,} permutations"
+    if attrs.get("variances") == "separate":
+        count += ", with p raised to that of sign-flipped residuals where larger, to allow for unequal variances"
     return f"{name} ({test}; {n} {attrs['observation']}{'s' * (n > 1)}; {details}; {count})"
 
 

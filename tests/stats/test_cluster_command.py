@@ -79,10 +79,10 @@ def test_groups_come_from_a_participants_table_or_from_the_scores(tmp_path):
     people = pd.DataFrame({"Participant ID": range(1, 9), "Group": groups, "age": [*range(7), None]})
     people[::-1].to_csv(table := tmp_path / "participants.csv", index=False, sep=";", na_rep="n/a")
     LONG.assign(group=np.repeat(groups, 12)).to_csv(scores := tmp_path / "scores.csv", index=False)
-    expected = stats.ttest_ind(SCORES[[0, 2, 5]], SCORES[[1, 3, 6, 7]], equal_var=False)[1]
+    expected = stats.ttest_ind(SCORES[[0, 2, 5]], SCORES[[1, 3, 6, 7]])[0]
     for participants in (table, None):
         ours = cluster_test(scores, participants=participants, group="group", compare="patient,control")
-        np.testing.assert_allclose(2 * stats.t.sf(abs(ours["statistic"]), 5), expected, atol=0.01)
+        np.testing.assert_allclose(ours["statistic"], expected)
         assert "other groups: sub-05" in ours.attrs["notes"]
     with pytest.raises(DataError, match="no age for sub-08"):
         cluster_test(scores, participants=table, covariate="age")
@@ -110,8 +110,23 @@ def test_subjects_averages_or_one_subjects_trials_are_the_observations():
     assert (single.attrs["observation"], single.attrs["notes"]) == ("trial", "")
     with pytest.raises(UsageError, match=r"--contrast A,B\. There are: A, B"):
         cluster_test(subjects)
-    blocked = mindflay.simulate(subjects=1, trials="40", block_length=10, sfreq=30)
-    assert "come in blocks" in cluster_test(blocked, contrast="A,B", permutations=100).attrs["notes"]
+
+
+def test_drift_over_one_subjects_blocks_is_not_taken_for_an_effect():
+    def tested(seed, labels, drift=0.3, effect=0):
+        noise, steps = np.random.default_rng(seed).standard_normal((2, 240, 1, 50))
+        data = noise + drift * steps.cumsum(axis=0) + effect * (labels == "A")[:, None, None]
+        epochs = mindflay.Epochs.from_arrays(data, labels, sfreq=50)
+        return cluster_test(epochs, contrast="A,B", permutations=100, adjacency="none")
+
+    alternating, halves = np.tile(np.repeat(["A", "B"], 20), 6), np.repeat(["A", "B"], 120)
+    assert all(tested(seed, alternating)["p_value"].min() > 0.05 for seed in range(8))
+    planted = tested(0, alternating, effect=3)
+    assert (planted.attrs["observation"], planted.attrs["n_observations"]) == ("block", 12)
+    assert planted["p_value"].min() <= 0.05
+    with pytest.raises(DataError, match="drift cannot be told from an effect"):
+        tested(0, halves)
+    assert "come in blocks" in tested(0, halves, drift=0).attrs["notes"]
 
 
 def test_an_average_named_in_full_is_not_pooled_with_those_tagged_so():

@@ -15,6 +15,7 @@ from mindflay import DataError, UsageError, cluster_test
 from mindflay.io.montages import standard_channels
 from mindflay.neighbours import channel_neighbours
 from mindflay.stats.designs import between_groups
+from mindflay.stats.unequal_variances import allowing_unequal_variances
 
 CAP = standard_channels("biosemi16")
 
@@ -114,6 +115,7 @@ def all_relabellings(design, tmp_path):
 @pytest.mark.parametrize("design", ["one-sample", "paired", "independent", "between", "within", "correlation"])
 def test_exact_p_equals_brute_force(design, tmp_path):
     source, options, null = all_relabellings(design, tmp_path)
+    options["equal_variances"] = True
     tails = {"greater": null, "less": -null, "two-sided": np.abs(null)}
     for tail in ["greater"] if design in ("between", "within") else tails:
         ours, turned = cluster_test(source, method="max", tail=tail, **options), tails[tail]
@@ -296,27 +298,44 @@ def test_family_wise_error_is_controlled():
     # A lenient level makes excess errors show in few data sets.
     rates = {case: script.error_rate(*case, 40, permutations=100, alpha=0.25) for case in script.cases()}
     assert max(rates.values()) <= script.upper_limit(40, len(rates), 0.25), rates
-    assert 0.2 < np.mean([rate for case, rate in rates.items() if case[1] != "fdr"]) < 0.28
+    assert 0.17 < np.mean([rate for case, rate in rates.items() if case[1] != "fdr"]) < 0.28
 
 
 @pytest.mark.parametrize("tail", ["greater", "less", "two-sided"])
-def test_unequal_groups_get_welchs_t_under_every_relabelling(tail):
+def test_groups_get_the_larger_p_of_shuffles_and_flipped_residuals(tail):
     x = noise(9, 12) * np.repeat([3, 1], [3, 6])[:, None]
-    x[:, 0] = 1
     ours = cluster_test([result(x[:3]), result(x[3:])], design="independent", method="max", tail=tail)
-    x, firsts = x[:, 1:], map(list, itertools.combinations(range(9), 3))
-    tests = [stats.ttest_ind(x[first], np.delete(x, first, 0), equal_var=False) for first in firsts]
-    welch, df = np.array([(test.statistic, test.df) for test in tests]).swapaxes(0, 1)
-    t = np.sign(welch) * np.sqrt(7 * ((1 + welch**2 / df) ** ((df - 0.5) / 6.5) - 1))
-    np.testing.assert_allclose(ours["statistic"], np.append(0, t[0]))
-    t = {"greater": t, "less": -t, "two-sided": abs(t)}[tail]
-    expected = np.where(t[0] > 0, (t.max(axis=1)[:, None] >= t[0] - 1e-9).mean(axis=0), 1)
-    np.testing.assert_allclose(ours["p_value"], np.append(1, expected))
-    assert "smaller group 'input 1'" in ours.attrs["notes"]
+    precision = np.repeat([1 / (part.var(0, ddof=1) / x.var(0)).mean() for part in (x[:3], x[3:])], [3, 6])
+    flipped = np.array(list(itertools.product([1, -1], repeat=9)))[..., None] * (x - np.average(x, 0, precision))
+    shuffled = x[[[*first, *np.delete(range(9), first)] for first in itertools.combinations(range(9), 3)]]
+    shares = []
+    for null in (shuffled, flipped):
+        t = stats.ttest_ind(null[:, :3], null[:, 3:], axis=1)[0]
+        np.testing.assert_allclose(ours["statistic"], t[0])
+        t = {"greater": t, "less": -t, "two-sided": abs(t)}[tail]
+        shares.append((t.max(axis=1, initial=0)[:, None] >= t[0] - 1e-9).mean(axis=0))
+    np.testing.assert_allclose(ours["p_value"], np.max(shares, axis=0))
+    assert tail == "greater" or (shares[1] > shares[0]).any()
 
 
-def test_a_small_group_that_varies_more_is_not_taken_for_an_effect():
+@pytest.mark.parametrize("sizes", [(6, 24), (6, 12, 20), (8, 8, 8)])
+def test_a_group_that_varies_more_is_not_taken_for_an_effect(sizes):
+    def significant(seed, shift=0, **options):
+        parts = [noise(size, 150, seed=(seed, i)) * (1 if i else 3) for i, size in enumerate(sizes)]
+        parts[0][:, 50:70] += shift
+        design = "between" if len(sizes) > 2 else "independent"
+        ours = cluster_test(list(map(result, parts)), design=design, permutations=200, **options)
+        return float(ours["p_value"].min()) <= 0.05
+
+    assert sum(map(significant, range(12))) <= 2
+    assert sum(significant(seed, equal_variances=True) for seed in range(12)) >= 4
+    assert significant(0, shift=8)
+
+
+def test_bounds_on_true_effects_allow_for_unequal_variances():
     x = noise(32, 4000) * np.repeat([1, 3], [24, 8])[:, None]
-    ours = between_groups(x, np.arange(32) // 24, "two-sided", as_f=False).pointwise_p(np.arange(4000), "two-sided")
-    np.testing.assert_allclose(ours, stats.ttest_ind(x[:24], x[24:], equal_var=False)[1], rtol=0.1)
-    assert np.mean(ours <= 0.05) < 0.07 < 0.15 < np.mean(stats.ttest_ind(x[:24], x[24:])[1] <= 0.05)
+    design = allowing_unequal_variances(between_groups(x, np.arange(32) // 24, "two-sided", as_f=False), "two-sided")
+    ours = design.pointwise_p(np.arange(4000), "two-sided")
+    welch, student = (stats.ttest_ind(x[:24], x[24:], equal_var=equal)[1] for equal in (False, True))
+    np.testing.assert_allclose(ours, np.maximum(welch, student), atol=0.02)
+    assert np.mean(ours <= 0.05) < 0.07 < 0.15 < np.mean(student <= 0.05)
