@@ -18,12 +18,19 @@ _USUAL_NAMES = {
     "data": ("X", "data"),
     "labels": ("y", "labels"),
     "times": ("times", "time"),
+    "tmin": ("tmin", "first_time"),
     "sfreq": ("sfreq", "fs", "srate", "fsample"),
     "channels": ("ch_names", "channels", "channel_names"),
     "types": ("ch_types", "channel_types"),
     "units": ("units", "unit"),
     "positions": ("positions", "ch_pos"),
 }
+_PER_SECOND = {
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1_000),
+    **dict.fromkeys(("us", "μs", "usec", "microsecond", "microseconds"), 1_000_000),
+}
+_LONGEST_IN_SECONDS = 20
 
 
 def _folder(path: str) -> str:
@@ -66,31 +73,38 @@ def _locate(arrays: Mapping[str, Any], reading: Reading) -> dict[str, str]:
 
 
 def _texts(values: Any) -> list[str] | None:
-    return None if values is None else [as_name(value) for value in np.asarray(values).ravel()]
+    return None if values is None else [as_name(value).strip() for value in np.asarray(values).ravel()]
 
 
-def _seconds(times: Any, unit: str | None, sfreq: float | None) -> Any:
+def _seconds(stored: Any, given_unit: str | None, sfreq: float | None) -> Any:
     """Convert stored times to seconds, refusing to guess where they look like milliseconds."""
-    times = np.asarray(times, dtype=np.float64).ravel()
-    step = np.ptp(times) / (times.size - 1) if times.size > 1 else 0.0
-    if unit is None and sfreq:
-        unit = "ms" if abs(step * sfreq - 1000) < 10 else "s"
-    if unit is None and step >= 0.1 and np.ptp(times) > 20:
+    times = np.asarray(stored, dtype=np.float64).ravel()
+    stated = as_name(getattr(stored, "attrs", {}).get("units")).casefold()
+    if per_second := _PER_SECOND.get(stated) or _PER_SECOND.get(given_unit or ""):
+        return times / per_second
+    if times.size == 1:
+        doubtful = times[0] < -_LONGEST_IN_SECONDS
+    elif sfreq:
+        return times / 1000 if abs(np.ptp(times) / (times.size - 1) * sfreq - 1000) < 10 else times
+    else:
+        doubtful = np.ptp(times) > max(_LONGEST_IN_SECONDS, 0.1 * (times.size - 1))
+    if doubtful:
         raise DataError(
-            f"Its times run from {times[0]:g} to {times[-1]:g} with no unit, and look like milliseconds. "
+            f"Its times ({listing(map(as_name, times), 3)}) have no unit, and look like milliseconds. "
             "Give --time-unit ms or --time-unit s."
         )
-    return times / 1000 if unit in ("ms", "msec", "milliseconds") else times
+    return times
 
 
 def _time_axis(arrays: Mapping[str, Any], found: dict[str, str], reading: Reading) -> dict[str, Any]:
     """The keywords of `Epochs.from_arrays` that give the time axis."""
     sfreq = float(np.asarray(arrays[found["sfreq"]]).item()) if "sfreq" in found else reading.sfreq
-    times = None
+    times, first_time = None, reading.first_time
     if "times" in found:
-        stated = as_name(getattr(arrays[found["times"]], "attrs", {}).get("units"))
-        times = _seconds(arrays[found["times"]], stated or reading.time_unit, sfreq)
-    return {"times": times, "sfreq": sfreq, "first_time": reading.first_time or 0.0}
+        times = _seconds(arrays[found["times"]], reading.time_unit, sfreq)
+    elif "tmin" in found and first_time is None:
+        first_time = _seconds(arrays[found["tmin"]], reading.time_unit, sfreq).item()
+    return {"times": times, "sfreq": sfreq, "first_time": first_time or 0.0}
 
 
 def _metadata(arrays: Mapping[str, Any], found: dict[str, str], n_trials: int) -> dict[str, Any]:
@@ -139,7 +153,7 @@ def epochs_from_named_arrays(arrays: Mapping[str, Any], reading: Reading) -> Epo
     types = types and [standard_type(kind) or kind for kind in types]
     return Epochs.from_arrays(
         data,
-        value["labels"],
+        _texts(value["labels"]),
         channels=_texts(value["channels"]),
         types=types[0] if types and len(types) == 1 else types,
         units=(units[0] if len(units) == 1 else units) if units else reading.unit,

@@ -75,6 +75,47 @@ def test_milliseconds_are_not_taken_for_seconds(tmp_path):
     np.testing.assert_allclose(rounded.times, exact)
 
 
+@pytest.mark.parametrize(("unit", "factor"), [("Milliseconds", 1e3), ("µs", 1e6), ("s", 1)])
+def test_times_are_read_in_their_stated_unit(tmp_path, unit, factor):
+    with h5py.File(path := save(tmp_path, "h5", X=X, times=factor * TIMES), "a") as file:
+        file["times"].attrs["units"] = unit
+    np.testing.assert_allclose(mindflay.read(path).times, TIMES, atol=1e-12)
+
+
+def test_a_stored_first_time_places_the_samples(tmp_path):
+    np.testing.assert_allclose(mindflay.read(save(tmp_path, "npz", X=X, sfreq=100, tmin=-0.1)).times, TIMES)
+    path = save(tmp_path, "npz", X=X, sfreq=100, tmin=-100)
+    with pytest.raises(DataError, match="--time-unit"):
+        mindflay.read(path)
+    np.testing.assert_allclose(mindflay.read(path, time_unit="ms").times, TIMES)
+
+
+def test_hdf5_links_types_and_packing(tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        samples = file.create_dataset("raw/a", data=np.int16(100 * X), chunks=(4, 3, 7), compression="gzip")
+        samples.attrs["scale_factor"] = 0.01
+        file["y"] = file.create_dataset("design/kind", data=Y, dtype=h5py.enum_dtype({"face": 1, "house": 2}))
+        file.update(X=h5py.SoftLink("/raw/a"), gone=h5py.SoftLink("/nowhere"), ch_names=[b"Fz  ", b"Cz", b"a", b"b"])
+        file.create_dataset("spikes", (6,), h5py.vlen_dtype("f4"))
+    epochs = mindflay.read(tmp_path / "x.h5")
+    np.testing.assert_allclose(epochs.data, X, atol=0.01)
+    assert (epochs.trials["event"].tolist(), epochs.channels.names[0]) == (["face", "house"] * 3, "Fz")
+
+
+@pytest.mark.parametrize("cause", ["not written to its end", "filter 32001", "does not follow"])
+def test_hdf5_samples_that_are_not_there_are_refused(tmp_path, cause):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        if cause == "filter 32001":
+            samples = file.create_dataset("X", X.shape, "f8", chunks=X.shape, compression=32001, allow_unknown_filter=1)
+            samples.id.write_direct_chunk((0, 0, 0), b"packed")
+        elif cause == "does not follow":
+            file.create_dataset("X", data=X, external=tmp_path / "x.bin")
+        else:
+            file.create_dataset("X", X.shape, "f8", chunks=(1, 4, 50))[:4] = X[:4]
+    with pytest.raises(DataError, match=cause):
+        mindflay.read(tmp_path / "x.h5")
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("time_first", [True, False])
 def test_continuous_fields_share_the_time_axis(tmp_path, kind, time_first):
