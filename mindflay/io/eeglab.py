@@ -90,12 +90,13 @@ def _epochs(structure: Structure, samples: Any, labels: Any = None, metadata: An
 
 
 def _samples(dataset: Structure, path: Path) -> Any:
-    """The samples in the structure, or those of the ``.fdt`` file beside it."""
+    """The samples in the structure, or those of the file beside it: ``.fdt``, or the transposed ``.dat`` of old."""
     shape = int(dataset["nbchan"]), int(dataset["pnts"]), int(dataset.get("trials", 1))
     if not isinstance(dataset["data"], str):
         return np.reshape(dataset["data"], shape)
     # A renamed pair still names the old file, which may now belong to another recording.
-    named = [path.with_suffix(".fdt"), path.with_name(PureWindowsPath(dataset["data"]).name).with_suffix(".fdt")]
+    suffix = ".dat" if dataset["data"].lower().endswith(".dat") else ".fdt"
+    named = [path.with_suffix(suffix), path.with_name(PureWindowsPath(dataset["data"]).name).with_suffix(suffix)]
     file = next((each for each in named if each.is_file()), None)
     if file is None:
         raise DataError(f"Its samples are in {named[1].name}, which is missing. Put that file beside it.")
@@ -104,7 +105,10 @@ def _samples(dataset: Structure, path: Path) -> Any:
     if file.stat().st_size != n_bytes:
         raise DataError(f"{file.name} has {file.stat().st_size:,} bytes instead of {n_bytes:,}. Copy both files again.")
     require_memory(3 * n_bytes, "Its content", "Split it into runs.")
-    return np.fromfile(file, "<f4").reshape(shape, order="F")
+    samples = np.fromfile(file, "<f4")
+    if suffix == ".dat":
+        return samples.reshape(shape[0], shape[2], shape[1]).swapaxes(1, 2)
+    return samples.reshape(shape, order="F")
 
 
 def _own_fields(events: pd.DataFrame) -> pd.DataFrame:

@@ -8,15 +8,29 @@ import pandas as pd
 
 from mindflay.channels import MEG_UNITS, standard_type, type_from_name
 from mindflay.epochs import Epochs, join_trials
-from mindflay.errors import DataError
+from mindflay.errors import DataError, listing
 from mindflay.names import as_name
 
 Structure = dict[str, Any]
 _METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001}
 
 
+def _sample_field(structure: Structure) -> str | None:
+    """The field that holds waveforms, as opposed to spectra or statistics."""
+    fields = ("trial", "individual", "avg") if "time" in structure and "freq" not in structure else ()
+    return next((field for field in fields if field in structure), None)
+
+
 def is_data(structure: Structure) -> bool:
-    return {"label", "time"} <= structure.keys() and ("trial" in structure or "avg" in structure)
+    return "label" in structure and ("dimord" in structure or _sample_field(structure) is not None)
+
+
+def elements(structure: Structure) -> Structure | list[Structure]:
+    """An array of structures, which arrives as one structure of lists, as a list. A single one stays as it is."""
+    labels = structure["label"]
+    if not (isinstance(labels, list) and labels and isinstance(labels[0], list)):
+        return structure
+    return [dict(zip(structure, values, strict=True)) for values in zip(*structure.values(), strict=True)]
 
 
 def _texts(cell: Any) -> list[str]:
@@ -55,10 +69,14 @@ def _channels(structure: Structure) -> dict[str, Any]:
 
 
 def _trials(structure: Structure, n_channels: int) -> tuple[list[Any], list[Any]]:
-    """Each trial's samples and times."""
-    samples, times = structure["trial" if "trial" in structure else "avg"], structure["time"]
+    """Each trial's samples as (channel, time), and its times."""
+    field = str(_sample_field(structure))
+    samples, times = structure[field], structure["time"]
     if isinstance(samples, list):
         return [np.reshape(each, (n_channels, -1)) for each in samples], [np.ravel(each) for each in times]
+    stated = as_name(structure.get(f"{field}dimord", structure.get("dimord")))
+    if stated and not stated.endswith("chan_time"):
+        raise DataError(f"Its dimord is '{stated}'. Permute the samples to rpt_chan_time.")
     trials = list(np.reshape(samples, (-1, n_channels, np.size(times))))
     return trials, [np.ravel(times)] * len(trials)
 
@@ -96,11 +114,18 @@ def _read_structure(structure: Structure) -> Epochs:
 
 def read_structures(structures: dict[str, Structure]) -> Epochs:
     """One structure's events are its first column of ``trialinfo``. Several are conditions, named as the variables."""
+    if not (structures := {name: each for name, each in structures.items() if _sample_field(each)}):
+        raise DataError("It holds FieldTrip spectra or statistics, but no waveforms. Give raw or timelock data.")
+    if len(structures) > 1 and any(name.rpartition("/")[2].isdecimal() for name in structures):
+        raise DataError(
+            f"Its FieldTrip structures ({listing(structures, 4)}) could be runs, conditions or subjects. "
+            "Choose one with --map data=NAME, or join runs with ft_appenddata."
+        )
     parts = []
     for name, structure in structures.items():
         epochs = _read_structure(structure)
         named = len(structures) > 1 or epochs.is_average
-        parts.append(replace(epochs, trials=epochs.trials.assign(event=name)) if named else epochs)
+        parts.append(replace(epochs, trials=epochs.trials.assign(event=name.rpartition("/")[2])) if named else epochs)
     try:
         joined = join_trials(parts, list(structures))
     except DataError as error:

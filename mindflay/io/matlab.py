@@ -1,5 +1,6 @@
 """MAT-files of any version: EEGLAB, ERPLAB and FieldTrip structures or plain arrays in, and results out."""
 
+import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -13,10 +14,13 @@ import scipy.io
 import xarray as xr
 
 from mindflay.epochs import Epochs
-from mindflay.errors import DataError
+from mindflay.errors import DataError, unknown
 from mindflay.io import eeglab, fieldtrip, netcdf
 from mindflay.io.named_arrays import epochs_from_named_arrays
 from mindflay.options import Reading
+
+log = logging.getLogger("mindflay")
+_OBJECT_MARK = 0xDD000000
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -30,33 +34,59 @@ def _load(path: Path) -> dict[str, Any]:
     return {name: variables[name] for name in sorted(variables) if not name.startswith("__")}
 
 
-def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Arrays by path. A cell of labels is one array, and each element of any other cell is named by its number."""
-    if isinstance(value, list) and not all(isinstance(item, str | int | float) for item in value):
-        value = {str(number): item for number, item in enumerate(value, 1)}
+def _is_object(value: Any) -> bool:
+    """Whether this stands for a table, string, categorical or the like, whose content only MATLAB can read."""
     if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _flattened(f"{name}/{key}".lstrip("/"), item)
-    elif value is not None:
-        yield name, np.asarray(value)
+        return "s0" in value or "_TypeSystem" in value
+    is_handle = isinstance(value, np.ndarray) and value.dtype == np.uint32 and value.size > 0
+    return value is None or (is_handle and value.flat[0] == _OBJECT_MARK)
+
+
+def _is_label(item: Any) -> bool:
+    return isinstance(item, str | int | float) or (isinstance(item, np.ndarray) and not item.size)
+
+
+def _contents(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Arrays, objects and FieldTrip structures by path. A cell of labels is one array, and each element of any
+    other cell is named by its number."""
+    # At the top, label, time and trial could be plain arrays, unless a structure was saved with -struct.
+    if isinstance(value, dict) and fieldtrip.is_data(value) and (path or value.keys() & {"cfg", "dimord"}):
+        value = fieldtrip.elements(value)
+        if isinstance(value, dict):
+            yield path, {field: item for field, item in value.items() if not _is_object(item)}
+            return
+    if _is_object(value):
+        yield path, None
+    elif isinstance(value, list) and all(map(_is_label, value)):
+        missing = "" if any(isinstance(item, str) for item in value) else np.nan
+        yield path, np.array([missing if isinstance(item, np.ndarray) else item for item in value])
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            yield from _contents(item, f"{path}/{key}".lstrip("/"))
+    else:
+        yield path, np.asarray(value)
 
 
 def read(path: Path, reading: Reading) -> Epochs:
     """Read by content, whatever the name ends in."""
-    variables = _load(path)
+    variables, chosen = _load(path), (reading.map or {}).get("data", "").replace(".", "/")
     if "mindflay" in variables:
         raise DataError("It holds a result exported for MATLAB. Give the result as .nc or .json instead.")
-    structures = {name: value for name, value in variables.items() if isinstance(value, dict)}
-    if (chosen := (reading.map or {}).get("data")) in structures:
-        structures = {chosen: structures[chosen]}
     # Recent versions of EEGLAB save the fields of the structure as separate variables.
-    if found := [each for each in (*structures.values(), variables) if eeglab.reader_for(each)]:
+    candidates = [variables[chosen]] if chosen in variables else variables.values()
+    if found := [each for each in (*candidates, variables) if isinstance(each, dict) and eeglab.reader_for(each)]:
         if len(found) > 1 or isinstance(found[0]["srate"], list):
             raise DataError("It holds several datasets. Save each by itself, or choose one with --map data=NAME.")
         return eeglab.read_structure(found[0], path)
-    if conditions := {name: each for name, each in structures.items() if fieldtrip.is_data(each)}:
-        return fieldtrip.read_structures(conditions)
-    return epochs_from_named_arrays(dict(_flattened("", variables)), reading)
+    contents = dict(_contents(variables))
+    structures = {name: value for name, value in contents.items() if isinstance(value, dict)}
+    if structures and not isinstance(contents.get(chosen), np.ndarray):
+        if chosen and chosen not in structures:
+            raise DataError(unknown("FieldTrip structure", chosen, structures))
+        return fieldtrip.read_structures({chosen: structures[chosen]} if chosen else structures)
+    if any(value is None for value in contents.values()):
+        log.warning("%s: Its strings, categories and tables are left out. Save them as arrays or with cellstr.", path)
+    return epochs_from_named_arrays({n: v for n, v in contents.items() if isinstance(v, np.ndarray)}, reading)
 
 
 def _identifier(name: object) -> str:

@@ -46,6 +46,12 @@ def test_samples_in_a_second_file(tmp_path):
     np.testing.assert_allclose(mindflay.read(path).data, 1e-6 * X, rtol=1e-6)
 
 
+def test_samples_in_a_transposed_file(tmp_path):
+    X.transpose(1, 0, 2).astype("<f4").tofile(tmp_path / "x.dat")
+    epochs = mindflay.read(write_mat(tmp_path / "x.set", epoched(data="x.dat")))
+    np.testing.assert_allclose(epochs.data, 1e-6 * X, rtol=1e-6)
+
+
 def test_marked_epochs_are_pointed_out(tmp_path, caplog):
     epochs = mindflay.read(write_mat(tmp_path / "x.set", epoched(reject={"rejmanual": [0, 1, 0], "rejjp": []})))
     assert epochs.metadata["marked"].tolist() == [0, 1, 0]
@@ -125,3 +131,42 @@ def test_fieldtrip_conditions_and_averages(tmp_path):
     assert trials[["event", "n_averaged"]].values.tolist() == [["erp", 31]]
     with pytest.raises(DataError, match="start at different times"):
         mindflay.read(write_mat(path, {"data": fieldtrip(starts=(0, 0.1, 0))}))
+
+
+@versions
+@pytest.mark.parametrize("holder", ["cell", "array"])
+def test_one_of_several_fieldtrip_structures_must_be_chosen(tmp_path, version, holder):
+    both = [fieldtrip(), fieldtrip(-X)]
+    held = cell(both) if holder == "cell" else struct_array(**{key: [each[key] for each in both] for key in both[0]})
+    path = write_mat(tmp_path / "x.mat", {"runs": held}, version)
+    with pytest.raises(DataError, match="runs/1, runs/2"):
+        mindflay.read(path)
+    np.testing.assert_array_equal(mindflay.read(path, map="data=runs/2").data, -X)
+
+
+SPECTRA = {"label": cell(NAMES), "time": np.arange(20) / 100, "powspctrm": X, "dimord": "chan_freq_time"}
+TABLE = np.array([0xDD000000, 2, 1, 1, 1, 1], np.uint32)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        fieldtrip(cfg={"a": 1}),
+        {"study": {"clean": fieldtrip()}},
+        {"data": fieldtrip(), "spectra": SPECTRA},
+        {"data": fieldtrip(trialinfo=TABLE)},
+        {"X": X, "label": [1, 2, 1], "trial": [1, 2, 3], "time": np.arange(20) / 100, "y": TABLE},
+    ],
+)
+def test_samples_are_found_among_other_variables(tmp_path, variables):
+    epochs = mindflay.read(write_mat(tmp_path / "x.mat", variables, "7.3"))
+    np.testing.assert_array_equal(epochs.data, X)
+    assert epochs.trials["event"].tolist() == [""] * 3
+
+
+@pytest.mark.parametrize(
+    ("structure", "cause"), [(SPECTRA, "no waveforms"), (SPECTRA | {"trial": X, "dimord": "chan_time_rpt"}, "dimord")]
+)
+def test_other_fieldtrip_layouts_are_not_taken_for_trials(tmp_path, structure, cause):
+    with pytest.raises(DataError, match=cause):
+        mindflay.read(write_mat(tmp_path / "x.mat", {"data": structure}))
