@@ -1,9 +1,11 @@
 """TFRecord files: continuous data with a record for each frame, or epochs with a record for each trial.
 
 Each field of a frame is a channel type. A trial has ``data`` (channel × time, flattened), ``shape``, ``label`` and
-``label_index``. In a file that mindflay wrote, the first record also holds ``mindflay``: all but the samples.
+``label_index``. A file that mindflay wrote numbers the trials in ``trial``, and its first record also holds
+``mindflay``: all but the samples.
 """
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,12 +15,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mindflay.epochs import Epochs
-from mindflay.errors import DataError
+from mindflay.errors import DataError, listing
 from mindflay.io import epochs_dataset, netcdf, tfrecord_examples
 from mindflay.io.tfrecord_framing import read_records, write_records
 from mindflay.names import as_name, natural_key
 from mindflay.options import Reading
 
+log = logging.getLogger("mindflay")
 _DESCRIPTION = "mindflay"
 
 
@@ -31,21 +34,31 @@ def _from_fields(columns: dict[str, NDArray[np.float32]]) -> Epochs:
     )
 
 
+def _holds_trials(columns: dict[str, NDArray[np.float32]]) -> bool:
+    if not {"data", "shape"} <= columns.keys() or columns["shape"].shape[1] != 2:
+        return False
+    return bool(
+        (columns["shape"] == columns["shape"][0]).all() and columns["shape"][0].prod() == columns["data"].shape[1]
+    )
+
+
 def _from_description(description: bytes, columns: dict[str, NDArray[np.float32]]) -> Epochs:
     dataset = netcdf.load(description)
     n_trials, n_channels, n_times = (dataset.sizes[dim] for dim in ("trial", "channel", "time"))
     by_frame = dataset.attrs["records"] == "frames"
     found, expected = len(next(iter(columns.values()))), n_times if by_frame else n_trials
     if found != expected:
-        raise DataError(
-            f"It ends after record {found}, but was written with {expected}. Copy or export the file again."
-        )
+        raise DataError(f"It has {found} records, but was written with {expected}. Copy or export the file again.")
     if by_frame:
         data = np.empty((1, n_channels, n_times), np.float32)
         for field in set(dataset["channel_type"].values):
             data[0, dataset["channel_type"].values == field] = columns[field].T
     else:
-        data = columns["data"].reshape(n_trials, n_channels, n_times)
+        data, numbers = columns["data"].reshape(n_trials, n_channels, n_times), columns["trial"].ravel()
+        if not np.array_equal(np.sort(numbers), np.arange(n_trials)):
+            raise DataError("Some of its trials repeat, and others are missing. Export the file again.")
+        if (np.diff(numbers) < 0).any():
+            data = data[np.argsort(numbers)]
     return epochs_dataset.from_dataset(dataset.assign(data=(("trial", "channel", "time"), data)))
 
 
@@ -53,10 +66,18 @@ def read(path: Path, reading: Reading) -> Epochs:
     payloads = read_records(path)
     if not payloads:
         raise DataError("The file holds no record. Copy or export it again.")
-    columns = tfrecord_examples.numeric_columns(payloads)
-    description = tfrecord_examples.texts(payloads[0]).get(_DESCRIPTION)
+    columns, texts = tfrecord_examples.numeric_columns(payloads), [tfrecord_examples.texts(payloads[0], 0)]
+    if _DESCRIPTION not in texts[0] and _holds_trials(columns):  # Another program wrote or shuffled them.
+        texts = [tfrecord_examples.texts(payload, index) for index, payload in enumerate(payloads)]
     del payloads
-    return _from_fields(columns) if description is None else _from_description(description, columns)
+    if description := next((each[_DESCRIPTION] for each in texts if _DESCRIPTION in each), None):
+        return _from_description(description, columns)
+    if _holds_trials(columns):
+        labels = columns["label"] if "label" in columns else [each.get("label", b"") for each in texts]
+        return Epochs.from_arrays(columns["data"].reshape(-1, *columns["shape"][0].astype(int)), labels)
+    if texts[0]:
+        log.info("%s: Fields of bytes are left out: %s.", path, listing(texts[0]))
+    return _from_fields(columns)
 
 
 def _frames(epochs: Epochs) -> Iterator[dict[str, Any]]:
@@ -68,8 +89,10 @@ def _frames(epochs: Epochs) -> Iterator[dict[str, Any]]:
 def _trials(epochs: Epochs) -> Iterator[dict[str, Any]]:
     labels = [as_name(label) for label in epochs.trials["event"]]
     indices = pd.Index(sorted(set(labels), key=natural_key)).get_indexer(labels)
-    for samples, label, index in zip(epochs.data, labels, indices, strict=True):
-        yield {"data": samples, "shape": np.array(samples.shape), "label": label.encode(), "label_index": index[None]}
+    for trial, (samples, label) in enumerate(zip(epochs.data, labels, strict=True)):
+        # The trial's number is a float, since records that differ only in floats are read in one pass.
+        numbers = {"shape": np.array(samples.shape), "label_index": indices[[trial]], "trial": np.array([trial], float)}
+        yield {"data": samples, "label": label.encode()} | numbers
 
 
 def write(epochs: Epochs, path: Path) -> None:

@@ -19,7 +19,7 @@ _MESSAGES = {
     "Feature": {"texts": "Bytes", "floats": "Floats", "integers": "Integers"},
     "Entry": {"name": "string", "feature": "Feature"},
     "Features": {"entries": "*Entry"},
-    "Example": {"features": "Features"},
+    "Example": {"features": "Features", "sequences": "bytes"},
 }
 # A layout that matches no other record still costs a pass over them all, so only this many may fail.
 _MOST_FAILED_LAYOUTS = 8
@@ -55,14 +55,19 @@ def encode(features: Mapping[str, NDArray[Any] | bytes]) -> bytes:
 
 def _entries(payload: bytes, index: int) -> dict[str, Any]:
     try:
-        return {entry.name: entry for entry in _Example.FromString(payload).features.entries}
+        example = _Example.FromString(payload)
     except DecodeError as error:
         raise DataError(f"The content of record {index + 1} is not a tf.train.Example. Export it as one.") from error
+    if example.sequences:
+        raise DataError(
+            f"Record {index + 1} is a tf.train.SequenceExample. Export one tf.train.Example for each frame."
+        )
+    return {entry.name: entry for entry in example.features.entries}
 
 
-def texts(payload: bytes) -> dict[str, bytes]:
-    """The first value of each bytes feature, in a file's first record."""
-    lists = {name: entry.feature.texts.value for name, entry in _entries(payload, 0).items()}
+def texts(payload: bytes, index: int) -> dict[str, bytes]:
+    """The first value of each bytes feature, in the record with this index."""
+    lists = {name: entry.feature.texts.value for name, entry in _entries(payload, index).items()}
     return {name: values[0] for name, values in lists.items() if values}
 
 

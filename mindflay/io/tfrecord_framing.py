@@ -3,8 +3,9 @@
 import gzip
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 import google_crc32c
 
@@ -32,22 +33,38 @@ def _require_room(n_bytes: int) -> None:
     require_memory(4 * n_bytes, "Reading it", "Split it into one file for each trial.")
 
 
+def _is_compressed(start: bytes) -> bool:
+    """Whether a file begins as gzip or zlib do. A plain file's first length can too, but then its checksum holds."""
+    is_zlib = start[:1] == b"x" and int.from_bytes(start[:2]) % 31 == 0
+    return (is_zlib or start.startswith(_GZIP_MAGIC)) and start != _header(int.from_bytes(start[:8], "little"))
+
+
+def _inflating(file: IO[bytes]) -> Iterator[bytes]:
+    """Pieces of gzip or zlib data, which may be several files joined. Each piece is at most about 16 MB."""
+    packed = file.read(2**14)
+    while packed:
+        inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)
+        while not inflater.eof:
+            if not packed:
+                raise zlib.error("it ends early")
+            yield inflater.decompress(packed)
+            packed = inflater.unused_data or file.read(2**14)
+
+
 def _inflated(path: Path) -> tuple[bytes, Exception | None]:
     """All that can be decompressed, and why no more could be."""
-    pieces, size, checked = [], 0, 0
-    with gzip.open(path) as file:
+    content, checked = bytearray(), 0
+    with path.open("rb") as file:
         try:
-            while piece := file.read1(2**20):
-                pieces.append(piece)
-                size += len(piece)
-                if size > checked:
-                    if size >= _HEADER.size and not checked:
-                        _length(b"".join(pieces)[: _HEADER.size], 1)
-                    _require_room(size)
-                    checked = size + 2**25
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            return b"".join(pieces), error
-    return b"".join(pieces), None
+            for piece in _inflating(file):
+                content += piece
+                if len(content) >= checked + _HEADER.size:
+                    _length(bytes(content[: _HEADER.size]), 1)
+                    _require_room(len(content))
+                    checked = len(content) + 2**25
+        except zlib.error as error:
+            return bytes(content), error
+    return bytes(content), None
 
 
 def _length(header: bytes, number: int) -> int:
@@ -77,11 +94,10 @@ def _split(content: bytes) -> list[bytes]:
 
 
 def read_records(path: Path) -> list[bytes]:
-    """The payloads of a plain or gzipped file, with every checksum verified. Messages count records from 1."""
+    """The payloads of a plain, gzip or zlib file, with every checksum verified. Messages count records from 1."""
     with path.open("rb") as file:
         start = file.read(_HEADER.size)
-    # A plain file's first length can begin like gzip, but then its checksum holds.
-    if not start.startswith(_GZIP_MAGIC) or start == _header(int.from_bytes(start[:8], "little")):
+    if not _is_compressed(start):
         _length(start, 1)
         _require_room(path.stat().st_size)
         return _split(path.read_bytes())

@@ -50,7 +50,7 @@ def labelled():
     )
 
 
-@pytest.mark.parametrize("compression", ["", "GZIP"])
+@pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
 def test_we_read_what_tensorflow_writes(tf, tmp_path, compression):
     with tf.io.TFRecordWriter(str(tmp_path / "a.tfrecords"), compression) as writer:
         for i in range(40):
@@ -135,8 +135,30 @@ def test_a_cut_gzip_file_is_refused(folder, cut):
 
 def test_our_own_file_cut_between_records_is_refused(tmp_path):
     (path,) = mindflay.write(labelled(), tmp_path / "a.tfrecords")
-    with pytest.raises(DataError, match="ends after record 2, but was written with 3"):
+    with pytest.raises(DataError, match="has 2 records, but was written with 3"):
         mindflay.read(written(path, tfrecord_framing.read_records(path)[:2]))
+
+
+def test_trials_keep_their_labels_when_shuffled_or_selected(tmp_path):
+    epochs = labelled()
+    (path,) = mindflay.write(epochs, tmp_path / "a.tfrecords")
+    records = tfrecord_framing.read_records(path)
+    for order, rows in [((0, 2, 1), [0, 1, 2]), ((1, 2, 0), [0, 1, 2]), ((2, 1), [2, 1])]:
+        again = mindflay.read(written(path, [records[i] for i in order]))
+        np.testing.assert_array_equal(again.data, epochs.data[rows])
+        assert again.trials["event"].tolist() == epochs.trials["event"][rows].tolist()
+    with pytest.raises(DataError, match="trials repeat"):
+        mindflay.read(written(path, [records[i] for i in (0, 1, 1)]))
+
+
+def test_other_encodings_of_the_message(tf, tmp_path):
+    unpacked = b"\n\x13\n\x11\n\x01x\x12\x0c\x12\n\r\0\0\x80?\r\0\0\0@"
+    assert tf.train.Example.FromString(unpacked).features.feature["x"].float_list.value == [1, 2]
+    assert mindflay.read(written(tmp_path / "a.tfrecords", [unpacked] * 2)).data.tolist() == [[[1, 1], [2, 2]]]
+    sequence = tf.train.SequenceExample.FromString(unpacked)
+    sequence.feature_lists.feature_list["eeg"].feature.add().float_list.value.append(1)
+    with pytest.raises(DataError, match="SequenceExample"):
+        mindflay.read(written(tmp_path / "a.tfrecords", [sequence.SerializeToString()]))
 
 
 def test_absurd_sizes_are_refused_before_allocation(tmp_path, monkeypatch):
