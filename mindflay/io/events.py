@@ -13,7 +13,7 @@ from mindflay.channels import type_from_name
 from mindflay.epochs import Epochs, marker_table
 from mindflay.errors import DataError, about, listing, unknown
 from mindflay.io.metadata import SubjectRows, join_key
-from mindflay.io.tables import find_column
+from mindflay.io.tables import find_column, numbers_in
 from mindflay.names import as_name, match_name, natural_key
 from mindflay.options.epoching import Events
 
@@ -78,11 +78,9 @@ def table_events(share: SubjectRows, recording: Epochs, column: str | None) -> p
                 table = table[own].drop(columns=found)
         if not (when := find_column(table, "onset", "sample", "onset_sample")):
             raise DataError(f"It has no column onset, only {listing(table.columns)}. Add one, in seconds.")
-        onsets = pd.to_numeric(table[when], errors="coerce")
-        if (unreadable := table[when][onsets.isna()].dropna()).size:
-            raise DataError(f"'{unreadable.iat[0]}' in column '{when}' is not a number. Correct it.")
+        onsets = numbers_in(table, when)
         table, onsets = table[onsets.notna()], onsets.dropna() / (recording.sfreq if "sample" in when.lower() else 1)
-        if (onsets > duration).mean() > 0.5:
+        if (onsets > duration).mean() > 0.5 or np.isinf(onsets).any():
             raise DataError(
                 f"Its onsets run to {onsets.max():g}, but the recording lasts {duration:g} s. "
                 "Give them in seconds from its first sample."
@@ -94,7 +92,7 @@ def table_events(share: SubjectRows, recording: Epochs, column: str | None) -> p
         lengths = find_column(table, "duration")
         return marker_table(
             recording.times[0] + onsets,
-            pd.to_numeric(table[lengths], errors="coerce").fillna(0) if lengths else np.zeros(len(table)),
+            numbers_in(table, lengths).fillna(0) if lengths else np.zeros(len(table)),
             list(map(as_name, table[naming])) if naming else ["event"] * len(table),
             table.drop(columns=[when, lengths, "event" if naming == "event" else None], errors="ignore"),
         )

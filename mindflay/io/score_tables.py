@@ -10,7 +10,7 @@ import xarray as xr
 
 from mindflay.errors import DataError, listing
 from mindflay.io.subject_names import bids_entity
-from mindflay.io.tables import find_column, read_table
+from mindflay.io.tables import find_column, numbers_in, read_table
 from mindflay.limits import require_memory
 from mindflay.names import as_name
 from mindflay.results import lines
@@ -51,15 +51,10 @@ def _is_summary(name: str) -> bool:
     return bool(_SUMMARY.fullmatch(re.sub(r"[\W_]", "", name.lower())))
 
 
-def _require_numbers(table: pd.DataFrame, columns: list[str]) -> None:
+def _make_numeric(table: pd.DataFrame, columns: list[str]) -> None:
     for name in columns:
         if not pd.api.types.is_numeric_dtype(table[name]):
-            cells = table[name].dropna()
-            odd = cells[pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna()]
-            raise DataError(
-                f"Column '{name}' must hold numbers, but has '{[*odd, *cells][0]}'. "
-                "Correct that cell, or remove its row if that holds units or totals."
-            )
+            table[name] = numbers_in(table, name)
 
 
 def _require_labels(table: pd.DataFrame, columns: list[str]) -> None:
@@ -76,7 +71,7 @@ def _stated(table: pd.DataFrame) -> dict[str, Any]:
     attrs: dict[str, Any] = {}
     for key in ("metric", "chance"):
         if name := find_column(table, key):
-            _require_numbers(table, [name] if key == "chance" else [])
+            _make_numeric(table, [name] if key == "chance" else [])
             if len(values := table.pop(name).dropna().unique()) > 1:
                 raise DataError(f"Column '{name}' has several values ({listing(values)}). Make one table for each.")
             if len(values):
@@ -109,7 +104,7 @@ def _long(table: pd.DataFrame, subject: str | None, times: dict[str, re.Match[st
     """One row for each value. Other text is a dimension where the rows need it to differ; else, where it is
     constant within each subject, as a group is, it describes the subjects."""
     score = find_column(table, *_SCORES)
-    _require_numbers(table, [*times, *filter(None, [score])])
+    _make_numeric(table, [*times, *filter(None, [score])])
     label = bids_entity(path, "sub")
     names = _labels(table[subject]) if subject else np.full(len(table), f"sub-{label}" if label else path.stem, object)
     others = table.columns.drop([name for name in (subject, score) if name])
@@ -152,7 +147,7 @@ def _subjects_in_rows(table: pd.DataFrame, labels: dict[str, re.Match[str]], sub
         raise DataError("Its first line is not a header of rising times. Add a header of times or of subjects.")
     if strays := [name for name in others if name != subject and pd.api.types.is_numeric_dtype(table[name])]:
         raise DataError(f"Column '{strays[0]}' holds numbers, but its name is not a time. Correct or remove it.")
-    _require_numbers(table, list(labels))
+    _make_numeric(table, list(labels))
     _require_labels(table, [subject] if subject else [])
     names = _labels(table[subject]) if subject else [f"row-{i + 1}" for i in range(len(table))]
     corner = _TIME_COLUMN.fullmatch(subject or "")
@@ -166,7 +161,7 @@ def _subjects_in_columns(table: pd.DataFrame, times: dict[str, re.Match[str]]) -
     table = table[[name for name in table if has_digits[name] or name in times]].copy()
     if len(table.columns) == len(times):
         raise DataError(f"It has no scores in {listing(has_digits)}. Give a table of subjects, times and scores.")
-    _require_numbers(table, list(table.columns))
+    _make_numeric(table, list(table.columns))
     _require_labels(table, list(times))
     if len(times) > 1:
         raise DataError(f"It has several time columns ({listing(times)}). Add columns subject and score.")
@@ -181,6 +176,7 @@ def _subjects_in_columns(table: pd.DataFrame, times: dict[str, re.Match[str]]) -
 def read_result(path: Path) -> xr.Dataset:
     """Read a long table (subject, time, score, and any further labels) or a wide one, either way round."""
     table = read_table(path)
+    table = table.astype(dict.fromkeys(table.select_dtypes(bool), str))  # These label, and are no scores.
     # R and pandas write row numbers in a first column without a name.
     if table.columns[0] == "column 1" and find_column(table, *SUBJECT_COLUMNS, "time"):
         table = table.iloc[:, 1:].copy()

@@ -20,6 +20,7 @@ _SEPARATORS = "\t;,| "
 _MISSING = frozenset({"", "n/a", "#n/a"})
 # Among text these could be labels, so they count as missing only among numbers.
 _MISSING_NUMBER = _MISSING | {"na", "nan", "null", "none"}
+_TRUTHS = {"true": True, "false": False}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _PADDED_LABEL = re.compile(r"0\d+|\d{16,}")
 _WITH_MARK = {
@@ -145,6 +146,8 @@ def _typed(columns: dict[str, list[str]]) -> pd.DataFrame:
             values = np.array([value_of[cell] for cell in cells])
             whole = all(re.fullmatch(r"[+-]?\d{1,15}", cell) for cell in value_of)
             typed[name] = pd.Series(values, dtype=np.int64 if whole else np.float64)
+        elif {cell.lower() for cell in cells} - _MISSING <= _TRUTHS.keys():
+            typed[name] = pd.Series([_TRUTHS.get(cell.lower()) for cell in cells])
         else:
             typed[name] = pd.Series([None if cell.lower() in _MISSING else cell for cell in cells])
     return pd.DataFrame(typed)
@@ -154,7 +157,7 @@ def read_table(path: Path) -> pd.DataFrame:
     """Read a UTF-8 table with a header row, whatever its separator and decimal mark.
 
     Title lines and empty rows are skipped, and ``n/a`` is missing. Column names are text. A column is numeric
-    when all its cells are numbers, unless one is padded like the label ``01``.
+    when all its cells are numbers, unless one is padded like the label ``01``, and Boolean when all are true or false.
     """
     with reading_file(path, "a table"):
         try:
@@ -165,6 +168,19 @@ def read_table(path: Path) -> pd.DataFrame:
         if len(rows) < 2 or len(rows := _without_titles(rows)) < 2:
             raise DataError("It has no rows below a header. Give a header line, then one line for each row.")
         return _typed(_columns(rows))
+
+
+def numbers_in(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column that must hold numbers, which may be padded as in ``007``, with NaN for its empty cells."""
+    numbers = pd.to_numeric(table[name], errors="coerce")
+    if cells := table[name][numbers.isna()].dropna().tolist():
+        # One odd cell leaves a whole column as text, with its decimal commas.
+        odd = next((cell for cell in cells if _as_number(cell, ",") is None), cells[0])
+        raise DataError(
+            f"Column '{name}' must hold numbers, but has '{odd}'. "
+            "Correct that cell, or remove its row if that holds units or totals."
+        )
+    return numbers
 
 
 def _column_key(name: object) -> str:

@@ -39,6 +39,7 @@ def test_spellings_of_one_table(tmp_path, text):
         ("a;b\n1,234;0.5\n2,345;1\n", [1234, 2345]),
         ("a,b\n1.234,1\nNA,2\n", [1.234, np.nan]),
         ("a,b\nNA,1\nEU,2\n", ["NA", "EU"]),
+        ("a,b\nTRUE,1\nfalse,2\n", [True, False]),
     ],
 )
 def test_a_column_is_read_in_its_context(tmp_path, text, values):
