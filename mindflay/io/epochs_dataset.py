@@ -66,18 +66,18 @@ def to_dataset(epochs: Epochs) -> xr.Dataset:
 def from_dataset(dataset: xr.Dataset) -> Epochs:
     channels = Channels.from_coords(dataset)
     bads = frozenset(name for name, bad in zip(channels.names, dataset["channel_bad"].values, strict=True) if bad)
-    trials = {"event": dataset["labels"].values} | {name: dataset[f"trial_{name}"].values for name in _TRIAL_NUMBERS}
+    numbers = {name: dataset[f"trial_{name}"].values.astype(np.int64, casting="safe") for name in _TRIAL_NUMBERS}
     markers = _table(dataset, "markers") if "markers_0" in dataset else None
     quota = json.loads(dataset.attrs.get("quota", "null"))
     return Epochs(
         data=dataset["data"].values,
         times=dataset["times"].values,
-        sfreq=dataset.attrs.get("sfreq"),
+        sfreq=float(dataset.attrs["sfreq"]) if "sfreq" in dataset.attrs else None,
         channels=replace(channels, bads=bads),
-        trials=pd.DataFrame(trials),
+        trials=pd.DataFrame({"event": dataset["labels"].values} | numbers),
         metadata=_table(dataset, "metadata"),
         subject=dataset.attrs["subject"],
-        quota=quota and Quota(**quota | {"classes": tuple(quota["classes"])}),
+        quota=Quota(**quota | {"classes": tuple(quota["classes"])}) if quota else None,
         mne_info=partial(bytes.decode, dataset["mne_info"].values.tobytes()) if "mne_info" in dataset else None,
         markers=None if markers is None else markers.assign(event=markers["event"].fillna("").astype(str)),
     )

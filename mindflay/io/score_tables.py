@@ -22,7 +22,7 @@ _NUMBERED = ("permutation", "component", "contrast", "condition", "class", "chan
 _TIME_COLUMN = re.compile(
     r"(?:(train|test)(?:ing)?[ _.-]?)?(time|lag|latency|t)(?:s|[ _]?points?)??[ _.(\[]*(ms|s|sec|seconds)?[)\].]?", re.I
 )
-_TIME_LABEL = re.compile(r"(?:time|t)?[ _]?([-−+]?\d*[.,]?\d+(?:e[-+]?\d+)?)[ _]?(ms|s)?", re.I)
+_TIME_LABEL = re.compile(r"(?:time|t)?[ _]?([-−+]?(?:\d*[.,])?\d+(?:e[-+]?\d+)?)[ _]?(ms|s)?", re.I)
 _SUMMARY = re.compile(
     r"(grand|group|overall)?(totals?|sum|means?|median|average|avg)|overall|all(subjects|participants)?"
     r"|(std?|standard)(dev(iation)?|err(or)?)|std|sd|sem?|variance|min(imum)?|maximum|count|chance|units?"

@@ -21,7 +21,7 @@ _MISSING = frozenset({"", "n/a", "#n/a"})
 # Among text these could be labels, so they count as missing only among numbers.
 _MISSING_NUMBER = _MISSING | {"na", "nan", "null", "none"}
 _TRUTHS = {"true": True, "false": False}
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _PADDED_LABEL = re.compile(r"0\d+|\d{16,}")
 _WITH_MARK = {
     mark: re.compile(rf"[+-]?((\d*|[1-9]\d{{0,2}}([{other} ']\d{{3}})+)([{mark}]\d*)?)(e[+-]?\d+)?", re.IGNORECASE)
@@ -72,10 +72,15 @@ def _without_titles(rows: list[Row]) -> list[Row]:
     return rows[-1:]
 
 
-def _columns(rows: list[Row]) -> dict[str, list[str]]:
+def _columns(rows: list[Row], separator: str) -> dict[str, list[str]]:
     (_, header), *body = rows
     n_named = max(index for index, name in enumerate(header) if name) + 1
     for line, cells in body:
+        if runaway := [cell for cell in cells if "\n" in cell and cell.count(separator) >= n_named - 1]:
+            raise DataError(
+                f"The quote before '{runaway[0].splitlines()[0][:20]}' takes in the rows down to line {line}. "
+                "Remove it, or put that cell in quotes and double the quote inside."
+            )
         if len(cells) < n_named or any(cells[len(header) :]):
             raise DataError(
                 f"Line {line} has {len(cells)} cells, but the header on line {rows[0][0]} has {len(header)}. "
@@ -164,10 +169,11 @@ def read_table(path: Path) -> pd.DataFrame:
             text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError as error:
             raise DataError("It is not UTF-8 text. Save it as CSV or TSV with the encoding UTF-8.") from error
-        rows = _split(text, _separator(text))
+        separator = _separator(text)
+        rows = _split(text, separator)
         if len(rows) < 2 or len(rows := _without_titles(rows)) < 2:
             raise DataError("It has no rows below a header. Give a header line, then one line for each row.")
-        return _typed(_columns(rows))
+        return _typed(_columns(rows, separator))
 
 
 def numbers_in(table: pd.DataFrame, name: str) -> pd.Series:

@@ -40,6 +40,8 @@ def test_spellings_of_one_table(tmp_path, text):
         ("a,b\n1.234,1\nNA,2\n", [1.234, np.nan]),
         ("a,b\nNA,1\nEU,2\n", ["NA", "EU"]),
         ("a,b\nTRUE,1\nfalse,2\n", [True, False]),
+        ('a,b\n"two\nlines",1\nx,2\n', ["two\nlines", "x"]),
+        pytest.param(f"a,b\n{'1' * 10**5}x,1\n", [f"{'1' * 10**5}x"], id="long cell"),
     ],
 )
 def test_a_column_is_read_in_its_context(tmp_path, text, values):
@@ -53,6 +55,8 @@ def test_a_column_is_read_in_its_context(tmp_path, text, values):
         ("a,b\n1,2\n3,4\n5,6,7\n", "Line 4 has 3 cells"),
         ("a,b,c\n1,2,3\n4,5", "Line 3 has 2 cells"),
         ("a,a\n1,2\n", "repeat"),
+        ('onset\tword\n1\t"Hello\n2\tworld"\n3\tx\n', "quote before 'Hello' takes in the rows down to line 3"),
+        ('a,b\n1,x\n2,"5 inch\n3,y\n', "quote before '5 inch'"),
         ("a,b\n", "no rows"),
         ("", "empty"),
         ("a,b\né,1\n".encode("utf-16"), "UTF-8"),
