@@ -18,22 +18,33 @@ def _key(name: str) -> str:
     return (stem if stem and len(serial) > 2 and serial.isdecimal() else name).replace(" ", "").casefold()
 
 
+def _read_neighbours(path: Path) -> tuple[NDArray[np.bool_], list[str]]:
+    """FieldTrip's array of structures, under any name. MNE reads only the name ``neighbours``, and not version 7.3."""
+    from mindflay.io import matlab
+
+    if path.suffix.lower() != ".mat":
+        raise UsageError(f"{path}: --adjacency takes a template's name, or FieldTrip neighbours in a .mat file.")
+    with reading_file(path, "FieldTrip neighbours"):
+        found = [each for each in matlab.load(path).values() if isinstance(each, dict) and "neighblabel" in each]
+        if len(found) != 1:
+            raise DataError(f"It holds {len(found)} sets of neighbours. Save one, from ft_prepare_neighbours.")
+        names = [str(name) for name in found[0]["label"]]
+        return np.array([np.isin(names, np.array(each, str)) for each in found[0]["neighblabel"]]), names
+
+
 def _read_template(name: str) -> tuple[NDArray[np.bool_], list[str]]:
     import mne
 
     from mindflay.io.mne_objects import quiet_mne
 
     path, builtin = Path(name).expanduser(), mne.channels.get_builtin_ch_adjacencies()
-    with quiet_mne():
-        if known := match_name(name, builtin):
+    if known := match_name(name, builtin):
+        with quiet_mne():
             matrix, names = mne.channels.read_ch_adjacency(known)
-        elif path.is_file():
-            with reading_file(path, "FieldTrip neighbours"):
-                matrix, names = mne.channels.read_ch_adjacency(path.absolute())
-        else:
-            raise UsageError(unknown("adjacency template or file", name, ["none", *builtin]))
-    linked = matrix.toarray() > 0
-    return linked | linked.T, list(map(str, names))
+        return matrix.toarray() > 0, list(map(str, names))
+    if not path.is_file():
+        raise UsageError(unknown("adjacency template or file", name, ["none", *builtin]))
+    return _read_neighbours(path)
 
 
 def _from_templates(channels: Channels, templates: list[str]) -> NDArray[np.bool_]:
@@ -51,7 +62,7 @@ def _from_templates(channels: Channels, templates: list[str]) -> NDArray[np.bool
             "Choose another --adjacency, or leave them out with --channels."
         )
     np.fill_diagonal(linked, False)
-    return np.asarray(linked & (types[:, None] == types))
+    return np.asarray((linked | linked.T) & (types[:, None] == types))
 
 
 def neighbours_of(channels: Channels, adjacency: str | None, montage: str | None) -> NDArray[np.bool_]:

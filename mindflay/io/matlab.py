@@ -23,7 +23,7 @@ log = logging.getLogger("mindflay")
 _OBJECT_MARK = 0xDD000000
 
 
-def _load(path: Path) -> dict[str, Any]:
+def load(path: Path) -> dict[str, Any]:
     """The variables. A structure is a dictionary, an array of them a dictionary of lists, and a cell a list.
     Axes of length 1 are dropped."""
     if h5py.is_hdf5(path):
@@ -69,7 +69,7 @@ def _contents(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 def read(path: Path, reading: Reading) -> Epochs:
     """Read by content, whatever the name ends in."""
-    variables, chosen = _load(path), (reading.map or {}).get("data", "").replace(".", "/")
+    variables, chosen = load(path), (reading.map or {}).get("data", "").replace(".", "/")
     if "mindflay" in variables:
         raise DataError("It holds a result exported for MATLAB. Give the result as .nc or .json instead.")
     # Recent versions of EEGLAB save the fields of the structure as separate variables.

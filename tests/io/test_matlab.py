@@ -6,6 +6,8 @@ from fixtures.writers import NAMES, cell, eeglab_dataset, smooth_noise, struct_a
 
 import mindflay
 from mindflay import DataError
+from mindflay.channels import Channels
+from mindflay.io.adjacency import neighbours_of
 
 X = smooth_noise(3, 4, 20)
 versions = pytest.mark.parametrize("version", ["7", "7.3"])
@@ -170,3 +172,13 @@ def test_samples_are_found_among_other_variables(tmp_path, variables):
 def test_other_fieldtrip_layouts_are_not_taken_for_trials(tmp_path, structure, cause):
     with pytest.raises(DataError, match=cause):
         mindflay.read(write_mat(tmp_path / "x.mat", {"data": structure}))
+
+
+@versions
+def test_fieldtrip_neighbours_under_any_name(tmp_path, version):
+    links = [cell(["Cz"]), cell(["Fz", "Pz", "C3"]), [], []]
+    path = write_mat(
+        tmp_path / "x.mat", {"nb": struct_array(label=["Pz", "Cz", "Fz", "Oz"], neighblabel=links)}, version
+    )
+    linked = neighbours_of(Channels.named(NAMES), str(path), None)
+    assert np.argwhere(linked).tolist() == [[0, 1], [1, 0], [1, 2], [2, 1]]
