@@ -31,18 +31,25 @@ SHAPES = {
     "dense-cap": (20, {"channel": 256, "time": 20}, 1, 10_000),
     "large": (30, {"channel": 256, "time": 1250}, 5, 2_000),
 }
+BETWEEN = "--method mass --design between --participants participants.csv --group {}"
 # Our options, the peer's name, and the variable that both compute.
 PEERS = {
     "mne-mass": ("--method mass", "MNE, mass", "statistic"),
     "tfce": ("", "tfce package", "tfce"),
     "mne-tfce": ("", "MNE, TFCE in steps of 0.2", "tfce"),
+    "mne-max": ("--method max", "MNE, maximum t", "statistic"),
+    "mne-groups": (BETWEEN.format("half"), "MNE, mass, two groups", "statistic"),
+    "mne-three-groups": (BETWEEN.format("third"), "MNE, mass, three groups", "statistic"),
 }
+FOR_EVERY_SHAPE = ("mne-mass", "tfce", "mne-tfce")
 SLOW_PEER_POINTS = 2e7
 
 
 def prepare(name):
     """Write one input for mindflay and one for the peers, and return their folder."""
     place, (n, sizes, smoothing, _) = folder(f"clusters-{name}"), SHAPES[name]
+    rows = (f"sub-{i + 1:03d},{2 * i // n},{3 * i // n}\n" for i in range(n))
+    (place / "participants.csv").write_text("".join(["subject,half,third\n", *rows]))
     if (place / "input.npz").exists():
         return place
     values = np.random.default_rng(0).standard_normal((n, *sizes.values()))
@@ -113,4 +120,4 @@ if __name__ == "__main__":
         if case in extras:
             extras[case]()
         else:
-            compare(shape, [only] if only else PEERS)
+            compare(shape, [only] if only else PEERS if shape == "usual" else FOR_EVERY_SHAPE)

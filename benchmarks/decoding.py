@@ -2,10 +2,12 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
-from harness import HERE, folder, report, timed
+from harness import CORES, HERE, folder, report, timed
 
 import mindflay
 from mindflay.io.montages import standard_channels
@@ -33,6 +35,8 @@ CASES = {
     "eeg-ridge": Case("decode", "ridge", EEG),
     "svm": Case("decode", "svm", (2, 400, 64, 100)),
     "mlp": Case("decode", "mlp", (2, 400, 32, 50)),
+    "eeg-torch": Case("on torch", "logistic", EEG),
+    "eeg-dask": Case("on Dask", "logistic", EEG),
     "generalize": Case("generalize", "logistic", (4, 1000, 64, 250)),
     "erplab": Case("erplab", "svm", (2, 480, 60, 100), 4),
     "patterns": Case("patterns", "logistic", MEG),
@@ -46,9 +50,12 @@ CASES = {
 }
 COMMANDS = {
     "floor | decode": "floor -q sub-*.fif | mindflay decode --model {}",
+    "on torch": "decode sub-*.fif --backend torch --model {}",
+    "on Dask": "decode sub-*.fif --scheduler scheduler.json --model {}",
     "erplab": "decode sub-*.fif --preset erplab",
     "whole-epoch": "decode sub-*.fif --window all --model {}",
 }
+PEER_ANALYSES = dict.fromkeys(("floor | decode", "on torch", "on Dask"), "decode")
 
 
 def study(shape, n_classes=2):
@@ -63,13 +70,27 @@ def study(shape, n_classes=2):
     return place
 
 
+def running_cluster(place):
+    from distributed import LocalCluster
+
+    file = {"scheduler_file": place / "scheduler.json"}
+    return LocalCluster(n_workers=CORES, threads_per_worker=1, dashboard_address=None, scheduler_kwargs=file)
+
+
+@cache
+def run_peer(analysis, model, place):
+    timing = timed(f"python {HERE}/peers/mne_decoding.py {analysis} {model} peer.npy sub-*.fif", place)
+    return timing, np.load(place / "peer.npy")
+
+
 def compare(name, case):
     place = study(case.shape, case.n_classes)
     command = COMMANDS.get(case.analysis, f"{case.analysis} sub-*.fif --model {{}}").format(case.model)
     command += " --backend torch" * (case.model == "mlp")
-    ours = timed(f"mindflay {command} -o ours.nc", place, repeats=3)
-    peer = timed(f"python {HERE}/peers/mne_decoding.py '{case.analysis}' {case.model} peer.npy sub-*.fif", place)
-    result, theirs = mindflay.read(place / "ours.nc"), np.load(place / "peer.npy")
+    with running_cluster(place) if case.analysis == "on Dask" else nullcontext():
+        ours = timed(f"mindflay {command} -o ours.nc", place, repeats=3)
+    peer, theirs = run_peer(PEER_ANALYSES.get(case.analysis, case.analysis), case.model, place)
+    result = mindflay.read(place / "ours.nc")
     if case.analysis == "patterns":
         mine = result["pattern"].values[:, 0]
         cosines = (mine * theirs).sum(axis=1) / np.linalg.norm(mine, axis=1) / np.linalg.norm(theirs, axis=1)

@@ -1,9 +1,12 @@
-"""The commands that only move data, beside MNE scripts, as whole processes."""
+"""The commands that only move or show data, beside plain scripts, as whole processes."""
 
 import decoding
+import h5py
 import mne
 import numpy as np
 from harness import HERE, folder, report, timed
+
+import mindflay
 
 
 def recordings():
@@ -16,7 +19,7 @@ def recordings():
     return place
 
 
-def compare(title, place, task, options):
+def compare(title, place, task, options=""):
     (place / "peer").mkdir(exist_ok=True)
     ours = timed(f"mindflay {task} sub-*.fif {options} -o 'ours/{{subject}}_epo.fif'", place, 3)
     peer = timed(f"python {HERE}/peers/mne_files.py {task} sub-*.fif", place, 2)
@@ -24,10 +27,26 @@ def compare(title, place, task, options):
     report(title, ours, "MNE", peer, f"samples within {np.abs(mine - theirs).max() / np.abs(theirs).max():.0e}")
 
 
+def conversion(place):
+    ours = timed("mindflay convert sub-*.fif -o 'ours/{subject}.h5'", place, 3)
+    peer = timed(f"python {HERE}/peers/mne_files.py convert sub-*.fif", place, 2)
+    with h5py.File(place / "peer/sub-001.h5") as theirs:
+        error = np.abs(mindflay.read(place / "ours/sub-001.h5").data - theirs["data"][:]).max()
+    report("convert FIF to HDF5, 8 × 1000 × 64 × 250", ours, "MNE and h5py", peer, f"samples within {error:.0e} V")
+
+
+def figures(place):
+    timed("mindflay decode sub-*.fif | mindflay cluster-test -o tested.nc", place)
+    for command, suffix, peer_name in (("plot", "png", "matplotlib"), ("report", "html", "mne.Report")):
+        ours = timed(f"mindflay {command} tested.nc -o ours.{suffix}", place, 3)
+        peer = timed(f"python {HERE}/peers/figure.py tested.nc peer.{suffix}", place, 3)
+        report(f"{command} of a tested curve", ours, peer_name, peer, "the peer draws only the curve")
+
+
 if __name__ == "__main__":
     mne.set_log_level("error")
-    compare("floor to FIF, 8 × 1000 × 64 × 250", decoding.study(decoding.EEG), "floor", "")
+    compare("floor to FIF, 8 × 1000 × 64 × 250", decoding.study(decoding.EEG), "floor")
     options = "--tmin -0.2 --tmax 0.8 --highpass 0.5 --lowpass 30"
     compare("epoch, 8 × 20 min × 64 channels", recordings(), "epoch", options)
-    plot = timed("mindflay plot ours.nc -o figure.png", decoding.study(decoding.EEG), 3)
-    print(f"plot of a decoding curve, no peer: {plot.seconds:.2f} s")
+    conversion(decoding.study(decoding.EEG))
+    figures(decoding.study(decoding.EEG))

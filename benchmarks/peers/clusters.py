@@ -1,20 +1,23 @@
-"""A one-sample permutation test as a user of MNE, or of the tfce package, would write it.
+"""A permutation test as a user of MNE, or of the tfce package, would write it.
 
-python clusters.py mne-mass|mne-tfce|tfce INPUT.npz OUTPUT.npz PERMUTATIONS JOBS
+python clusters.py PEER INPUT.npz OUTPUT.npz PERMUTATIONS JOBS
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 
-def with_mne(values, neighbours, permutations, jobs, threshold):
-    from mne.stats import permutation_cluster_1samp_test
+def with_mne(values, neighbours, permutations, jobs, threshold=None, n_groups=1):
+    from mne.stats import permutation_cluster_1samp_test, permutation_cluster_test
 
     spatial = neighbours.size > 0
-    statistic, clusters, p_values, _ = permutation_cluster_1samp_test(
-        values.mT if spatial else values,
+    groups = np.array_split(values.mT if spatial else values, n_groups)
+    test = permutation_cluster_test if n_groups > 1 else permutation_cluster_1samp_test
+    statistic, clusters, p_values, _ = test(
+        groups if n_groups > 1 else groups[0],
         threshold=threshold,
         n_permutations=permutations,
         adjacency=sparse.coo_array(neighbours) if spatial else None,
@@ -28,6 +31,13 @@ def with_mne(values, neighbours, permutations, jobs, threshold):
         for cluster, p in zip(clusters, p_values, strict=True):
             p_map[cluster] = p
     return (statistic.T, p_map.T) if spatial else (statistic, p_map)
+
+
+def with_maximum(values, neighbours, permutations, jobs):
+    from mne.stats import permutation_t_test
+
+    maps = permutation_t_test(values.reshape(len(values), -1), permutations, n_jobs=jobs, verbose="error")[:2]
+    return (each.reshape(values.shape[1:]) for each in maps)
 
 
 def with_tfce(values, neighbours, permutations, jobs):
@@ -58,8 +68,12 @@ if __name__ == "__main__":
     peer, source, target, permutations, jobs = sys.argv[1:]
     stored = np.load(source)
     arguments = stored["values"], stored["neighbours"], int(permutations), int(jobs)
-    if peer == "tfce":
-        statistic, p_map = with_tfce(*arguments)
-    else:
-        statistic, p_map = with_mne(*arguments, {"start": 0, "step": 0.2} if peer == "mne-tfce" else None)
+    statistic, p_map = {
+        "tfce": with_tfce,
+        "mne-mass": with_mne,
+        "mne-tfce": partial(with_mne, threshold={"start": 0, "step": 0.2}),
+        "mne-max": with_maximum,
+        "mne-groups": partial(with_mne, n_groups=2),
+        "mne-three-groups": partial(with_mne, n_groups=3),
+    }[peer](*arguments)
     np.savez(target, statistic=statistic, p_value=p_map)

@@ -1,4 +1,4 @@
-"""Flooring and epoching in MNE, with subjects in parallel. Usage: mne_files.py floor|epoch FILE..."""
+"""Flooring, epoching and conversion in MNE, with subjects in parallel. Usage: mne_files.py TASK FILE..."""
 
 import sys
 
@@ -8,6 +8,13 @@ from joblib import Parallel, delayed
 
 def one_subject(task, path):
     mne.set_log_level("error")
+    if task == "convert":
+        import h5py
+
+        epochs = mne.read_epochs(path)
+        with h5py.File(f"peer/{path[:7]}.h5", "w") as file:
+            file.update(data=epochs.get_data(copy=False).astype("f4"), labels=epochs.events[:, 2], times=epochs.times)
+        return
     if task == "floor":
         epochs = mne.read_epochs(path).equalize_event_counts(method="random", rng=0)[0]
     else:

@@ -92,11 +92,13 @@ def _own_columns(metadata: pd.DataFrame) -> pd.DataFrame:
 def _assemble(source: Any, data: Any, metadata: pd.DataFrame | None = None, **trial_columns: Any) -> Epochs:
     if np.iscomplexobj(data):
         raise DataError("The samples are complex numbers. Take their magnitude or real part first.")
-    n_times = data.shape[2]
+    n_times, sfreq = data.shape[2], float(source.info["sfreq"])
+    # For the times of continuous data, MNE would load Numba, which takes half a second.
+    times = np.arange(n_times) / sfreq if isinstance(source, mne.io.BaseRaw) else source.times[:n_times]
     return Epochs(
         data=data,
-        times=np.array(source.times[:n_times], dtype=np.float64),
-        sfreq=float(source.info["sfreq"]),
+        times=np.array(times, dtype=np.float64),
+        sfreq=sfreq,
         channels=channels_from_info(source.info),
         trials=trial_table(len(data), n_times, **trial_columns),
         metadata=_own_columns(pd.DataFrame(metadata)),
@@ -142,7 +144,8 @@ def from_mne_file(raw: Any, path: Path) -> Epochs:
         16 * len(raw.ch_names) * int(raw.n_times), "Its content", "If it is not damaged, split it into runs."
     )
     with quiet_mne():
-        return _from_mne_raw(raw, raw.load_data().apply_proj()[:][0])
+        raw.apply_proj()
+    return _from_mne_raw(raw, raw.get_data())  # This logs nothing, so other threads need not wait.
 
 
 def from_mne(source: Any) -> Epochs:
