@@ -1,4 +1,4 @@
-"""Recordings as labelled amplitudes, for tests and figures of ERPs."""
+"""Recordings as labelled amplitudes, for tests and figures of ERPs, and for `fuse`."""
 
 from collections.abc import Sequence
 
@@ -35,9 +35,17 @@ def amplitudes(values: NDArray[np.floating], dims: list[str], epochs: Epochs) ->
     return xr.DataArray(values, coords, [*dims, "channel", "time"], "amplitude", attrs)
 
 
+def trial_means(epochs: Epochs, members: NDArray[np.bool_]) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
+    """The mean (…, channel, time) of each set that ``members`` (…, trial) marks, and the trials (…) in it.
+
+    Averages count by the trials that they hold.
+    """
+    weights = members * np.maximum(epochs.trials["n_averaged"].to_numpy(np.int64), 1)
+    counts = weights.sum(axis=-1)
+    return np.tensordot((weights / counts[..., None]).astype(epochs.data.dtype), epochs.data, 1), counts
+
+
 def condition_means(epochs: Epochs, codes: NDArray[np.intp], names: Sequence[str]) -> xr.DataArray:
-    """``amplitude(condition, channel, time)``. Averages count by the trials that they hold."""
-    weights = (codes == np.arange(len(names))[:, None]) * np.maximum(epochs.trials["n_averaged"].to_numpy(), 1)
-    shares = (weights / weights.sum(axis=1, keepdims=True)).astype(epochs.data.dtype)
-    means = amplitudes(np.tensordot(shares, epochs.data, 1), ["condition"], epochs)
-    return means.assign_coords(condition=np.array(names, dtype=object))
+    """``amplitude(condition, channel, time)``."""
+    means = trial_means(epochs, codes == np.arange(len(names))[:, None])[0]
+    return amplitudes(means, ["condition"], epochs).assign_coords(condition=np.array(names, dtype=object))

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from mindflay.api.backends import array_backend
 from mindflay.api.fuse_arrays import are_arrays, array_blocks
+from mindflay.api.fuse_recordings import average_subject, join_alike
 from mindflay.decoding.flooring import draw_quota
 from mindflay.errors import UsageError, about
 from mindflay.fusion.analysis import Problem, decompose
-from mindflay.fusion.averaging import Averages, average_subject, join_alike
+from mindflay.fusion.averaging import Averages
 from mindflay.fusion.blocks import Block
 from mindflay.io.inputs import Source, open_study, paths_in
 from mindflay.names import natural_key

@@ -7,7 +7,6 @@ import numpy as np
 
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, about
-from mindflay.fusion.averaging import UNLABELLED
 from mindflay.fusion.blocks import Block
 from mindflay.fusion.model import Floats
 from mindflay.io.corrections import complete
@@ -55,7 +54,7 @@ def array_blocks(inputs: Any, source: Any, reading: Reading) -> list[Block]:
         with about(f"The array '{modality}'"):
             epochs = complete(Epochs.from_arrays(values, types=modality), reading)
             own = complete(Epochs.from_arrays(sources[modality]), reading).data if sources else [None] * len(values)
-        axes = (modality, epochs.channels, (UNLABELLED,), epochs.times, epochs.time_unit)
+        axes = (modality, epochs.channels, ("all",), epochs.times, epochs.time_unit)
         for index, samples in enumerate(epochs.data):
             blocks.append(Block(f"sub-{index + 1:02d}", *axes, samples[None], np.ones(1, np.int64), own[index]))
     return blocks

@@ -1,7 +1,7 @@
 """The whole of `fuse`: scale the blocks, choose on held-out data, fit, and describe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mindflay.arrays import ArrayBackend
 from mindflay.errors import DataError, UsageError
-from mindflay.fusion import cautions, holdout
+from mindflay.fusion import cautions, holdout, offsets
 from mindflay.fusion.averaging import Averages
 from mindflay.fusion.blocks import Block, require_alike, scale
 from mindflay.fusion.contrast import Contrasting
@@ -86,9 +86,14 @@ def _require_room(blocks: Sequence[Block], n_columns: int, n_components: int) ->
 def decompose(
     problem: Problem, options: Fusion, fitting: Fitting, running: Running, backend: ArrayBackend
 ) -> xr.Dataset:
-    """The result of `fuse`, with its warnings as lines of ``attrs["notes"]``."""
+    """The result of `fuse`, with its notes and warnings as lines of ``attrs["notes"]``."""
+    given = [*problem.averages.whole, *problem.test]
+    require_alike(given, given[0])
+    subtracts, notes = offsets.decide(given, options.baseline)
+    if subtracts:
+        test = list(map(offsets.without_baseline, problem.test))
+        problem = replace(problem, averages=problem.averages.changed(offsets.without_baseline), test=test)
     averages, blocks = problem.averages, problem.averages.whole
-    require_alike(blocks, blocks[0])
     mask = _generator_mask(blocks[0], problem.mask, options)
     _require_room(blocks, int(mask.sum()), options.sizes[-1])
     start = None if problem.start is None else _checked_start(problem.start, mask, options)
@@ -119,4 +124,5 @@ def decompose(
         contrast = Contrasting(coupled, solution, mask, solver).best_for(averages, problem.test)
         result = with_contrast(result, contrast) if contrast else result
         doubts += cautions.of_contrast(contrast)
-    return result.assign_attrs(notes="\n".join(WARNING_PREFIX + doubt for doubt in doubts))
+    notes += [WARNING_PREFIX + doubt for doubt in doubts]
+    return result.assign_attrs(baseline_subtracted=int(subtracts), notes="\n".join(notes))

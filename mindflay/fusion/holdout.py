@@ -7,7 +7,7 @@ import numpy as np
 
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.fusion.averaging import Averages
-from mindflay.fusion.blocks import Block, Scaled, require_alike
+from mindflay.fusion.blocks import Block, Scaled
 
 Scaler = Callable[[Block], Scaled]
 
@@ -41,7 +41,6 @@ def _repeat_of(training: Scaled, repeat: Block, scaler: Scaler, directional: boo
 
 def split_by_test(training: list[Scaled], test: Sequence[Block], scaler: Scaler, directional: bool) -> Split:
     """Judge by other data: new trials of the same subjects, or other subjects."""
-    require_alike(test, training[0].block)
     by_name = {scaled.block.name: scaled for scaled in training}
     if not {block.subject for block in test} & {scaled.block.subject for scaled in training}:
         others = [scaler(block) for block in test]

@@ -28,6 +28,11 @@ class Fusion(Options):
     l2: float | None = option(None, "Ridge penalty of spca (default: chosen on held-out data).", minimum=0)
     generator_tmin: float | None = option(None, "First time that the generator may use.", metavar="SECONDS")
     generator_tmax: float | None = option(None, "Last time that the generator may use.", metavar="SECONDS")
+    baseline: str = option(
+        "auto",
+        "Subtract each average's mean before time 0. auto: if any block has large channel offsets.",
+        choices=("auto", "subtract", "none"),
+    )
     normalise: bool = option(True, "Scale each subject, modality and condition to unit Frobenius norm.")
 
     def __post_init__(self) -> None:

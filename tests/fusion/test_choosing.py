@@ -7,6 +7,7 @@ import pytest
 from fusion.planted import TIMES, bumps, matrices, recording, sources, study
 
 from mindflay import DataError, UsageError, fuse
+from mindflay.fusion.averaging import trial_sets
 
 FIXED = {"components": 2, "l1": 0.01, "l2": 0.1}
 
@@ -171,6 +172,15 @@ def test_interleaved_conditions_are_halved_at_one_moment(rng):
 
     by_hand = fuse(half(slice(6)), test=half(slice(6, None)), **FIXED)["held_out_loss"].item()
     assert fuse(recording(values, labels), **FIXED)["held_out_loss"].item() == pytest.approx(by_hand, 1e-3)
+
+
+def test_blocks_are_told_from_a_random_order_at_any_length(rng):
+    def is_interleaved(codes):
+        return "equated_second" in trial_sets(np.asarray(codes), is_average=False)
+
+    assert not is_interleaved(np.repeat([0, 1, 0, 1], 4))
+    assert not is_interleaved(np.repeat([0, 1] * 50, 3))
+    assert all(is_interleaved(rng.permutation(np.repeat([0, 1, 2], [100, 80, 20]))) for _ in range(30))
 
 
 def test_test_averages_supply_the_contrast(rng):

@@ -157,10 +157,43 @@ def test_three_sensor_types_of_a_real_recording(data, model):
     assert result["modality"].values.tolist() == ["eeg", "grad", "mag"]
     assert result.attrs["converged"]
     assert (result["explained_variance"] > 0.25).all()
-    recorded = mne.read_evokeds(path, 0, verbose="error")
+    assert "sample (eeg) had channel offsets" in result.attrs["notes"]
+    recorded = mne.read_evokeds(path, 0, baseline=(None, 0), verbose="error")
     for kind in result["modality"].values:
         peak = np.abs(result["topography"].values[..., result["channel_type"].values == kind]).max()
         assert 0.1 < peak / np.abs(recorded.get_data(kind)).max() < 30
+
+
+def test_channel_offsets_are_removed_from_every_average(rng):
+    train, test = study(rng, trials=(4, 4), interleaved=True), study(rng)
+
+    def changed(subjects, change):
+        return {name: replace(epochs, data=change(name, epochs.data)) for name, epochs in subjects.items()}
+
+    def shifted(name, data):
+        return data + (name == "sub-01") * rng.standard_normal((10, 1))
+
+    def corrected(_, data):
+        return data - data[..., TIMES < 0].mean(axis=2, keepdims=True)
+
+    for held_out in (None, test):
+        found, expected = (
+            fuse(changed(train, change), test=held_out and changed(held_out, change), **FIXED)
+            for change in (shifted, corrected)
+        )
+        assert (found.attrs["baseline_subtracted"], expected.attrs["baseline_subtracted"]) == (1, 0)
+        for name in ("topography", "contrast_mixing", "held_out_loss"):
+            np.testing.assert_allclose(found[name], expected[name], atol=1e-3)
+    assert not fuse(changed(test, shifted), baseline="none", **FIXED).attrs["baseline_subtracted"]
+    assert "nearly all channel offsets" in fuse(changed(test, lambda _, x: x + 9), tmin=0, **FIXED).attrs["notes"]
+    with pytest.raises(UsageError, match="samples before time 0"):
+        fuse(test, tmin=0, baseline="subtract", **FIXED)
+
+
+def test_activity_that_builds_up_before_time_zero_is_no_offset(rng):
+    ramp = np.interp(TIMES, [TIMES[0], 0], [0, 1])
+    values = rng.standard_normal((2, 10, 1)) * ramp + 0.01 * rng.standard_normal((2, 10, len(TIMES)))
+    assert not fuse(recording(values, n_averaged=9), **FIXED).attrs["baseline_subtracted"]
 
 
 def test_cluster_test_takes_the_contrast_mixing_from_a_pipe(shell, tmp_path):
