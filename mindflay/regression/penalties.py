@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from mindflay import shrinkage
 from mindflay.options.regression import Regression, numbers_in
 from mindflay.regression.lags import Floats, Segment, Signals, convolve, reach
 from mindflay.regression.moments import Covariance
@@ -53,8 +54,7 @@ def ledoit_wolf(
 ) -> float:
     """Ledoit and Wolf's shrinkage of the lag matrix, for the standardised covariance ``matrix``.
 
-    With rows z scaled so that the target is the identity, and S their covariance, it is
-    (mean ‖z‖⁴ − ‖S‖²) / (n ‖S − I‖²). Each ‖z‖² is a moving sum, so the rows are never formed.
+    Its rows z are scaled so that the target is the identity. Each ‖z‖² is a moving sum, so they are never formed.
     """
     n_lags = len(signals.offsets)
     rescale = np.tile(1 / factors, n_lags)
@@ -66,6 +66,6 @@ def ledoit_wolf(
         norms = np.convolve(energy, np.ones(n_lags), "valid") - 2 * overlap + precision @ mean**2
         fourth_powers += norms @ norms / covariance.n_frames
     squared_norm = np.einsum("ij,ij,j->i", matrix, matrix, rescale) @ rescale
-    distance = squared_norm - np.count_nonzero(precision)
-    noise = (fourth_powers - squared_norm) / covariance.n_frames
-    return float(np.clip(noise / distance, 0, 1)) if distance > 1e-12 else 0.0
+    return float(
+        shrinkage.ledoit_wolf(np, squared_norm, fourth_powers, np.count_nonzero(precision), covariance.n_frames)
+    )

@@ -78,9 +78,7 @@ def _iterate(
 
 
 def _factorise(arrays: ArrayBackend, matrix: Array, diagonal: Array, right: Array) -> Array:
-    xp = arrays.xp
-    on_diagonal = xp.eye(matrix.shape[0], dtype=xp.bool, device=arrays.device)
-    return arrays.solve_positive(xp.where(on_diagonal, xp.linalg.diagonal(matrix) + diagonal, matrix), right)
+    return arrays.solve_positive(arrays.add_to_diagonal(arrays.xp.asarray(matrix, copy=True), diagonal), right)
 
 
 def solve(
