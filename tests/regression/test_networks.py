@@ -69,6 +69,21 @@ def test_training_stops_early_and_keeps_the_best_weights():
     assert len(list(batches)) == 1000 - 75
 
 
+def test_torch_training_ignores_the_caller_s_settings():
+    import torch
+
+    mlp, batch = Mlp(hidden_units=(4,), steps=25, batch_norm=True), xor_and_and()
+    expected = trained("torch_network", mlp, batch).layers[0].weights
+    torch.set_default_dtype(torch.float64)
+    try:
+        # A tensor that is made without a device lands on "meta" and fails, as it would beside a GPU's.
+        with torch.no_grad(), torch.device("meta"):
+            found = trained("torch_network", mlp, batch).layers[0].weights
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_divergence_is_an_error():
     with pytest.raises(DataError, match="--learning-rate"):
         trained("torch_network", Mlp(learning_rate=1e30, steps=25), xor_and_and())

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from mindflay.errors import UsageError
 from mindflay.networks import Floats, Layer, Mlp, Normalisation, training_pass
 
 
@@ -24,6 +25,10 @@ def _standard_error_closed() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Networks run side by side, each in its own thread.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+# They stay on the CPU, but TensorFlow would claim all the memory of every GPU as it starts.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 with _standard_error_closed():
     import keras
@@ -32,13 +37,18 @@ with _standard_error_closed():
     tf.get_logger().setLevel("ERROR")
     tf.config.list_logical_devices()
 
-# Keras names variables, and TensorFlow traces graphs, through state that threads share.
+# Keras does not promise that variables can be made and traced in several threads at once.
 _building = threading.Lock()
 
 
 class Network:
     def __init__(self, mlp: Mlp, layers: Sequence[Layer], device: str = "cpu") -> None:
-        self._mlp = mlp
+        if keras.config.backend() != "tensorflow":
+            raise UsageError(
+                f"This session has already loaded Keras on {keras.config.backend()}. Start a new one, or use "
+                "--backend torch."
+            )
+        self._mlp, self._device = mlp, device
         norms = [Normalisation.neutral(layer) for layer in layers[:-1] if mlp.batch_norm]
         batch = tf.TensorSpec((None, None, None), tf.float32)
         masks = [batch for _ in mlp.hidden_units if mlp.dropout]
@@ -51,7 +61,7 @@ class Network:
             self._graph = tf.function(self._descend, autograph=False).get_concrete_function(batch, batch, masks)
 
     def _descend(self, inputs: Any, targets: Any, masks: Sequence[Any]) -> None:
-        with tf.device("cpu"):
+        with tf.device(self._device):
             with tf.GradientTape() as tape:
                 loss, running = training_pass(
                     self._mlp, self._layers, self._norms, (inputs, targets), masks, keras.ops, keras.ops.relu
@@ -62,7 +72,8 @@ class Network:
                 norm.variance.assign(variance)
 
     def step(self, inputs: Floats, targets: Floats, masks: Sequence[Floats]) -> None:
-        self._graph(tf.constant(inputs), tf.constant(targets), [tf.constant(mask) for mask in masks])
+        with tf.device(self._device):
+            self._graph(tf.constant(inputs), tf.constant(targets), [tf.constant(mask) for mask in masks])
 
     def state(self) -> tuple[list[Layer], list[Normalisation]]:
         def copied(group: Any) -> Any:

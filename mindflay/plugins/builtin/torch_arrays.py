@@ -29,6 +29,8 @@ class TorchArrays(ArrayBackend):
             torch.set_num_threads(1)
 
     def asarray(self, values: NDArray[Any]) -> Array:
+        # A new thread's matrix products would use every core: `set_num_threads` reaches it only through this call.
+        torch.init_num_threads()
         return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(self.device)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:

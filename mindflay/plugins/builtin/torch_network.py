@@ -29,16 +29,17 @@ class Network:
         self._trained = [tensor.requires_grad_() for group in self._layers + self._norms for tensor in group[:2]]
         # The functional form of Adam, because the class imports PyTorch's compiler, which takes a second.
         self._moments = [[torch.zeros_like(tensor) for tensor in self._trained] for _ in range(2)]
-        self._steps = [torch.zeros((), device=self._arrays.device) for _ in self._trained]
+        self._steps = [torch.zeros((), dtype=torch.float32, device=self._arrays.device) for _ in self._trained]
 
     def _variable(self, values: Floats) -> Any:
         return self._arrays.asarray(values.copy())
 
     def step(self, inputs: Floats, targets: Floats, masks: Sequence[Floats]) -> None:
         tensors = [self._arrays.asarray(values) for values in (inputs, targets, *masks)]
-        loss, running = training_pass(
-            self._mlp, self._layers, self._norms, tensors[:2], tensors[2:], self._arrays.xp, torch.relu
-        )
+        with torch.enable_grad():  # The caller may have turned gradients off.
+            loss, running = training_pass(
+                self._mlp, self._layers, self._norms, tensors[:2], tensors[2:], self._arrays.xp, torch.relu
+            )
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self._trained)]
         with torch.no_grad():
             adam(self._trained, gradients, *self._moments, [], self._steps, lr=self._mlp.learning_rate, **_ADAM)
