@@ -116,6 +116,11 @@ class Telluride(Options):
                 re.compile(getattr(self, name) or "")
             except re.error as error:
                 raise UsageError(f"--{name} is not a regular expression ({error}). Write .* for any text.") from error
+        if self.output_field == "ones" and not (self.dnn_regressor == "cca" and self.input2_field):
+            raise UsageError(
+                "--output_field ones is a constant, with which nothing correlates. It is a placeholder for "
+                "--dnn_regressor cca with an --input2_field. Give those, or name a field to predict."
+            )
         if not self.input_gain:
             raise UsageError("--input_gain 0 leaves no input. Give another factor.")
         if (self.regularization_lambda or 0) < 0 and (self.regularization_lambda != -1 or self.dnn_regressor == "cca"):

@@ -122,8 +122,15 @@ def test_gain_mixup_and_lambda(records):
     assert (plain.attrs["model"], plain["penalty"]) == ("shrinkage", 0.1)
     np.testing.assert_allclose(louder["weights"] * 8, plain["weights"], atol=1e-9)
     assert abs(telluride(records, random_mixup_batch=True)["score"]) < 0.1 < plain["score"]
-    cca = telluride(records, dnn_regressor="cca", input2_field="intensity", input2_pre_context=2, cca_dimensions=2)
+
+
+def test_cca_takes_its_second_view_beside_the_constant_output(records):
+    views = {"input2_field": "intensity", "input2_pre_context": 2, "output_field": "ones"}
+    cca = telluride(records, dnn_regressor="cca", cca_dimensions=2, **views)
     assert (cca["target_lag"].values.tolist(), cca.sizes["output"]) == ([-2, -1, 0], 2)
+    assert cca["score"][0] > 0.8
+    with pytest.raises(UsageError, match="ones is a constant"):
+        telluride(records, output_field="ones")
 
 
 def test_folders_and_flags_without_meaning(shell, records, tmp_path):
