@@ -31,7 +31,7 @@ _UNITS = {
 MEG_UNITS = {"mag": "T", "grad": "T/m", "ref_meg": "T"}
 _CUSTOMARY = {"V": ("µV", 1e6), "T": ("fT", 1e15), "T/m": ("fT/cm", 1e13)}
 _TYPE_BY_NAME = {
-    "stim": r"(sti(m(ulus)?)?|trig(ger)?s?|status|markers?|events?)([ _-]?(\d+|channel))?|uppt\d+",
+    "stim": r"(sti(m(ulus)?)?|trig(ger)?s?|status|markers?|events?|response)([ _-]?(\d+|channel))?|uppt\d+",
     "eog": r".*eog.*",
     "ecg": r"e[ck]g.*",
     "emg": r"emg.*",

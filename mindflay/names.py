@@ -3,6 +3,13 @@
 import re
 from collections.abc import Iterable
 
+STREAM_SUFFIX = ".mfs"
+
+
+def is_time(dim: object) -> bool:
+    """Whether a dimension holds times or lags, as ``train_time`` does."""
+    return str(dim).endswith(("time", "lag"))
+
 
 def natural_key(name: object) -> tuple[list[tuple[str, int]], str]:
     """Sort key under which ``run-2`` comes before ``run-10``."""

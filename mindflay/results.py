@@ -13,6 +13,7 @@ import xarray as xr
 from mindflay import __version__
 from mindflay.epochs import describe_times, same_times
 from mindflay.errors import DataError, listing
+from mindflay.names import is_time
 from mindflay.options import Options
 
 FORMAT_VERSION = 1
@@ -109,7 +110,7 @@ def _on_axes_of(first: xr.Dataset, other: xr.Dataset, names: tuple[str, str]) ->
             )
     for dim in first.indexes.keys() & other.indexes.keys() - {"subject"}:
         ours, theirs = first[dim].values, other[dim].values
-        if str(dim).endswith(("time", "lag")):
+        if is_time(dim):
             if not same_times(ours, theirs):
                 raise DataError(
                     f"{names[1]} has {describe_times(theirs)}, but {names[0]} has {describe_times(ours)}. "

@@ -12,7 +12,7 @@ import xarray as xr
 from mindflay.channels import BRAIN_TYPES, Channels
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, about, listing, unknown
-from mindflay.names import as_name, match_name, natural_key
+from mindflay.names import as_name, is_time, match_name, natural_key
 from mindflay.options import Reading, Selection
 from mindflay.options.clusters import Hypothesis
 from mindflay.results import WARNING_PREFIX, join_subjects, lines
@@ -92,7 +92,7 @@ def _in_seconds(result: xr.Dataset, dim: str, reading: Reading) -> xr.Dataset:
 def select_from_result(result: xr.Dataset, name: str, selection: Selection, reading: Reading) -> xr.Dataset:
     if selection.label or selection.where or selection.classes:
         raise UsageError("--label, --classes and --where are for recordings. For a result, use --contrast or --pick.")
-    axes = [str(dim) for dim in result.dims if str(dim).endswith(("time", "lag"))]
+    axes = [str(dim) for dim in result.dims if is_time(dim)]
     spatial = channel_dims(result[name])
     window = selection.tmin, selection.tmax, selection.decimate
     if (window != (None, None, 1) and not axes) or (selection.channels and not spatial):

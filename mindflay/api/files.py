@@ -15,6 +15,7 @@ from mindflay.io.formats import split_suffix, writer_for
 from mindflay.io.inputs import Source, open_inputs
 from mindflay.io.safety import staging, writing_file
 from mindflay.io.subject_names import bids_entity, for_file_name
+from mindflay.names import STREAM_SUFFIX
 from mindflay.options import Reading, takes_options
 from mindflay.parallel import each_in_thread, track
 from mindflay.results import join_subjects
@@ -73,9 +74,9 @@ def _write_subjects(study: Study, path: Path) -> list[Path]:
     write_one, paths = writer_for(path, "write"), subject_paths(path, study.names)
     with staging(path) as stage:
         temporary = [stage.path_for(each) for each in paths]
-        for epochs, file in zip(_loaded(study), temporary, strict=True):
+        for epochs, file in zip(_loaded(study.then(draw_quota)), temporary, strict=True):
             with about(epochs.subject):
-                write_one(draw_quota(epochs), file)
+                write_one(epochs, file)
     return paths
 
 
@@ -92,7 +93,7 @@ def write(content: Source, path: str | os.PathLike[str]) -> list[Path]:
     format_ = split_suffix(path)[1]
     if isinstance(whole, Study) and whole.summary is not None and format_ and not format_.write:
         whole = whole.summary
-    if path.suffix.lower() == stream.SUFFIX:
+    if path.suffix.lower() == STREAM_SUFFIX:
         with writing_file(path) as temporary, temporary.open("wb") as sink:
             write_stream(whole, sink)
     elif isinstance(whole, Study):

@@ -15,9 +15,8 @@ from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.io.formats import read_epochs_file, split_suffix
 from mindflay.io.safety import note_input
-from mindflay.io.stream import SUFFIX
 from mindflay.io.subject_names import bids_entity, group_files, warn_about_runs
-from mindflay.names import natural_key
+from mindflay.names import STREAM_SUFFIX, natural_key
 from mindflay.options import Reading
 from mindflay.study import Subject
 
@@ -39,7 +38,7 @@ def _folder_files(folder: Path) -> list[Path]:
     readable = [path for path in files if (format_ := split_suffix(path)[1]) and format_.read]
     # Beside other recordings, these all-purpose containers hold logs and settings.
     recordings = [path for path in readable if path.suffix.lower() not in (".mat", ".npz")] or readable
-    found = recordings or [path for path in files if path.suffix.lower() in (".nc", SUFFIX)]
+    found = recordings or [path for path in files if path.suffix.lower() in (".nc", STREAM_SUFFIX)]
     if not found:
         raise DataError(f"{folder}: The folder holds no recording or result. `mindflay plugins` lists the formats.")
     return found

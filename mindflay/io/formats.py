@@ -10,7 +10,7 @@ from mindflay.errors import DataError, PluginError, UsageError, about, listing
 from mindflay.io.bids import sidecar, with_channel_table
 from mindflay.io.corrections import complete
 from mindflay.io.safety import reading_file
-from mindflay.io.stream import SUFFIX
+from mindflay.names import STREAM_SUFFIX
 from mindflay.options import Reading
 from mindflay.plugins import Format
 from mindflay.plugins.loader import registry
@@ -58,7 +58,9 @@ def writer_for(path: Path, *abilities: str) -> Any:
     for ability in abilities:
         if format_ and (target := getattr(format_, ability)):
             return registry().resolve(format_, target)
-    raise UsageError(f"{path}: This output cannot have that suffix. Choose from: {_suffixes(*abilities)}, {SUFFIX}.")
+    raise UsageError(
+        f"{path}: This output cannot have that suffix. Choose from: {_suffixes(*abilities)}, {STREAM_SUFFIX}."
+    )
 
 
 def _read(path: Path, format_: Format, target: str | None, expected: type, *arguments: Any) -> Any:

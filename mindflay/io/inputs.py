@@ -23,7 +23,8 @@ from mindflay.io.corrections import complete
 from mindflay.io.discovery import expand, subjects_of
 from mindflay.io.formats import first_bytes, input_format, read_result_file
 from mindflay.io.safety import note_input
-from mindflay.io.stream import MAGIC, SUFFIX, StreamReader
+from mindflay.io.stream import MAGIC, StreamReader
+from mindflay.names import STREAM_SUFFIX
 from mindflay.options import Reading
 from mindflay.study import Study, Subject
 
@@ -85,7 +86,7 @@ def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool) -> list[O
             raise DataError(f"{file}: It is a link to a file that is not there. Fetch or restore that file.")
         elif not file.is_file():  # A named pipe, or the shell's <(command).
             opened.append(_open_pipe(file.open("rb"), str(file), replay))
-        elif file.suffix.lower() == SUFFIX or first_bytes(file).startswith(MAGIC):
+        elif file.suffix.lower() == STREAM_SUFFIX or first_bytes(file).startswith(MAGIC):
             opened.append(_open_stream(partial(io.open, file, "rb"), str(file)))
         elif input_format(file, reading).read:
             recordings.append(file)

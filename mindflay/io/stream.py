@@ -24,7 +24,6 @@ from mindflay.results import FORMAT_VERSION, require_known_version
 from mindflay.study import Subject
 
 MAGIC = b"\x89MINDFLAY\r\n\x1a\n"
-SUFFIX = ".mfs"
 _FRAME = struct.Struct("<4sQI")
 _CUT = "The stream ends early: the command that wrote it failed or was stopped. Fix that command and run it again."
 _DAMAGED = "The stream is damaged. Run the command that wrote it again."

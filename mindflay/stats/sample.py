@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from mindflay.errors import DataError, UsageError, listing
+from mindflay.names import is_time
 
 OBSERVATION, LEVEL = "subject", "level"
 _RELATED = {"paired": "within", "independent": "between"}
@@ -22,7 +23,7 @@ _NEEDS = {
 
 def is_ordered(dim: object) -> bool:
     """Whether consecutive labels of a dimension are neighbours."""
-    return str(dim).endswith(("time", "lag", "freq", "frequency", "window"))
+    return is_time(dim) or str(dim).endswith(("freq", "frequency", "window"))
 
 
 @dataclass(frozen=True)

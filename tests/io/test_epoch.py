@@ -71,6 +71,20 @@ def test_edf_annotations_are_events(tmp_path):
     text = np.frombuffer(b"".join(each.encode().ljust(200, b"\0") for each in lists), "<i2")
     path = write_edf(tmp_path / "x.edf", np.vstack([MICROVOLTS, text]), 100, [*NAMES, "EDF Annotations"])
     assert cut(path).trials[["event", "onset"]].values.tolist() == [["café", 350]]
+    discontinuous = bytearray(path.read_bytes())
+    discontinuous[192:197] = b"EDF+D"
+    path.write_bytes(discontinuous)
+    assert cut(path).trials["onset"].tolist() == [350]
+    path.write_bytes(discontinuous.replace(b"+19\x14\x14", b"+26\x14\x14"))
+    with pytest.raises(DataError, match=r"x\.edf: It is discontinuous, with 7 s of gaps"):
+        cut(path)
+
+
+@pytest.mark.parametrize(("unit", "volts"), [("uV", 1e-6), ("UV", 1e-6), ("nV", 1e-9), ("mV", 1e-3)])
+def test_edf_samples_are_in_their_stated_unit(unit, volts, tmp_path):
+    recording = mindflay.read(write_edf(tmp_path / "x.edf", MICROVOLTS, 100, NAMES, unit=unit))
+    np.testing.assert_allclose(recording.data[0] / volts, MICROVOLTS, atol=1e-6)
+    assert set(recording.channels.units) == {"V"}
 
 
 @pytest.mark.parametrize("rate", [50, 64, 128])
