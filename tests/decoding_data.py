@@ -1,6 +1,7 @@
 """Small simulated recordings for the decoding tests."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 from mindflay import Epochs
 
@@ -25,10 +26,16 @@ def planted(counts=(40, 40), n_channels=8, n_times=6, effect=0.3, seed=0):
     return data, labels
 
 
-def drifting(rng, n_trials, n_channels, n_times):
-    """Noise plus a slow random walk across trials, independent at each time so that times act as replications."""
-    walk = rng.standard_normal((n_trials, n_channels, n_times)).cumsum(axis=0)
-    return rng.standard_normal(walk.shape) + 0.15 * walk
+def drifting(rng, n_trials, n_channels, n_times, kind="walk"):
+    """Noise plus slow drift across trials, independent at each time so that times act as replications."""
+    kicks = rng.standard_normal((n_trials, n_channels, n_times))
+    if kind == "walk":
+        drift = 0.15 * kicks.cumsum(axis=0)
+    elif kind == "reverting":
+        drift = 0.25 * lfilter([1], [1, -0.95], kicks, axis=0)
+    else:
+        drift = np.linspace(-1.4, 1.4, n_trials)[:, None, None] * kicks[0]
+    return rng.standard_normal(drift.shape) + drift
 
 
 def epochs_of(data, labels=None, **settings):

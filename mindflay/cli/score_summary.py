@@ -36,11 +36,12 @@ def summarise_scores(result: "xr.Dataset") -> None:
         peak = f"{np.nanmax(curve):.3f} at {format_time(times, np.nanargmax(curve))}"
         return [peak, terminal.sparkline(curve, chance, max(top, chance + 1e-9), 26)]
 
-    facts = zip(*(result[name].values for name in ("subject", "n_trials", "n_repeats")), strict=True)
-    rows = [
-        [name, "/".join(map(str, counts)) if len(set(counts)) > 1 else counts[0], repeats, *described(curve)]
-        for (name, counts, repeats), curve in zip(facts, curves, strict=True)
-    ]
+    def counted(subject: int) -> str:
+        sides = (result[name].values[subject] for name in ("n_trials", "n_test_trials") if name in result)
+        return ", test ".join("/".join(map(str, counts if len(set(counts)) > 1 else counts[:1])) for counts in sides)
+
+    facts = zip(result["subject"].values, result["n_repeats"].values, curves, strict=True)
+    rows = [[name, counted(i), repeats, *described(curve)] for i, (name, repeats, curve) in enumerate(facts)]
     if len(rows) > 1:
         mean = [f"mean of {len(rows)}", "", "", *described(np.nanmean(curves, axis=0))]
         rows = [*rows, mean] if len(rows) <= _MOST_SUBJECTS else [mean]

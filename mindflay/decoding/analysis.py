@@ -89,9 +89,8 @@ def engine_for(epochs: Epochs, plan: Plan, job: Job, across: bool = False, by_fo
     own = {"C": modelling.C or 1.0, "alpha": modelling.alpha or 1.0, "coding": modelling.coding}
     parameters = own if model in SOLVERS else {key: _literal(value) for key, value in (modelling.param or {}).items()}
     task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
-    return fitted_to(
-        Engine(features, Learner(job.arrays, modelling, task, job.plugin), job.running.jobs, across, by_fold), plan
-    )
+    learner, drift = Learner(job.arrays, modelling, task, job.plugin), plan.scheme.drift if plan.scheme else None
+    return fitted_to(Engine(features, learner, job.running.jobs, across, by_fold, drift), plan)
 
 
 def fitted_to(engine: Engine, plan: Plan) -> Engine:
@@ -112,12 +111,10 @@ def time_coordinate(name: str, times: Any, epochs: Epochs) -> dict[str, Any]:
     return {name: (name, times, {"units": epochs.time_unit})}
 
 
-def trial_counts(plan: Plan) -> xr.Dataset:
-    """What every decoding result says about its trials."""
-    return xr.Dataset(
-        {
-            "n_trials": ("class", plan.n_trials, {"long_name": "trials in each draw"}),
-            "n_repeats": ((), plan.n_repeats),
-        },
-        {"class": np.array(plan.design.classes, dtype=object)},
-    )
+def trial_counts(plan: Plan, among: NDArray[np.bool_] | bool = True, two_sides: bool = False) -> xr.Dataset:
+    """What every decoding result says about its trials, or those ``among`` them."""
+    trains, tests = (among & (plan.design.pools & side > 0) for side in (TRAINS, TESTS))
+    counts = {"n_trials": ("class", plan.n_trials(trains), {"long_name": "trials in each draw"})}
+    if two_sides:
+        counts["n_test_trials"] = "class", plan.n_trials(tests), {"long_name": "test trials in each draw"}
+    return xr.Dataset({**counts, "n_repeats": plan.n_repeats}, {"class": np.array(plan.design.classes, dtype=object)})

@@ -43,11 +43,6 @@ class Design:
         """(level, class)."""
         return cross_counts(self.levels, self.labels, shape=(int(self.levels.max()) + 1, len(self.classes)))
 
-    def relabelled(self, sources: Indices) -> "Design":
-        """Give each trial the label or target of another."""
-        targets = None if self.targets is None else self.targets[sources]
-        return replace(self, labels=self.labels[sources], targets=targets)
-
 
 def combined(*codes: Indices) -> Indices:
     """Number the combinations of several codes, in order of first appearance."""

@@ -1,7 +1,7 @@
 """Cross-validation: fit and score blocks of time points and draws, side by side."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.arrays import Array
+from mindflay.decoding.drift import Floats, Timeline, corrected_samples, corrected_targets
 from mindflay.decoding.features import Features
 from mindflay.decoding.flooring import Indices
 from mindflay.decoding.learner import Learner
@@ -33,9 +34,43 @@ def _ranges(length: int, size: int) -> list[range]:
 
 @dataclass(frozen=True)
 class Block:
+    """Under drift, ``corrections`` has each fold's `corrected_samples`."""
+
     steps: range
     draws: Draws
     channel_scale: Array | None
+    corrections: list[tuple[Floats, Floats]]
+
+    def only(self, fold: int) -> "Block":
+        scale = None if self.channel_scale is None else self.channel_scale[:, fold : fold + 1]
+        return replace(self, draws=replace(self.draws, layout=self.draws.layout.only(fold)), channel_scale=scale)
+
+
+@dataclass(frozen=True)
+class Shuffles:
+    """(row, observation) labels or targets. Under drift, ``corrected`` has each fold's `corrected_targets`."""
+
+    truths: NDArray[Any]
+    corrected: list[Floats]
+
+
+class DecisionLog:
+    """Each trial's decisions, summed over the repeats that tested it."""
+
+    def __init__(self, n_trials: int, n_classes: int, n_steps: int) -> None:
+        self._sums = np.zeros((n_trials, n_classes if n_classes > 2 else 1, n_steps))
+        self._counts = np.zeros((n_trials, 1, n_steps))
+
+    def add(self, block: Block, by_fold: list[NDArray[Any]]) -> None:
+        steps = slice(block.steps.start, block.steps.stop)
+        for tested, decisions in zip(block.draws.layout.test, by_fold, strict=True):
+            for draw, trials in enumerate(block.draws.members[:, tested]):
+                self._sums[trials, :, steps] += decisions[:, draw].T
+                self._counts[trials, :, steps] += 1
+
+    def means(self) -> Floats:
+        """(trial, output, step); NaN for a trial that no repeat tested."""
+        return np.asarray(self._sums / np.where(self._counts, self._counts, np.nan))
 
 
 @dataclass
@@ -47,6 +82,7 @@ class Engine:
     jobs: int | None
     across: bool = False
     by_fold: bool = False
+    drift: Timeline | None = None
     unconverged: list[int] = field(default_factory=list)
 
     @cached_property
@@ -64,8 +100,10 @@ class Engine:
             for which in _ranges(len(draws.members), n_draws):
                 part = draws.part(slice(which.start, which.stop))
                 scale = channel_scale(features, part) if self.learner.modelling.scale == "channel" else None
+                folds = range(len(part.layout.train))
+                corrections = [corrected_samples(self.drift, part, fold) for fold in folds] if self.drift else []
                 for steps in _ranges(self.n_steps, max(min(least, 16 * n_fits), n_fits // n_draws)):
-                    yield Block(steps, part, scale)
+                    yield Block(steps, part, scale, corrections)
 
     def run(self, work: Callable[[Block], Outcome], all_draws: Iterable[Draws]) -> Iterator[tuple[Block, Outcome]]:
         jobs = self.features.arrays.usable_jobs(self.jobs)
@@ -77,9 +115,27 @@ class Engine:
             self.unconverged.append(fitted.n_unconverged)
         return fitted
 
-    def _decisions(self, block: Block, x: Array, fitted: Fitted, fold: int, n_rows: int = 1) -> Iterator[Array]:
+    def _models(self, block: Block, x: Array, shuffles: Shuffles | None) -> Iterator[tuple[Fitted, int]]:
+        """For each fold, the models and its number in them. Folds are fitted together, except under drift."""
+        arrays = self.features.arrays
+        if not self.drift:
+            fitted = self.fit(block, x, shuffles.truths if shuffles else None)
+            yield from ((fitted, fold) for fold in range(len(block.draws.layout.test)))
+        elif shuffles:
+            yield from ((self.fit(block.only(fold), x, targets), 0) for fold, targets in enumerate(shuffles.corrected))
+        else:
+            for fold, (loadings, mixtures) in enumerate(block.corrections):
+                corrected = arrays.xp.astype(arrays.asarray(loadings), x.dtype) @ self.features.mix(
+                    block.steps, mixtures
+                )
+                corrected += x
+                yield self.fit(block.only(fold), corrected), 0
+
+    def _decisions(
+        self, block: Block, x: Array, fitted: Fitted, fold: int, tested: NDArray[np.bool_], n_rows: int
+    ) -> Iterator[Array]:
         """(step, [test step,] draw or row, output, trial) class scores, in pieces along the test steps."""
-        arrays, task, tested = self.features.arrays, self.learner.task, block.draws.layout.test[fold]
+        arrays, task = self.features.arrays, self.learner.task
         if self.across:
             width = self.features.n_features if self.learner.plugin else 4 * n_rows * task.n_outputs
             per_step = 4 * len(block.draws.members) * tested.sum() * (len(block.steps) * width + x.shape[3])
@@ -94,20 +150,27 @@ class Engine:
             by_row = arrays.xp.reshape(single, (*piece.shape[:-3], -1, task.n_outputs, piece.shape[-1]))
             yield class_scores(arrays, by_row, task.n_classes, self.learner.modelling.coding)
 
-    def _measure(self, block: Block, x: Array, measures: Measures, truths: NDArray[Any] | None = None) -> Totals:
-        """Each measure as (draw or row, fold, step, [test step,] …), with a single fold unless ``by_fold``."""
-        arrays, layout, fitted = self.features.arrays, block.draws.layout, self.fit(block, x, truths)
+    def _measure(
+        self, measures: Measures, block: Block, shuffles: Shuffles | None = None, keep: bool = False
+    ) -> tuple[Totals, list[NDArray[Any]]]:
+        """Each measure as (draw or row, fold, step, [test step,] …), with a single fold unless ``by_fold``.
+
+        With ``keep``, also each fold's (step, draw, output, trial) decisions.
+        """
+        arrays, layout, x = self.features.arrays, block.draws.layout, self.features.observe(block.steps, block.draws)
+        truths, n_rows = (shuffles.truths, len(shuffles.truths)) if shuffles else (layout.truth, 1)
         found: dict[str, list[Any]] = {name: [] for name in measures}
-        for fold, tested in enumerate(layout.test):
-            truth = (layout.truth if truths is None else truths)[..., tested]
-            pieces = [
-                {name: measure(Fold(arrays, decisions, truth, layout.n_classes)) for name, measure in measures.items()}
-                for decisions in self._decisions(block, x, fitted, fold, 1 if truths is None else len(truths))
-            ]
+        kept = []
+        for tested, (fitted, fold) in zip(layout.test, self._models(block, x, shuffles), strict=True):
+            pieces = []
+            for decisions in self._decisions(block, x, fitted, fold, tested, n_rows):
+                scored = Fold(arrays, decisions, truths[..., tested], layout.n_classes)
+                pieces.append({name: measure(scored) for name, measure in measures.items()})
+                kept += [arrays.to_numpy(decisions)] if keep else []
             for name, by_fold in found.items():
                 by_fold.append(arrays.to_numpy(arrays.xp.concat([piece[name] for piece in pieces], axis=1)))
         joined = {n: np.stack(v) if self.by_fold else sum(v)[None] / len(v) for n, v in found.items()}  # type: ignore[index]
-        return {name: np.moveaxis(values, 2 + self.across, 0) for name, values in joined.items()}
+        return {name: np.moveaxis(values, 2 + self.across, 0) for name, values in joined.items()}, kept
 
     def _add(self, totals: Totals, n_slots: int, slots: Indices, steps: range, found: Totals) -> None:
         starts = np.flatnonzero(np.diff(slots, prepend=-1))
@@ -116,48 +179,39 @@ class Engine:
                 totals[name] = np.zeros((n_slots, values.shape[1], self.n_steps, *values.shape[3:]))
             totals[name][slots[starts], :, steps.start : steps.stop] += np.add.reduceat(values, starts)
 
-    def _score_block(self, measures: Measures, block: Block) -> Totals:
-        return self._measure(block, self.features.observe(block.steps, block.draws), measures)
-
-    def score(self, all_draws: Iterable[Draws], measures: Measures, n_slots: int, n_repeats: int) -> Totals:
-        """Each measure as (slot, fold, step, [test step,] …), averaged over the repeats."""
+    def score(
+        self,
+        all_draws: Iterable[Draws],
+        measures: Measures,
+        n_slots: int,
+        n_repeats: int,
+        log: DecisionLog | None = None,
+    ) -> Totals:
+        """Each measure as (slot, fold, step, [test step,] …), averaged over the repeats. Decisions go to ``log``."""
         totals: Totals = {}
-        for block, found in self.run(partial(self._score_block, measures), all_draws):
+        for block, (found, decisions) in self.run(partial(self._measure, measures, keep=bool(log)), all_draws):
             self._add(totals, n_slots, block.draws.slots, block.steps, found)
+            if log:
+                log.add(block, decisions)
         for total in totals.values():
             total /= n_repeats
         return totals
 
-    def score_shuffles(self, draws: Draws, shuffles: Indices, measures: Measures) -> Totals:
-        """`score` for one draw under each row of ``shuffles``, many rows sharing each factorisation."""
+    def score_shuffles(self, draws: Draws, truths: NDArray[Any], measures: Measures) -> Totals:
+        """`score` for one draw under each row of ``truths``, many rows sharing each factorisation."""
         totals: Totals = {}
+        blocks, drift, folds = list(self._blocks([draws])), self.drift, range(len(draws.layout.test))
 
-        def work(item: tuple[Block, range]) -> tuple[Block, range, Totals]:
-            block, rows = item
-            truths = draws.layout.truth[shuffles[rows]]
-            return block, rows, self._measure(block, self.features.observe(block.steps, draws), measures, truths)
+        def items() -> Iterator[tuple[Block, range, Shuffles]]:
+            for rows in _ranges(len(truths), _TRUTHS_AT_ONCE // self.learner.task.n_outputs):
+                corrected = [corrected_targets(drift, draws, fold, truths[rows]) for fold in folds] if drift else []
+                shuffles = Shuffles(truths[rows], corrected)
+                yield from ((block, rows, shuffles) for block in blocks)
 
-        at_once = _TRUTHS_AT_ONCE // self.learner.task.n_outputs
-        items = ((block, rows) for block in self._blocks([draws]) for rows in _ranges(len(shuffles), at_once))
-        for block, rows, found in spread(work, items, self.features.arrays.usable_jobs(self.jobs)):
-            self._add(totals, len(shuffles), np.asarray(rows), block.steps, found)
+        def work(item: tuple[Block, range, Shuffles]) -> tuple[Block, range, Totals]:
+            block, rows, shuffles = item
+            return block, rows, self._measure(measures, block, shuffles)[0]
+
+        for block, rows, found in spread(work, items(), self.features.arrays.usable_jobs(self.jobs)):
+            self._add(totals, len(truths), np.asarray(rows), block.steps, found)
         return totals
-
-    def decisions(self, all_draws: list[Draws], n_trials: int) -> NDArray[np.float64]:
-        """(trial, output, step) mean decision over the repeats that tested each trial; NaN if none did."""
-        n_classes = self.learner.task.n_classes
-        totals = np.zeros((n_trials, n_classes if n_classes > 2 else 1, self.n_steps))
-        counts = np.zeros((n_trials, 1, self.n_steps))
-
-        def work(block: Block) -> list[NDArray[Any]]:
-            x = self.features.observe(block.steps, block.draws)
-            fitted, folds = self.fit(block, x), range(len(block.draws.layout.test))
-            return [self.features.arrays.to_numpy(next(self._decisions(block, x, fitted, fold))) for fold in folds]
-
-        for block, by_fold in self.run(work, all_draws):
-            steps = slice(block.steps.start, block.steps.stop)
-            for tested, values in zip(block.draws.layout.test, by_fold, strict=True):
-                for draw, trials in enumerate(block.draws.members[:, tested]):
-                    totals[trials, :, steps] += values[:, draw].T
-                    counts[trials, :, steps] += 1
-        return np.asarray(totals / np.where(counts, counts, np.nan))

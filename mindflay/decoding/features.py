@@ -76,19 +76,26 @@ class Features:
 
     def observe(self, steps: range, draws: Draws, places: NDArray[np.bool_] | slice = slice(None)) -> Array:
         """(step, draw, observation, feature) for the observations at ``places``."""
-        xp, owners = self.arrays.xp, draws.layout.owners
-        samples = self.samples[steps.start : steps.stop + self.width - 1]
-        if owners is None:
-            rows = xp.take(samples, self.arrays.asarray(draws.members[:, places].ravel()), axis=1)
-        else:
-            shares = np.zeros((len(draws.members), len(draws.layout.labels), samples.shape[1]))
+        if (owners := draws.layout.owners) is not None:
+            shares = np.zeros((len(draws.members), len(draws.layout.labels), self.samples.shape[1]))
             shares[np.arange(len(shares))[:, None], owners, draws.members] = 1 / np.bincount(owners)[owners]
-            rows = (
-                xp.astype(self.arrays.asarray(shares[:, places].reshape(-1, samples.shape[1])), samples.dtype) @ samples
-            )
+            return self.mix(steps, shares[:, places])
+        rows = self.arrays.asarray(draws.members[:, places].ravel())
+        return self._windows(self.arrays.xp.take(self._span(steps), rows, axis=1), len(draws.members))
+
+    def mix(self, steps: range, weights: NDArray[np.float64]) -> Array:
+        """(step, draw, mixture, feature) sums of trials under (draw, mixture, trial) weights."""
+        flat = self.arrays.xp.astype(self.arrays.asarray(weights.reshape(-1, weights.shape[2])), self.samples.dtype)
+        return self._windows(flat @ self._span(steps), len(weights))
+
+    def _span(self, steps: range) -> Array:
+        return self.samples[steps.start : steps.stop + self.width - 1]
+
+    def _windows(self, rows: Array, n_draws: int) -> Array:
+        xp, n_steps = self.arrays.xp, rows.shape[0] - self.width + 1
         if self.width > 1:
-            rows = xp.stack([rows[lag : lag + len(steps)] for lag in range(self.width)], axis=-1)
-        return xp.reshape(rows, (len(steps), len(draws.members), -1, self.n_features))
+            rows = xp.stack([rows[lag : lag + n_steps] for lag in range(self.width)], axis=-1)
+        return xp.reshape(rows, (n_steps, n_draws, -1, self.n_features))
 
 
 def _window_width(epochs: Epochs, window: Any) -> int:

@@ -4,20 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mindflay.decoding.design import TESTS, TRAINS, Design, combined, run_columns
+from mindflay.decoding.drift import Floats, Timeline
 from mindflay.decoding.flooring import Indices, cross_counts
+from mindflay.decoding.identity import sketch_of
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options.decoding import Validation
 from mindflay.results import WARNING_PREFIX
 from mindflay.selection import column_codes
-from mindflay.sequences import follows_neighbours
+from mindflay.sequences import comes_in_blocks, follows_neighbours
 
-_CLUSTERED_Z = -3.5
-_GAP_SHARE = 0.4
-"""Of a short stretch. Under random-walk drift, no gap scores below chance, and over half a stretch above it."""
+_LEAST_BESIDE_TREND = 0.05
+"""The share of a target's variance that must lie outside its trend over trials."""
+_VISIBLE_DRIFT_Z = 2.0
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Scheme:
     """How trials are split, and how their labels may be permuted.
 
     Folds hold out ``groups`` whole, or else are contiguous. With one fold, the design's pools are the split.
-    A permutation moves the labels of whole ``units`` (None: single trials) within ``blocks`` or, if it
-    ``rotates``, shifts each block in a circle. Trials within ``gap`` places of a test fold do not train it.
+    A permutation moves the labels of whole ``units`` (None: single trials) within ``blocks``. For a slow target, it
+    keeps the ``trend`` and shifts the rest in a circle. With ``drift``, each fold's training trials are corrected.
     """
 
     n_folds: int
@@ -34,13 +35,12 @@ class Scheme:
     groups: Indices | None
     blocks: Indices
     units: Indices | None
-    gap: int = 0
-    rotates: bool = False
+    trend: Floats | None = None
+    drift: Timeline | None = None
 
     def describe(self) -> str:
-        if self.n_folds == 1:
-            return "separate training and test trials"
-        return f"{self.n_folds} folds of {self.held_out}" + (", with a gap" if self.gap else "")
+        split = "separate training and test trials" if self.n_folds == 1 else f"{self.n_folds} folds of {self.held_out}"
+        return split + (", corrected for drift" if self.drift else "")
 
     def assign(self, design: Design, shift: float = 0.0) -> Indices:
         """Each trial's fold. ``shift``, from 0 to 1, rotates the fold boundaries through the recording."""
@@ -52,12 +52,6 @@ class Scheme:
             if (folds := _grouped_folds(design, self.groups, self.n_folds, rotation)) is not None:
                 return folds
         raise DataError(f"The {self.held_out} cannot be split so that every fold has every class. Use fewer --folds.")
-
-
-def near_folds(folds: Indices, reach: int) -> NDArray[np.bool_]:
-    """(fold, trial) mask of the trials that lie within ``reach`` places of a fold, or in it."""
-    inside = np.pad(folds == np.arange(folds.max() + 1)[:, None], ((0, 0), (reach, reach)))
-    return np.asarray(np.lib.stride_tricks.sliding_window_view(inside, 2 * reach + 1, axis=1).any(axis=2))
 
 
 def contiguous_folds(strata: Indices, n_folds: int, shift: float = 0.0) -> Indices:
@@ -93,29 +87,75 @@ def _grouped_folds(design: Design, groups: Indices, n_folds: int, shift: float) 
     return None
 
 
-def clustering_z(labels: Indices) -> float:
-    """Wald–Wolfowitz z of the number of stretches of one label: very negative in a block design."""
-    n, counts = len(labels), np.bincount(labels).astype(float)
-    squares, cubes = (counts**2).sum(), (counts**3).sum()
-    variance = (squares * (squares + n * (n + 1)) - 2 * n * cubes - n**3) / (n**2 * max(1, n - 1))
-    n_stretches = 1 + np.count_nonzero(np.diff(labels))
-    return float((n_stretches - (n + 1 - squares / n)) / np.sqrt(variance)) if variance > 1e-9 else 0.0
-
-
 def _runs(epochs: Epochs, design: Design) -> Indices:
     codes = [pd.factorize(values, use_na_sentinel=False)[0] for values in run_columns(epochs)]
     runs = combined(*(code[design.rows] for code in (*codes, epochs.trials["recording"].to_numpy())))
     return combined(runs[design.twins])
 
 
+def _timeline(design: Design, runs: Indices) -> Timeline:
+    return Timeline(design.twins, pd.Series(design.twins).groupby(runs).rank(pct=True).to_numpy())
+
+
+def _predictors(design: Design, blocks: Indices | None = None) -> Floats:
+    """(trial, column) one-hot labels or a target's ranks, centred within any ``blocks``."""
+    blocks = np.zeros_like(design.labels) if blocks is None else blocks
+    if design.targets is None:
+        codes = pd.DataFrame(np.eye(len(design.classes))[design.labels])
+    else:
+        codes = pd.DataFrame(design.targets).groupby(blocks).rank(pct=True)
+    return np.asarray(codes - codes.groupby(blocks).transform("mean"))
+
+
+def _originals(design: Design) -> Indices:
+    return np.flatnonzero(design.twins == np.arange(len(design.twins)))
+
+
+def _changes_slowly(design: Design, timeline: Timeline, blocks: Indices) -> bool:
+    """Whether the labels or the target come in blocks or have a trend, over all trials or within ``blocks``."""
+    rows = _originals(design)
+    return any(
+        comes_in_blocks(predictors[rows]) or timeline.has_trend(predictors, rows)
+        for predictors in (_predictors(design), _predictors(design, blocks))
+    )
+
+
 def _stretches(design: Design, runs: Indices) -> Indices | None:
-    """Each trial's stretch of one label or target, if those are clustered far beyond chance."""
+    """Each trial's stretch of one label, if labels come in blocks, or of one target, if it mostly repeats."""
     values = design.labels if design.targets is None else np.unique(design.targets, return_inverse=True)[1]
-    originals = design.twins == np.arange(len(values))
-    if clustering_z(values[originals]) > _CLUSTERED_Z:
-        return None
     starts = np.diff(combined(values, runs), prepend=-1) != 0
+    repeats = design.targets is None or starts.mean() <= 0.5
+    if not (repeats and comes_in_blocks(_predictors(design)[_originals(design)])):
+        return None
     return combined(np.cumsum(starts)[design.twins])
+
+
+def _one_stretch_each(design: Design, recordings: Indices) -> bool:
+    """Whether each class lies in a single stretch of each recording."""
+    n_stretches = 1 + np.count_nonzero(np.diff(combined(design.labels, recordings)))
+    return bool(n_stretches == len(design.classes) * (recordings.max() + 1))
+
+
+def _shows_drift(epochs: Epochs, design: Design, runs: Indices) -> bool:
+    """Whether trials resemble the one before, within their class and run."""
+    samples = pd.DataFrame(sketch_of(epochs)[design.rows])
+    residuals = samples - samples.groupby(combined(design.labels, runs)).transform("mean")
+    return follows_neighbours(residuals.to_numpy(), _VISIBLE_DRIFT_Z)
+
+
+def _order_matters(epochs: Epochs, design: Design, runs: Indices) -> bool:
+    """Many files are sorted by class after an interleaved recording. Such an order counts only if drift shows."""
+    trials = epochs.trials.iloc[design.rows]
+    timed = (trials["onset"] >= 0).all() and trials["onset"].diff().abs().median() > 1
+    inseparable = _one_stretch_each(design, np.zeros_like(runs))
+    if not inseparable and (timed or not _one_stretch_each(design, combined(trials["recording"].to_numpy()))):
+        return True
+    if (drifts := _shows_drift(epochs, design, runs)) and inseparable:
+        raise DataError(
+            "Each class lies in one stretch of trials, and the data drift from trial to trial, so drift cannot be "
+            "told from an effect. If the classes were interleaved when recorded, give --groups none."
+        )
+    return drifts
 
 
 def _most_folds(design: Design, groups: Indices, limit: int) -> int:
@@ -136,29 +176,32 @@ def _is_pure(design: Design, groups: Indices) -> bool:
     return bool((pd.Series(values).groupby(groups).nunique() == 1).all())
 
 
-def _changes_slowly(targets: NDArray[np.float64], blocks: Indices) -> bool:
-    """Whether a target's ranks within blocks follow those of the trial before, far beyond chance."""
-    order = np.argsort(blocks, kind="stable")
-    ranks = pd.Series(targets[order]).groupby(blocks[order]).rank(pct=True)
-    centred = (ranks - ranks.groupby(blocks[order]).transform("mean")).to_numpy()
-    return follows_neighbours(centred, -_CLUSTERED_Z)
-
-
 def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tuple[Scheme, list[str]]:
-    """The split, and how its labels may be permuted, with any warnings."""
-    scheme, notes = _split(epochs, design, validation)
-    if design.targets is None or scheme.units is not None or not _changes_slowly(design.targets, scheme.blocks):
-        return scheme, notes
-    return replace(scheme, rotates=True), [
-        *notes,
-        f"{WARNING_PREFIX}'{design.classes[0]}' changes slowly over trials, so drift in the recording can lift its "
-        "score above 0. --permutations allow for that, unless it is a steady trend.",
-    ]
+    """The split, how its labels may be permuted, and whether it is corrected for drift, with any warnings."""
+    runs, name = _runs(epochs, design), design.classes[0]
+    # Subjects drift independently, so one who is held out needs no guard.
+    guarded = validation.groups != "none" and not validation.leave_subject_out
+    timeline, (scheme, notes) = _timeline(design, runs), _split(epochs, design, validation, runs)
+    slow = _changes_slowly(design, timeline, scheme.blocks)
+    if design.targets is None:
+        slow = slow and guarded and _order_matters(epochs, design, runs)
+    elif slow:
+        trend = timeline.trend(design.targets)
+        scheme = replace(scheme, trend=trend if scheme.units is None else None)
+        if not guarded:
+            notes.append(f"{WARNING_PREFIX}'{name}' changes slowly over trials, so drift alone can predict it.")
+        elif np.var(design.targets - trend) < _LEAST_BESIDE_TREND * np.var(design.targets):
+            raise DataError(
+                f"'{name}' is almost a steady trend over trials, which no analysis can tell from drift in the "
+                "recording. Choose a --target that also varies between trials or, to decode the passage of time "
+                "itself, give --groups none."
+            )
+    return replace(scheme, drift=timeline if slow and guarded else None), notes
 
 
-def _split(epochs: Epochs, design: Design, validation: Validation) -> tuple[Scheme, list[str]]:
+def _split(epochs: Epochs, design: Design, validation: Validation, runs: Indices) -> tuple[Scheme, list[str]]:
     """Hold out ``--groups``, else runs, else stretches of one label, else contiguous parts of each class."""
-    runs, requested = _runs(epochs, design), validation.folds or 2
+    requested = validation.folds or 2
     wanted = "subject" if validation.leave_subject_out else validation.groups
     stretches = None if wanted == "none" else _stretches(design, runs)
     enough = stretches is not None and _most_folds(design, stretches, 2) > 0
@@ -175,9 +218,7 @@ def _split(epochs: Epochs, design: Design, validation: Validation) -> tuple[Sche
         if not _straddle(design, groups):
             return Scheme(1, held_out, groups, blocks, groups if pure else units), []
         if n_folds := _most_folds(design, groups, len(groups) if validation.leave_subject_out else requested):
-            # A stretch's neighbours have another label, so under drift they would teach the wrong answer.
-            gap = int(np.quantile(np.bincount(groups), 0.25) * _GAP_SHARE) if groups is stretches else 0
-            return Scheme(n_folds, held_out, groups, blocks, groups if pure else units, gap), []
+            return Scheme(n_folds, held_out, groups, blocks, groups if pure else units), []
         if wanted and design.targets is not None:
             raise DataError(
                 f"The {groups.max() + 1} values of '{wanted}' cannot be split so that '{design.classes[0]}' varies "

@@ -10,7 +10,7 @@ from mindflay.epochs import Epochs
 _SAMPLES_COMPARED = 256
 
 
-def _sketch(epochs: Epochs) -> NDArray[np.float64]:
+def sketch_of(epochs: Epochs) -> NDArray[np.float64]:
     """(trial, sample): a fixed scattering of each trial's samples, standardised across trials."""
     _, n_channels, n_times = epochs.data.shape
     rng = np.random.default_rng(0)
@@ -26,7 +26,7 @@ def first_copies(epochs: Epochs) -> NDArray[np.intp]:
     originals = np.arange(len(epochs))
     if epochs.data[0].size < 16:  # So few samples can agree by chance.
         return originals
-    sketch = _sketch(epochs)
+    sketch = sketch_of(epochs)
     order = np.argsort(sketch.sum(axis=1), kind="stable")
     for gap in range(1, min(4, len(order))):
         left, right = order[:-gap], order[gap:]
@@ -45,7 +45,7 @@ def same_events(epochs: Epochs, is_test: NDArray[np.bool_]) -> NDArray[np.intp]:
     Two files can hold one recording under different filters or references. Equal onsets alone would not show
     that, since many programs number trials from zero, so the paired trials must also be correlated.
     """
-    twins, sketch = np.arange(len(epochs)), _sketch(epochs)
+    twins, sketch = np.arange(len(epochs)), sketch_of(epochs)
     onsets, recordings = epochs.trials["onset"].to_numpy(), epochs.trials["recording"].to_numpy()
 
     def members(side: NDArray[np.bool_]) -> list[Any]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mindflay.decoding.design import combined
+from mindflay.decoding.design import Design, combined
 from mindflay.decoding.flooring import Indices
 from mindflay.decoding.folds import Scheme
 from mindflay.decoding.plans import Draws, Plan
@@ -37,12 +39,20 @@ def rotated_within(blocks: Indices, rng: np.random.Generator) -> Indices:
     return sources
 
 
-def _sources(scheme: Scheme, rng: np.random.Generator) -> Indices:
-    """For each trial, the trial whose label or target it takes."""
+def _permuted(design: Design, scheme: Scheme, rng: np.random.Generator) -> Design:
+    """Give each trial the label or target of another."""
+    if design.targets is not None and scheme.trend is not None:
+        # A trend has no circular shift that is as slow, so it stays, as in Freedman and Lane's test.
+        return replace(
+            design, targets=scheme.trend + (design.targets - scheme.trend)[rotated_within(scheme.blocks, rng)]
+        )
     if scheme.units is None:
-        return (rotated_within if scheme.rotates else shuffled_within)(scheme.blocks, rng)
-    first = np.unique(scheme.units, return_index=True)[1]
-    return np.asarray(first[shuffled_within(scheme.blocks[first], rng)][scheme.units])
+        sources = shuffled_within(scheme.blocks, rng)
+    else:
+        first = np.unique(scheme.units, return_index=True)[1]
+        sources = first[shuffled_within(scheme.blocks[first], rng)][scheme.units]
+    targets = None if design.targets is None else design.targets[sources]
+    return replace(design, labels=design.labels[sources], targets=targets)
 
 
 def _replanned(plan: Plan, rng: np.random.Generator) -> list[Draws]:
@@ -51,7 +61,7 @@ def _replanned(plan: Plan, rng: np.random.Generator) -> list[Draws]:
     sampling = replace(plan.sampling, repeats=plan.n_repeats)
     for _ in range(_MOST_ATTEMPTS):
         with suppress(DataError):
-            return Plan(plan.design.relabelled(_sources(plan.scheme, rng)), plan.scheme, sampling, plan.seed).draws
+            return Plan(_permuted(plan.design, plan.scheme, rng), plan.scheme, sampling, plan.seed).draws
     raise DataError("Hardly any permutation leaves every class in every fold. Use fewer --folds or --averages.")
 
 
@@ -79,19 +89,21 @@ def permuted_draws(plan: Plan, numbers: range) -> Iterator[Draws]:
             yield Draws(draws.layout, members, np.repeat(slots, len(draws.members)))
 
 
-def shuffles_of_one_draw(plan: Plan, numbers: range) -> Indices | None:
-    """(permutation, observation) sources of labels that leave every fold's trials as they are, so that work
+def shuffles_of_one_draw(plan: Plan, numbers: range) -> NDArray[Any] | None:
+    """(permutation, observation) labels or targets that leave every fold's trials as they are, so that work
     on the samples alone can be reused. None unless there is one draw of single trials that move singly."""
     scheme = plan.scheme
     if scheme is None or scheme.units is not None or plan.n_repeats > 1 or plan.sampling.averaging:
         return None
     layout, members = plan.draws[0].layout, plan.draws[0].members[0]
-    if scheme.rotates:
-        in_time = np.argsort(members)
-        blocks, back = scheme.blocks[members[in_time]], np.argsort(in_time)
-        return np.stack([in_time[rotated_within(blocks, _shuffler(plan, number))][back] for number in numbers])
+    if scheme.trend is not None:
+        if scheme.drift and np.var(scheme.trend) > np.var(layout.truth) / 2:
+            return None  # So large a correction must be made to the samples, as it is for the real target.
+        return np.array([_permuted(plan.design, scheme, _shuffler(plan, n)).targets for n in numbers])[:, members]
+    if scheme.drift:  # Shuffled labels would each need their own corrected samples.
+        return None
     roles = np.unique(np.vstack([layout.train, layout.test]), axis=1, return_inverse=True)[1].ravel()
     blocks = combined(roles, scheme.blocks[members])
     if np.bincount(blocks).mean() < 4 * layout.n_classes:
         return None
-    return np.stack([shuffled_within(blocks, _shuffler(plan, number)) for number in numbers])
+    return layout.truth[np.stack([shuffled_within(blocks, _shuffler(plan, number)) for number in numbers])]

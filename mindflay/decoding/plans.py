@@ -1,7 +1,7 @@
 """Trial plans: which trials each repeat draws, how they are averaged, and which fold trains and tests on them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mindflay.decoding.design import TESTS, TRAINS, Design, combined
 from mindflay.decoding.flooring import Indices, apportion, pick
-from mindflay.decoding.folds import Scheme, near_folds
+from mindflay.decoding.folds import Scheme
 from mindflay.errors import DataError
 from mindflay.options.decoding import Sampling
 
@@ -35,6 +35,9 @@ class Layout:
     @property
     def truth(self) -> NDArray[np.intp] | NDArray[np.float64]:
         return self.labels if self.targets is None else self.targets
+
+    def only(self, fold: int) -> "Layout":
+        return replace(self, train=self.train[fold : fold + 1], test=self.test[fold : fold + 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +88,10 @@ class Plan:
         least = _AVERAGING_REPEATS if self.sampling.averaging else 1
         return self.sampling.repeats or min(max(needed, least), _MOST_DEFAULT_REPEATS)
 
-    @property
-    def n_trials(self) -> Indices:
-        """Trials of each class in the first draw."""
-        return np.bincount(self.design.labels[self.draws[0].members[0]], minlength=len(self.design.classes))
+    def n_trials(self, among: NDArray[np.bool_]) -> Indices:
+        """Trials of each class in the first draw, ``among`` those of the design."""
+        drawn = self.draws[0].members[0]
+        return np.bincount(self.design.labels[drawn[among[drawn]]], minlength=len(self.design.classes))
 
     @cached_property
     def draws(self) -> list[Draws]:
@@ -96,20 +99,18 @@ class Plan:
         design, rng = self.design, np.random.default_rng(self.seed)
         uses = np.zeros(len(design.labels))
         found: dict[bytes, tuple[Layout, list[Indices]]] = {}
-        gap, averaging = self.scheme.gap if self.scheme else 0, self.sampling.averaging
         for repeat in range(self.n_repeats):
             shift = rng.random() * (repeat > 0)
             folds = self.scheme.assign(design, shift) if self.scheme else np.zeros_like(design.labels)
             shape = (int(folds.max()) + 1, len(design.classes), len(self.quotas))
             cells = np.ravel_multi_index((folds, design.labels, design.levels), shape)
             available = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
-            wanted = self._wanted_for_averages(available) if averaging else self._wanted(available)
+            wanted = self._wanted_for_averages(available) if self.sampling.averaging else self._wanted(available)
             members = pick(cells, wanted.ravel(), uses + rng.random(len(uses)))
             uses[members] += 1
-            by_trial = design.targets is not None or (gap and not averaging)
-            key = (members if by_trial else folds if gap else wanted).tobytes()
+            key = (wanted if design.targets is None else members).tobytes()
             if key not in found:
-                found[key] = self._layout(members, folds), []
+                found[key] = self._layout(members, folds[members]), []
             found[key][1].append(members)
         return [Draws(layout, np.stack(members), np.zeros(len(members), np.intp)) for layout, members in found.values()]
 
@@ -150,8 +151,8 @@ class Plan:
                 wanted[fold, label, levels] = apportion(n_averages * size, capacity[fold, label, levels])
         return wanted
 
-    def _layout(self, members: Indices, all_folds: Indices) -> Layout:
-        design, owners, folds = self.design, None, all_folds[members]
+    def _layout(self, members: Indices, folds: Indices) -> Layout:
+        design, owners = self.design, None
         labels, levels, pools = design.labels[members], design.levels[members], design.pools[members]
         if self.sampling.averaging:
             # Dealing trials out in turn gives each average the same mix of levels.
@@ -167,10 +168,6 @@ class Plan:
             return Layout(labels, len(design.classes), everything, ~everything, owners, targets)
         in_fold = folds == np.arange(self.scheme.n_folds)[:, None]
         train, test = ~in_fold & (pools & TRAINS > 0), in_fold & (pools & TESTS > 0)
-        if self.scheme.gap and owners is None:
-            train &= ~near_folds(all_folds, self.scheme.gap)[:, members]
-        elif self.scheme.gap:
-            train = _without_unlike_flanks(train, folds, labels, all_folds, design.labels)
         if self.sampling.floor:
             train = np.stack([_rebalanced(mask, labels, levels, len(design.classes)) for mask in train])
         self._require_every_class(labels, train, test)
@@ -208,19 +205,4 @@ def _rebalanced(train: NDArray[np.bool_], labels: Indices, levels: Indices, n_cl
         for label in np.flatnonzero(counts > counts.min()) if np.ptp(counts) > 1 else ():
             places = np.flatnonzero(train & scope & (labels == label))
             train[places[np.linspace(0, len(places), counts[label] - counts.min(), endpoint=False, dtype=int)]] = False
-    return train
-
-
-def _without_unlike_flanks(
-    train: NDArray[np.bool_], folds: Indices, labels: Indices, trial_folds: Indices, trial_labels: Indices
-) -> NDArray[np.bool_]:
-    """The gap for averages, which cannot be trimmed. Where the stretches on either side of a test part differ in
-    label, drift between them would teach the wrong answer, so the later one's averages do not train that fold."""
-    train = train.copy()
-    for fold, mask in enumerate(train):
-        for start, stop in np.flatnonzero(np.diff(np.r_[False, trial_folds == fold, False])).reshape(-1, 2):
-            if start > 0 and stop < len(trial_folds) and trial_labels[start - 1] != trial_labels[stop]:
-                of_class = labels == trial_labels[stop]
-                if (mask & of_class & (folds != trial_folds[stop])).any():
-                    mask &= ~(of_class & (folds == trial_folds[stop]))
     return train

@@ -20,7 +20,7 @@ from mindflay.decoding.analysis import (
     trial_counts,
 )
 from mindflay.decoding.design import TESTS, combined
-from mindflay.decoding.engine import Engine, Measures, Totals
+from mindflay.decoding.engine import DecisionLog, Engine, Measures, Totals
 from mindflay.decoding.folds import choose_scheme
 from mindflay.decoding.metrics import METRICS, Fold
 from mindflay.decoding.permutations import permuted_draws, shuffles_of_one_draw
@@ -41,12 +41,12 @@ def _null(engine: Engine, plan: Plan, measures: Measures, numbers: range) -> Tot
     layout, learner = plan.draws[0].layout, engine.learner
     ample = layout.train.sum(axis=1).min() >= _LEAST_FOR_SHARED_SHRINKAGE * layout.n_classes
     reuses = not learner.plugin and (learner.task.model == "ridge" or (learner.task.model == "lda" and ample))
-    if reuses and (shuffles := shuffles_of_one_draw(plan, numbers)) is not None:
-        return engine.score_shuffles(plan.draws[0], shuffles, measures)
+    if reuses and (truths := shuffles_of_one_draw(plan, numbers)) is not None:
+        return engine.score_shuffles(plan.draws[0], truths, measures)
     return engine.score(permuted_draws(plan, numbers), measures, len(numbers), plan.n_repeats)
 
 
-def _measured(engine: Engine, plan: Plan, job: Job) -> xr.Dataset:
+def _measured(engine: Engine, plan: Plan, job: Job, log: DecisionLog | None = None) -> xr.Dataset:
     """The score and whatever else was asked for, each with a ``fold`` dimension."""
     scoring = job.settings.scoring
     metric, times = METRICS[str(scoring.metric)], ("train_time", "test_time") if engine.across else ("time",)
@@ -54,7 +54,7 @@ def _measured(engine: Engine, plan: Plan, job: Job) -> xr.Dataset:
     measures: Measures = {"score": metric.score}
     measures |= {"confusion": Fold.confusion} if scoring.confusion else {}
     measures |= {"distance": Fold.distances} if scoring.metric == "crossnobis" else {}
-    found = engine.score(plan.draws, measures, 1, plan.n_repeats)
+    found = engine.score(plan.draws, measures, 1, plan.n_repeats, log)
     names = {"score": metric.long_name, "confusion": "share of the class's trials", "distance": metric.long_name}
     result = xr.Dataset(
         {name: (("fold", *times, *pairs.get(name, ())), found[name][0], {"long_name": names[name]}) for name in found},
@@ -108,17 +108,17 @@ def _cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool) -> list[
         "Use --decimate, a shorter time range or fewer --permutations.",
     )
     engine = engine_for(epochs, plan, job, across=across, by_fold=by_subject)
-    measured = _searchlight(engine, plan, job, epochs) if settings.mapping.searchlight else _measured(engine, plan, job)
-    decisions = engine.decisions(plan.draws, len(design.rows)) if settings.mapping.decisions else None
-    folds, drawn, results = plan.scheme.assign(design), plan.draws[0].members[0], []
+    log = DecisionLog(len(design.rows), len(design.classes), engine.n_steps) if settings.mapping.decisions else None
+    searches = settings.mapping.searchlight
+    measured = _searchlight(engine, plan, job, epochs) if searches else _measured(engine, plan, job, log)
+    folds, results = plan.scheme.assign(design), []
     for fold in range(measured.sizes["fold"]):
         trials = folds == fold if by_subject else folds >= 0
-        counts = trial_counts(plan)
-        counts["n_trials"].values = np.bincount(design.labels[drawn[trials[drawn]]])
+        counts = trial_counts(plan, trials, settings.validation.has_two_sides)
         result = measured.isel(fold=fold).merge(counts).assign(_quality(engine, plan, epochs, trials))
         result["validation"] = (), np.array(plan.scheme.describe(), dtype=object)
-        if decisions is not None:
-            result = result.merge(_decisions(decisions, plan, epochs, trials))
+        if log:
+            result = result.merge(_decisions(log.means(), plan, epochs, trials))
         for name in ("time", "train_time", "test_time")[: 3 if across else 1]:
             result = result.assign_coords(time_coordinate(name, engine.features.times, epochs))
         chance = METRICS[str(settings.scoring.metric)].chance(len(design.classes))

@@ -90,7 +90,8 @@ class Validation(Options):
     folds: int | None = option(None, "Number of folds (default 5).", minimum=2)
     groups: str | None = option(
         None,
-        "Hold out the values of this column whole (default: runs, or stretches of one label); 'none' turns that off.",
+        "Hold out the values of this column whole (default: runs, or stretches of one label); "
+        "'none' turns off that and the correction for drift.",
         metavar="COLUMN",
     )
     train_where: str | None = option(None, "Train only on the trials that match.", metavar="QUERY")
@@ -102,6 +103,11 @@ class Validation(Options):
         super().__post_init__()
         if self.leave_subject_out and (self.folds or self.groups or self.test is not None):
             raise UsageError("--leave-subject-out makes each subject a fold. Leave out --folds, --groups and --test.")
+
+    @property
+    def has_two_sides(self) -> bool:
+        """Whether other trials test than train, as in cross-decoding."""
+        return bool(self.train_where or self.test_where or self.test is not None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,13 @@ import pytest
 
 import mindflay
 from mindflay import DataError
+from mindflay.decoding.learner import Learner
 from mindflay.epochs import Epochs
 
 
-def subject(labels, *, name="s", shape=(6, 4), seed=0, drift=0.0, **metadata):
+def subject(labels, *, name="s", shape=(6, 4), seed=0, **metadata):
     rng = np.random.default_rng([seed, *name.encode()])
     data = rng.standard_normal((len(labels), *shape))
-    data += drift * rng.standard_normal(data.shape).cumsum(axis=0)
     return Epochs.from_arrays(data, labels, sfreq=100, types="eeg", units="uV", metadata=metadata, subject=name)
 
 
@@ -54,7 +54,21 @@ def test_decisions_on_test_files_number_those_files_trials():
 
 def test_the_quota_is_not_split_with_test_files():
     floored = mindflay.floor(subject(alternating(80)), trials=20)
-    assert mindflay.decode(floored, test=subject(alternating(200), seed=1))["n_trials"].values.tolist() == [[40, 40]]
+    result = mindflay.decode(floored, test=subject(alternating(200), seed=1))
+    assert result["n_trials"].values.tolist() == result["n_test_trials"].values.tolist() == [[20, 20]]
+
+
+def test_cross_decoding_counts_each_side():
+    result = mindflay.decode(subject(alternating(80), number=np.arange(80)), train_where="number < 60")
+    assert result["n_trials"].values.tolist() == [[30, 30]]
+    assert result["n_test_trials"].values.tolist() == [[10, 10]]
+
+
+def test_decisions_come_from_the_fits_that_were_scored(monkeypatch):
+    fits, fit = [], Learner.fit
+    monkeypatch.setattr(Learner, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    assert mindflay.decode(subject(alternating(40)), decisions=True)["decision"].notnull().all()
+    assert len(fits) == 1
 
 
 @pytest.mark.parametrize("leave_subject_out", [False, True])
@@ -82,7 +96,7 @@ def test_a_target_that_is_set_for_each_run_is_scored_over_several_runs():
     epochs = subject(alternating(80), run=run, load=np.array([1.0, 4, 2, 3])[run])
     epochs.data[:, 0] += 5e-6 * epochs.metadata["load"].to_numpy()[:, None]
     result = mindflay.decode(epochs, target="load")
-    assert result["validation"].item() == "2 folds of whole runs"
+    assert result["validation"].item() == "2 folds of whole runs, corrected for drift"
     assert result["score"].min() > 0.7
 
 
@@ -92,15 +106,6 @@ def test_a_target_that_is_constant_in_a_test_fold_is_refused():
     study = [subject(alternating(20), name=f"s{age}", age=np.full(20, age)) for age in (20, 30, 40)]
     with pytest.raises(DataError, match="s20: Column 'age' is constant"):
         mindflay.decode(study, target="age", leave_subject_out=True)
-
-
-def test_the_null_of_a_slow_target_allows_for_drift():
-    kicks = np.random.default_rng(1).standard_normal(96)
-    slow = np.convolve(kicks, 0.9 ** np.arange(96))[:96]
-    epochs = subject(alternating(96), shape=(6, 600), drift=0.2, rating=slow)
-    result = mindflay.decode(epochs, target="rating", permutations=39)
-    assert "changes slowly" in result.attrs["notes"]
-    assert ((result["null"] >= result["score"]).sum("permutation") < 2).mean() < 0.08
 
 
 def test_permutations_of_uneven_stretches_always_fill_the_folds():

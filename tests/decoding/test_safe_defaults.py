@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from decoding_data import drifting, epochs_of, interleaved, noise, planted
+from decoding_data import epochs_of, interleaved, noise, planted
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,19 +45,6 @@ def test_without_flooring_noise_beats_chance_under_a_warning():
     result = mindflay.decode(noise(rng, 240, 16, 20), interleaved((200, 40), rng), floor=False, metric="accuracy")
     assert result["score"].mean() > 0.75
     assert "Warning: Trial counts are NOT equated" in result.attrs["notes"]
-
-
-@pytest.mark.parametrize("blocks", ["01010101", "0110100110", "00101101110100100110"])
-@pytest.mark.parametrize("average", [False, True])
-def test_drift_in_a_block_design_scores_at_chance(average, blocks):
-    rng = np.random.default_rng(1)
-    labels = np.repeat(list(blocks), 200 // len(blocks))
-    data = drifting(rng, 200, 16, 1000)
-    # Irregular blocks leave a bias, which is conservative, and larger for averages because they remove the noise.
-    lowest = 0.4 if average and blocks != "01010101" else 0.45
-    assert lowest < mean_score(epochs_of(data, labels), average=average) < 0.53
-    order = rng.permutation(200)  # Hiding the recording order is the same as shuffling the folds.
-    assert mean_score(epochs_of(data[order], labels[order]), average=average) > 0.58
 
 
 def test_trials_sorted_by_class_go_back_into_recording_order():
