@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.fusion.blocks import Block
-from mindflay.sequences import follows_neighbours
+from mindflay.sequences import FAR_BEYOND_CHANCE, follows_neighbours
 
 Members = NDArray[np.bool_]
 """(condition, trial): the trials in each condition's average."""
-
-_BLOCKED_Z = 3.5
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def _come_in_blocks(members: Members) -> bool:
 
     Few trials cannot reach the usual z, so an autocorrelation above 0.5 always counts.
     """
-    z = min(_BLOCKED_Z, 0.5 * np.sqrt(members.shape[1]))
+    z = min(FAR_BEYOND_CHANCE, 0.5 * np.sqrt(members.shape[1]))
     return any(follows_neighbours(is_in - is_in.mean(), z) for is_in in members)
 
 
