@@ -210,6 +210,11 @@ def test_results_depend_on_the_seed_alone():
         ({"modle": "lda"}, UsageError, "Did you mean 'model'"),
         ({"where": "rt > 1"}, UsageError, "use these columns"),
         ({"band": "30-60"}, UsageError, "below 50 Hz"),
+        (
+            {"backend": "sklearn", "model": "sklearn.svm.SVC", "param": ["decision_function_shape=ovo"]},
+            UsageError,
+            "--coding ovo",
+        ),
         ({"backend": "sklearn", "model": "os.system"}, UsageError, "not a scikit-learn estimator"),
     ],
 )

@@ -62,6 +62,10 @@ def _imported(task: Task) -> Any:
         raise UsageError(f"--param does not suit {task.model} ({error}). Check its documentation.") from error
     if not (is_regressor if task.n_classes == 1 else is_classifier)(estimator):
         raise UsageError(f"{task.model} does not suit this task: use a regressor with --target, else a classifier.")
+    if getattr(estimator, "decision_function_shape", "") == "ovo":
+        raise UsageError(
+            f"{task.model} must give one decision for each class. For pairs, use --model svm --coding ovo."
+        )
     if "random_state" in estimator.get_params() and "random_state" not in task.parameters:
         estimator.set_params(random_state=task.seed)
     return estimator
