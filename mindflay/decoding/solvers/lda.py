@@ -14,19 +14,16 @@ from mindflay.arrays import Array
 from mindflay.decoding.solvers.problem import Problem, Solution
 from mindflay.decoding.solvers.ridge import regress
 from mindflay.decoding.training import TrainingSets, reciprocal
+from mindflay.shrinkage import ledoit_wolf
 
 _LEAST_SHRINKAGE = 1e-4
 """Keeps Σ invertible in single precision at any rank."""
 
 
-def ledoit_wolf(xp: Any, correlation_norm: Array, fourth_power: Array, n_features: Array, n_samples: Array) -> Array:
-    """γ = (mean ‖z‖⁴ − ‖R‖²_F) / (n ‖R − I‖²_F), for standardised samples z with correlation matrix R.
-
-    Two samples always give 0, so they get full shrinkage instead.
-    """
-    distance = xp.clip(correlation_norm - n_features, min=1e-12)
-    shrinkage = xp.clip((fourth_power - correlation_norm) / (n_samples * distance), _LEAST_SHRINKAGE, 1.0)
-    return xp.where(n_samples > 2, shrinkage, 1.0)
+def _shrinkage(xp: Any, correlation_norm: Array, fourth_power: Array, n_features: Array, n_samples: Array) -> Array:
+    """Ledoit and Wolf's γ for standardised samples. Two samples always give 0, so they get full shrinkage instead."""
+    estimate = ledoit_wolf(xp, correlation_norm, fourth_power, n_features, n_samples)
+    return xp.where(n_samples > 2, xp.clip(estimate, min=_LEAST_SHRINKAGE), 1.0)
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class _Class:
         """(batch, fold, 1)."""
         xp = self.sets.arrays.xp
         n_features = xp.sum(xp.astype(self.sets.variance > 0, self.origin.dtype), axis=-1)
-        return ledoit_wolf(xp, correlation_norm, fourth_power, n_features, self.sets.counts[:, 0])[..., None]
+        return _shrinkage(xp, correlation_norm, fourth_power, n_features, self.sets.counts[:, 0])[..., None]
 
 
 def _split(problem: Problem) -> list[_Class]:
@@ -144,7 +141,7 @@ def fit_many(problem: Problem, truths: NDArray[Any]) -> Solution:
         n_all, fourth = sets.counts[folds, 0], fourth_power[:, folds]
         # A smaller sample's correlations carry more noise.
         norm_in_class = norm + (fourth - norm) * (n_classes - 1) / n_all
-        shrinkage = ledoit_wolf(xp, norm_in_class, fourth, n_features[:, folds], n_all / n_classes)
+        shrinkage = _shrinkage(xp, norm_in_class, fourth, n_features[:, folds], n_all / n_classes)
         kept.append(xp.clip(1 - shrinkage, min=1e-3))
         return shrinkage / kept[-1]
 
