@@ -4,14 +4,18 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import numpy as np
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_limits
 
 import mindflay
 from mindflay import testing
+from mindflay.errors import PluginError
+from mindflay.plugins.builtin.dask_executor import _on_worker, _packed
 
 
 @pytest.fixture
@@ -40,6 +44,23 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(study, shel
         assert "no metadata column" in shell(f"mindflay decode study --label x --scheduler {address}", status=1).stderr
     for name in ("killed.nc", "piped.nc"):
         xr.testing.assert_allclose(mindflay.read(tmp_path / name), local, atol=1e-6)
+
+
+def test_a_worker_names_the_plugins_that_it_lacks():
+    with (
+        pytest.raises(PluginError, match="lacks the plugins absent"),
+        threadpool_limits(),
+        ThreadPoolExecutor(1) as pool,
+    ):
+        pool.submit(_on_worker, _packed(import_module, "absent_plugin"), mindflay.__version__, {"absent"}).result()
+
+
+@pytest.mark.parametrize("content", [None, "", "{}", "[]"])
+def test_a_missing_or_damaged_scheduler_file_is_named(study, tmp_path, content):
+    if content is not None:
+        (tmp_path / "s.json").write_text(content)
+    with pytest.raises(mindflay.UsageError, match="json is no scheduler file"):
+        mindflay.decode(study, scheduler=str(tmp_path / "s.json"))
 
 
 def test_the_cache_resumes_and_notices_every_change(study, shell, tmp_path):

@@ -1,6 +1,7 @@
 """Run subjects on a Dask cluster. Workers get the names of files, and read them themselves."""
 
 import io
+import json
 import logging
 import pickle
 from collections import deque
@@ -11,12 +12,14 @@ from typing import Any
 import cloudpickle
 from distributed import Client, KilledWorker
 from distributed.client import FutureCancelledError
+from distributed.utils import silence_logging_cmgr
 from threadpoolctl import threadpool_limits
 
 import mindflay
-from mindflay.errors import DataError, UsageError
+from mindflay.errors import DataError, PluginError, UsageError, listing
 from mindflay.options import Distributing
 from mindflay.parallel import Item, Outcome, jobs_by_default
+from mindflay.plugins.loader import registry
 
 _CONNECT_SECONDS = 10
 _LEAST_IN_FLIGHT = 256
@@ -39,30 +42,45 @@ def _packed(function: Callable[[Item], Outcome], item: Item) -> bytes:
     return buffer.getvalue()
 
 
-def _on_worker(task: bytes, version: str) -> Any:
+def _plugins() -> set[str]:
+    return set(registry().owners.values())
+
+
+def _on_worker(task: bytes, version: str, plugins: set[str]) -> Any:
     if mindflay.__version__ != version:
         raise UsageError(f"A worker has mindflay {mindflay.__version__}, not {version}. Install the same on all.")
-    function, item = pickle.loads(task)
-    # Dask already runs one task on each of the worker's threads.
-    threadpool_limits(1, user_api="blas")
-    jobs_by_default(1)
-    return function(item)
-
-
-def _connect(address: str | None) -> Any:
-    if address is None:
-        raise UsageError("The dask executor needs --scheduler ADDRESS. `dask scheduler` prints it.")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    where = {"scheduler_file": address} if Path(address).is_file() else {"address": address}
     try:
-        return Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
+        function, item = pickle.loads(task)
+        # Dask already runs one task on each of the worker's threads.
+        threadpool_limits(1, user_api="blas")
+        jobs_by_default(1)
+        return function(item)
+    except (UsageError, ImportError) as error:
+        if not (missing := plugins - _plugins()):
+            raise
+        raise PluginError(
+            f"A worker lacks the plugins {listing(sorted(missing))}. Install them there. {error}"
+        ) from error
+
+
+def _connect(scheduler: str | None) -> Any:
+    if not scheduler:
+        raise UsageError("The dask executor needs --scheduler ADDRESS. `dask scheduler` prints it.")
+    try:
+        # Given a scheduler file itself, Dask waits for a missing one for ever, and misreports a damaged one.
+        is_file = Path(scheduler).is_file() or ":" not in str(scheduler)
+        address = json.loads(Path(scheduler).read_bytes())["address"] if is_file else scheduler
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise UsageError(f"{scheduler} is no scheduler file ({error}). Give one, or tcp://HOST:PORT.") from error
+    try:
+        return Client(str(address), timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"No Dask scheduler answers at {address} ({error}). Check that it is running.") from error
 
 
 def run(function: Callable[[Item], Outcome], items: Iterable[Item], running: Distributing) -> Iterator[Outcome]:
-    """The scheduler gives a lost worker's tasks to another."""
-    with _connect(running.scheduler) as client:
+    """The scheduler gives a lost worker's tasks to another, and drops those that are left when the client closes."""
+    with silence_logging_cmgr(logging.CRITICAL), _connect(running.scheduler) as client:
         n_threads = sum(client.nthreads().values())
         if not n_threads:
             log.warning("The scheduler at %s has no worker yet. Waiting for one.", running.scheduler)
@@ -70,7 +88,8 @@ def run(function: Callable[[Item], Outcome], items: Iterable[Item], running: Dis
         try:
             for item in items:
                 task = _packed(function, item)
-                pending.append((client.submit(_on_worker, task, mindflay.__version__, pure=False), len(task)))
+                future = client.submit(_on_worker, task, mindflay.__version__, _plugins(), pure=False)
+                pending.append((future, len(task)))
                 too_many = len(pending) > max(_LEAST_IN_FLIGHT, 2 * n_threads)
                 if too_many or sum(size for _, size in pending) > _MOST_BYTES_IN_FLIGHT:
                     yield pending.popleft()[0].result()
