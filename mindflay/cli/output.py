@@ -38,6 +38,8 @@ class Output(Options):
         super().__post_init__()
         if self.output is not None and str(self.output) == "-":
             object.__setattr__(self, "output", None)
+        if self.table and not (self.format or self._writes_table):
+            raise UsageError("--table chooses what a table lists. Add --format csv, or -o with a .csv or .tsv file.")
         if self.output is not None:
             from mindflay.plugins import Format
             from mindflay.plugins.loader import registry
@@ -46,6 +48,10 @@ class Output(Options):
             suffixes = [s for f in registry().all(Format) if f.write or f.write_result for s in f.suffixes] + [".mfs"]
             if not self.output.name.lower().endswith(tuple(suffixes)):
                 raise UsageError(f"{self.output}: {unknown('output suffix', self.output.suffix, suffixes)}")
+
+    @property
+    def _writes_table(self) -> bool:
+        return self.output is not None and self.output.suffix.lower() in (".csv", ".tsv", ".txt")
 
     def deliver(self, content: "Study | xr.Dataset", summarise: "Callable[[xr.Dataset], None] | None" = None) -> None:
         """Write the outcome, and show its summary on standard error."""
@@ -59,7 +65,7 @@ class Output(Options):
         if result is not None and summarise and not terminal.is_quiet():
             summarise(result)
         if self.output:
-            if self.table and result is not None and self.output.suffix.lower() in (".csv", ".tsv", ".txt"):
+            if self.table and result is not None and self._writes_table:
                 result = result.assign_attrs(main_variable=self.table)
                 content = replace(content, summary=result) if isinstance(content, Study) else result
             log.info("Wrote %s.", listing(write(content, self.output), 4))

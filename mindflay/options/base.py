@@ -3,6 +3,7 @@
 import csv
 import functools
 import inspect
+import io
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -48,6 +49,12 @@ def flag_of(spec: Field[Any]) -> str:
 def split_names(text: str) -> Names:
     """Split at commas. A name that holds a comma goes in double quotes."""
     return tuple(name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip())
+
+
+def _joined_names(names: Names) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(names)
+    return text.getvalue()
 
 
 def _as_pairs(flag: str, value: str | Sequence[str] | Mapping[str, Any]) -> dict[str, Any]:
@@ -116,7 +123,7 @@ class Options:
                 for key, item in value.items():
                     yield from (flag, f"{key}={item}")
             elif isinstance(value, tuple):
-                yield from (flag, ",".join(f'"{name}"' if "," in name else name for name in value))
+                yield from (flag, _joined_names(value))
             else:
                 yield from (flag, " ".join(str(value).split("\n")))
 

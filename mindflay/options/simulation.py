@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from mindflay.errors import UsageError
 from mindflay.options.base import Names, Options, option
+
+_MOST_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,3 +30,11 @@ class Simulation(Options):
     noise: float = option(10.0, "Standard deviation of the background activity.", metavar="µV", above=0)
     drift: float = option(0.0, "Standard deviation of slow drift across trials.", metavar="µV", minimum=0)
     seed: int = option(0, "Seed of every random draw.", minimum=0, maximum=2**31 - 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("tmin", "tmax", "onset", "offset"):
+            if abs(time := getattr(self, name)) > _MOST_SECONDS:
+                raise UsageError(f"--{name} {time:g} is beyond {_MOST_SECONDS} s. Give seconds, as in {time / 1000:g}.")
+        if len(set(self.classes)) < len(self.classes):
+            raise UsageError(f"--classes {','.join(self.classes)} repeats a class. Name each once.")

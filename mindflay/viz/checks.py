@@ -75,6 +75,9 @@ def checks(result: xr.Dataset) -> Iterator[Check]:
     if (smallest := result.attrs.get("smallest_p")) is not None:
         finding = f"{result.attrs['n_permutations']:,} permutations; the smallest attainable p is {smallest:.3g}."
         yield Check("Permutations", "ok" if smallest <= result.attrs["alpha"] else "caution", finding)
+    if result.attrs.get("tested_analysis") in ("decode", "generalize") and not has_counts(result):
+        finding = "This test stores no trial counts, noise or folds. Give report the tested results too to see them."
+        yield Check("Tested scores", "note", finding)
     for note in lines(result, "notes"):
         is_doubt = note.startswith(WARNING_PREFIX)
         yield Check("Stored note", "caution" if is_doubt else "note", note.removeprefix(WARNING_PREFIX))

@@ -84,7 +84,7 @@ def _findings(results: dict[str, xr.Dataset], panels: Sequence[Panel]) -> Iterat
 def _without_copies(results: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     """A test carries the counts and noise of what it tested, which are told once if that is here too."""
     return {
-        name: result.drop_vars(CARRIED, errors="ignore")
+        name: result.drop_vars(CARRIED, errors="ignore").assign_attrs(tested_analysis="")
         if any(led_to(other, result) and has_counts(other) for other in results.values())
         else result
         for name, result in results.items()

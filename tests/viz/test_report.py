@@ -72,16 +72,21 @@ def words_of(html):
     return " ".join(Page(html).words)
 
 
-def test_a_test_alone_gets_the_checks_of_what_it_carries(scores):
+def test_a_test_alone_gets_the_checks_of_what_it_carries(scores, tmp_path):
     odd = scores.copy(deep=True)
     odd["noise"][4:] *= 1.5
-    groups = {"young": odd.isel(subject=slice(4)), "old": odd.isel(subject=slice(4, None))}
-    result = mindflay.cluster_test(groups, design="independent")
-    result = result.assign({name: odd[name].variable for name in ("n_trials", "noise", "validation")})
-    result = result.assign_coords({"class": odd["class"]})
+    rows = "".join(f"sub-0{i},{'young' if i < 5 else 'old'}\n" for i in range(1, 9))
+    (tmp_path / "p.csv").write_text("subject,age\n" + rows)
+    result = mindflay.cluster_test(odd, participants=tmp_path / "p.csv", group="age")
     old = np.sqrt((odd["noise"][4:] ** 2).mean("time")).mean()
     words = words_of(mindflay.report(result))
-    for expected in ("Every subject has 24 trials", f"old: {old:.1f} µV", "trials (24)", "of 4 and 4 subjects"):
+    for expected in (
+        "Every subject has 24 trials",
+        f"old: {old:.1f} µV",
+        "trials (24)",
+        "folds of",
+        "of 4 and 4 subjects",
+    ):
         assert expected in words
     np.testing.assert_allclose(measure_of(result, "noise").data["mean"].sel(level="old"), odd["noise"][4:].mean(axis=0))
     assert words_of(mindflay.report([odd, result])).count("Every subject has 24 trials") == 1
@@ -106,7 +111,7 @@ def test_what_is_shown_does_not_change_what_was_done():
 @pytest.mark.parametrize(
     "group",
     [
-        Selection(classes=("a,b", "$c d"), tmin=-0.1, decimate=2, where="x == 'y'"),
+        Selection(classes=("a,b", "$c d", '"e", f'), tmin=-0.1, decimate=2, where="x == 'y'"),
         Sampling(floor=False, average=True),
         Modelling(model="mlp", param={"a": "1", "b": "x=y"}),
     ],
