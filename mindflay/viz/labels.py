@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from mindflay.names import as_name
+from mindflay.names import as_name, is_time
 from mindflay.stats.sample import is_ordered
 
 _COUNTED = ("iteration", "n_components", "candidate", "window_end", "frame")
@@ -40,7 +40,7 @@ def with_unit(name: str, unit: str) -> str:
 def axis_of(coordinate: xr.DataArray) -> tuple[NDArray[np.float64], str, str]:
     """The values as shown, the axis's name, and its unit. Latencies are milliseconds."""
     dim, unit, values = str(coordinate.name), str(coordinate.attrs.get("units", "")), coordinate.values.astype(float)
-    if unit == "s" and dim.endswith(("time", "lag")) and np.abs(values).max() < 10:
+    if unit == "s" and is_time(dim) and np.abs(values).max() < 10:
         values, unit = values * 1000, "ms"
     return values, _AXIS_NAMES.get(dim) or capitalised(str(coordinate.attrs.get("long_name", dim))), unit
 

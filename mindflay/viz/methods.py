@@ -167,7 +167,8 @@ def _decode(step: Step, own: xr.Dataset) -> Sentences:
         size = f" ({range_words(own['n_trials'])})" if "n_trials" in own else ""
         draws = range_words(own["n_repeats"]) if "n_repeats" in own else str(settings.sampling.repeats or 1)
         repeated = f", and results were averaged over {draws} draws of them" * (draws != "1")
-        yield f"Every class gave the same number of trials{size}{repeated}."
+        role = "training " * settings.validation.has_two_sides
+        yield f"Every class gave the same number of {role}trials{size}{repeated}."
     yield from _features(settings)
     if step.command == "patterns":
         yield "The filters were transformed into activation patterns (Haufe et al., 2014)."
@@ -216,6 +217,13 @@ def _fuse(step: Step, own: xr.Dataset) -> Sentences:
     options, attrs = step.options(Fusion), own.attrs
     mixing = {"subject": "each subject and modality", "modality": "each modality", "group": "the whole group"}
     yield from _selection(step, own)
+    if attrs.get("baseline_subtracted") or options.baseline == "subtract":
+        yield "Each average's mean before the event was subtracted."
+    if options.normalise:
+        yield "The data of each subject, modality and condition were scaled to unit norm."
+    if (options.generator_tmin, options.generator_tmax) != (None, None):
+        edges = {"from": options.generator_tmin, "up to": options.generator_tmax}
+        yield f"The generator used times {' '.join(f'{word} {t:g}' for word, t in edges.items() if t is not None)} s."
     yield (
         f"Averages were decomposed by coupled generator decomposition (Olsen et al., 2024), using "
         f"{_FUSION_MODELS[options.model]} with one mixing matrix for {mixing[options.mixing]}."
