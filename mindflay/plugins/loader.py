@@ -118,6 +118,8 @@ def _records_of(plugin: object, name: str) -> list[Record]:
     manager.add_hookspecs(hooks)
     manager.register(plugin, name)
     manager.check_pending()
+    if not manager.get_hookcallers(plugin):
+        raise PluginError("it has no hook; mark each one with @hookimpl")
     records = []
     for hook, kind in _HOOKS.items():
         for record in (record for returned in getattr(manager.hook, hook)() for record in returned):

@@ -3,7 +3,7 @@
 The implementation is imported on first use, so a plugin costs nothing until it is chosen.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +14,12 @@ class Record:
     """Top-level modules without which this is unavailable."""
     install: str = ""
     """The shell line that installs them."""
+
+    def __post_init__(self) -> None:
+        # (".x") is a string, whose single characters would pass for suffixes.
+        for spec in fields(self):
+            if spec.type == tuple[str, ...] and not isinstance(given := getattr(self, spec.name), tuple):
+                raise TypeError(f"{spec.name} of '{self.name}' must be a tuple, not {given!r}")
 
     @property
     def key(self) -> str:

@@ -39,6 +39,8 @@ def with_plugin(tmp_path, shell):
         ("@hookimpl\ndef mindflay_backends(): return [Backend(name='numpy', summary='')]", "taken by mindflay"),
         ("@hookimpl\ndef mindflay_models(): return ['lda']", "not a Model"),
         ("@hookimpl\ndef mindflay_modles(): return []", "mindflay_modles"),
+        ("def mindflay_models(): return []", "@hookimpl"),
+        (FORMAT.replace("('.r',)", "('.r')"), "must be a tuple"),
     ],
 )
 def test_a_plugin_that_fails_to_load_is_left_out(with_plugin, tmp_path, source, reason):
