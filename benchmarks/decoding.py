@@ -23,6 +23,7 @@ class Case:
     model: str
     shape: tuple[int, int, int, int]
     n_classes: int = 2
+    block_length: int = 1
 
 
 MEG, EEG = (8, 300, 306, 200), (8, 1000, 64, 250)
@@ -44,6 +45,7 @@ CASES = {
     "small": Case("decode", "lda", (1, 200, 32, 60)),
     "few-trials": Case("decode", "lda", (20, 30, 128, 100)),
     "many-classes": Case("decode", "logistic", (2, 1200, 64, 100), 12),
+    "blocks": Case("decode", "lda", (4, 400, 64, 150), block_length=20),
     "many-subjects": Case("decode", "lda", (100, 120, 32, 60)),
     "many-features": Case("whole-epoch", "logistic", (8, 400, 64, 100)),
     "large": Case("decode", "logistic", (2, 4000, 306, 150)),
@@ -58,12 +60,14 @@ COMMANDS = {
 PEER_ANALYSES = dict.fromkeys(("floor | decode", "on torch", "on Dask"), "decode")
 
 
-def study(shape, n_classes=2):
+def study(shape, n_classes=2, block_length=1):
     n_subjects, n_trials, n_channels, n_times = shape
-    place, cap = folder("decoding-" + "-".join(map(str, (*shape, n_classes)))), standard_channels("spherical_1005")
+    place = folder("decoding-" + "-".join(map(str, (*shape, n_classes))) + "-blocks" * (block_length > 1))
+    cap = standard_channels("spherical_1005")
     channels = cap.take(np.linspace(0, len(cap) - 1, n_channels).astype(int))
     classes, sfreq = [f"c{i:02d}" for i in range(n_classes)], n_times / 1.0
     options = Simulation(classes=classes, trials=n_trials // n_classes, sfreq=sfreq, tmax=0.8 - 1 / sfreq)
+    options = replace(options, block_length=block_length)
     for index in range(n_subjects):
         if not (path := place / f"sub-{index + 1:03d}_epo.fif").exists():
             mindflay.write(replace(simulate_subject(options, channels, index), subject=path.name[:7]), path)
@@ -84,7 +88,7 @@ def run_peer(analysis, model, place):
 
 
 def compare(name, case):
-    place = study(case.shape, case.n_classes)
+    place = study(case.shape, case.n_classes, case.block_length)
     command = COMMANDS.get(case.analysis, f"{case.analysis} sub-*.fif --model {{}}").format(case.model)
     command += " --backend torch" * (case.model == "mlp")
     with running_cluster(place) if case.analysis == "on Dask" else nullcontext():

@@ -19,6 +19,8 @@ from mindflay.options import Options
 FORMAT_VERSION = 1
 WARNING_PREFIX = "Warning: "
 """Starts a note that casts doubt on the result."""
+QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
+"""The variables of a decoding result that show confounds. A test of its scores carries them on."""
 
 _RECORDED_PACKAGES = ("numpy", "scipy", "xarray", "pandas", "mne", "sklearn", "numba", "torch", "tensorflow", "jax")
 _UNSTATED = frozenset({"notes", "history", "options", "versions", "seed"})

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 FAR_BEYOND_CHANCE = 3.5
 """Standard errors: about one random order in a thousand, or fewer, gets there."""
+VISIBLE_DRIFT = 2.0
+"""Standard errors of the data's own autocorrelation. Lower, because missing a drift costs more than doubting one."""
 
 
 def follows_neighbours(centred: NDArray[Any], z: float) -> bool:

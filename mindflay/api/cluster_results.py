@@ -15,15 +15,13 @@ from mindflay.errors import DataError, UsageError, about, listing, unknown
 from mindflay.names import as_name, is_time, match_name, natural_key
 from mindflay.options import Reading, Selection
 from mindflay.options.clusters import Hypothesis
-from mindflay.results import WARNING_PREFIX, join_subjects, lines
+from mindflay.results import QUALITIES, WARNING_PREFIX, join_subjects, lines
 from mindflay.selection import select_channels, time_slice
 from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
 
 _TRF_MAPS = ("pattern", "weights")
 """A backward model has both, and its weights are filters, which also load on channels that only cancel noise."""
 _COMPANIONS = ("null", "n_trials")
-_QUALITIES = ("n_trials", "n_repeats", "validation", "signal", "noise")
-"""What a report needs to check decoding scores for confounds."""
 
 
 def source_of(result: xr.Dataset) -> str:
@@ -133,7 +131,7 @@ def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, r
         if not result[name].size or result[name].dtype.kind not in "fiu":
             raise DataError(f"'{name}' holds no numbers. Choose another --var.")
         is_main = name == "score" or name == result.attrs.get("main_variable", name)
-        companions = [other for other in ("null", *_QUALITIES) if name == "score" and other in result]
+        companions = [other for other in ("null", *QUALITIES) if name == "score" and other in result]
         attrs = {key: item for key, item in result.attrs.items() if is_main or key not in ("metric", "chance")}
         result = xr.Dataset(result[[name, *companions]].data_vars, attrs=attrs | {"main_variable": name})
         unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
@@ -224,7 +222,7 @@ def as_sample(result: xr.Dataset) -> Sample:
         data,
         null=None if null is None else null.transpose(OBSERVATION, "permutation", *data.dims[1:]),
         n_trials=counts,
-        qualities=result[[other for other in _QUALITIES if name == "score" and other in result]].drop_attrs(deep=False),
+        qualities=result[[other for other in QUALITIES if name == "score" and other in result]].drop_attrs(deep=False),
         attrs=attrs | {"tested_analysis": result.attrs.get("analysis", "")},
         notes=tuple(note for note in lines(result, "notes") if result.attrs.get("analysis") in ("table", "averages")),
         inherited=tuple(note for note in lines(result, "notes") if note.startswith(WARNING_PREFIX)),
@@ -234,13 +232,14 @@ def as_sample(result: xr.Dataset) -> Sample:
 
 def _stacked(sets: Mapping[str, xr.Dataset]) -> Sample:
     """All sets along ``subject``, on common axes, under the names ``set: subject``."""
-    parts = []
+    parts, classes = [], {tuple(result.indexes.get("class", ())) for result in sets.values()}
     for label, result in sets.items():
-        wanted = result.attrs["main_variable"], "n_trials"
-        part = _with_mean_counts(result)[[name for name in result.data_vars if name in wanted]]
+        part = result if len(result) == 1 else result.drop_vars("null", errors="ignore")
+        if len(classes) > 1:
+            part = _with_mean_counts(part).drop_dims("class", errors="ignore")
         names = np.array([f"{label}: {name}" for name in _subjects([result])], dtype=object)
         parts.append(part.assign_coords({OBSERVATION: names}))
-    return replace(as_sample(_joined(parts)), qualities=xr.Dataset())
+    return as_sample(_joined(parts))
 
 
 def as_groups(sets: Mapping[str, xr.Dataset]) -> Sample:
@@ -267,4 +266,4 @@ def as_repeated(sets: Mapping[str, xr.Dataset]) -> Sample:
         return levelled.assign_coords(coords).assign_coords({LEVEL: np.array(list(sets), dtype=object)})
 
     counts = None if sample.n_trials is None else unstacked(sample.n_trials)
-    return replace(sample, data=unstacked(sample.data), n_trials=counts)
+    return replace(sample, data=unstacked(sample.data), n_trials=counts, qualities=xr.Dataset())

@@ -17,7 +17,7 @@ from mindflay.errors import UsageError, about, listing, unknown
 from mindflay.io.inputs import Source, open_inputs, paths_in
 from mindflay.io.safety import check_output, writing_file
 from mindflay.limits import require_memory
-from mindflay.names import match_name
+from mindflay.names import STREAM_SUFFIX, match_name
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.figures import Content, FigureFile
 from mindflay.results import announce, command_line, lines
@@ -114,7 +114,7 @@ def results_and_panels(
     opened = open_inputs(source, reading)
     if isinstance(opened, Study):
         opened, selection = [_describe_study(opened, content, selection, running)], Selection()
-        if len(paths := paths_in(source)) == 1 and paths[0].endswith(".mfs"):
+        if len(paths := paths_in(source)) == 1 and paths[0].endswith(STREAM_SUFFIX):
             opened[0].encoding["source"] = paths[0]
     if len(opened) > 1 and len(names) <= 1 and _are_one_study(opened):
         opened = [one_result(opened)]

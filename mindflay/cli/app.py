@@ -21,7 +21,8 @@ class PluginCommands(TyperGroup):
         super().__init__(**settings)
         # Stand-ins, which are enough for the list of commands and for completion of their names.
         for record in registry().all(Command):
-            self.add_command(TyperCommand(record.name, help=record.summary, rich_help_panel=record.panel))
+            summary = record.summary.replace("[", "\\[")  # Rich would read markup.
+            self.add_command(TyperCommand(record.name, help=summary, rich_help_panel=record.panel))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, stand_in, rest = super().resolve_command(ctx, args)

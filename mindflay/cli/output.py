@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from mindflay.cli import terminal
 from mindflay.errors import UsageError, listing, unknown
 from mindflay.io.safety import check_output
+from mindflay.names import STREAM_SUFFIX
 from mindflay.options import Options, option
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ class Output(Options):
             from mindflay.plugins.loader import registry
 
             check_output(self.output)
-            suffixes = [s for f in registry().all(Format) if f.write or f.write_result for s in f.suffixes] + [".mfs"]
+            suffixes = [s for f in registry().all(Format) if f.write or f.write_result for s in f.suffixes]
+            suffixes.append(STREAM_SUFFIX)
             if not self.output.name.lower().endswith(tuple(suffixes)):
                 raise UsageError(f"{self.output}: {unknown('output suffix', self.output.suffix, suffixes)}")
 
@@ -84,7 +86,7 @@ class ResultOutput(Output):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.output and self.output.suffix.lower() != ".mfs":
+        if self.output and self.output.suffix.lower() != STREAM_SUFFIX:
             from mindflay.io.formats import writer_for
 
             writer_for(self.output, "write_result")

@@ -14,11 +14,10 @@ from mindflay.errors import DataError
 from mindflay.options.decoding import Validation
 from mindflay.results import WARNING_PREFIX
 from mindflay.selection import column_codes
-from mindflay.sequences import comes_in_blocks, follows_neighbours
+from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours
 
 _LEAST_BESIDE_TREND = 0.05
 """The share of a target's variance that must lie outside its trend over trials."""
-_VISIBLE_DRIFT_Z = 2.0
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,7 @@ def _shows_drift(epochs: Epochs, design: Design, runs: Indices) -> bool:
     """Whether trials resemble the one before, within their class and run."""
     samples = pd.DataFrame(sketch_of(epochs)[design.rows])
     residuals = samples - samples.groupby(combined(design.labels, runs)).transform("mean")
-    return follows_neighbours(residuals.to_numpy(), _VISIBLE_DRIFT_Z)
+    return follows_neighbours(residuals.to_numpy(), VISIBLE_DRIFT)
 
 
 def _order_matters(epochs: Epochs, design: Design, runs: Indices) -> bool:

@@ -41,8 +41,10 @@ def require_room_for(file: h5py.File) -> None:
 def to_bytes(dataset: xr.Dataset) -> memoryview:
     """Serialise in memory. HDF5 never touches the disk itself, so a full disk is an ordinary error."""
     buffer = io.BytesIO()
+    # R has no 64-bit integers, and warns about each.
+    small = {key: np.int32(item) for key, item in dataset.attrs.items() if type(item) is int and abs(item) < 2**31}
     # An encoding left from an earlier file could cut longer strings short.
-    dataset.drop_encoding().to_netcdf(buffer, engine="h5netcdf")
+    dataset.drop_encoding().assign_attrs(small).to_netcdf(buffer, engine="h5netcdf")
     return buffer.getbuffer()
 
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from mindflay.errors import DataError
 from mindflay.results import WARNING_PREFIX
-from mindflay.sequences import follows_neighbours
+from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.stats.scale import Floats
 
-_BLOCKED_Z, _DRIFTING_Z = 4.0, 2.0
 _LEAST_BLOCKS = 5
 """For each class: five against five can reach p = 0.008."""
 
@@ -21,7 +20,7 @@ def _drifts(sample: Sample, centred: Floats) -> bool:
     values = values - values.mean(axis=0)
     residuals = values - centred @ (np.linalg.pinv(centred) @ values)
     lengths = np.linalg.norm(residuals, axis=0)
-    return follows_neighbours(residuals / np.where(lengths > 0, lengths, 1), _DRIFTING_Z)
+    return follows_neighbours(residuals / np.where(lengths > 0, lengths, 1), VISIBLE_DRIFT)
 
 
 def in_independent_units(sample: Sample) -> Sample:
@@ -32,7 +31,7 @@ def in_independent_units(sample: Sample) -> Sample:
         predictors = sample.data["covariate"].values[:, None]
     else:
         return sample
-    if not follows_neighbours(centred := predictors - predictors.mean(axis=0), _BLOCKED_Z):
+    if not comes_in_blocks(predictors):
         return sample
     starts = np.flatnonzero(np.diff(predictors, axis=0, prepend=np.inf).any(axis=1))
     fewest = predictors[starts].sum(axis=0).min() if sample.groups else len(starts) / 2
@@ -43,7 +42,7 @@ def in_independent_units(sample: Sample) -> Sample:
         note = f"Like trials come in {len(starts)} blocks, whose means are the observations."
         return replace(sample, data=data, unit="block").noting(note)
     problem = "Like trials come in blocks that are too few, or change too gradually, to serve as the observations"
-    if _drifts(sample, centred):
+    if _drifts(sample, predictors - predictors.mean(axis=0)):
         raise DataError(
             f"{problem}, and the data drift from trial to trial. That drift cannot be told from an effect. "
             "Test across subjects, or remove the drift with a baseline or a high-pass filter."

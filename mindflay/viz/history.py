@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from itertools import takewhile
 from typing import Any, Self, TypeVar, get_args
 
+from mindflay.names import STREAM_SUFFIX
 from mindflay.options.base import Options, Pairs, flag_of
 
 Group = TypeVar("Group", bound=Options)
@@ -57,7 +58,7 @@ def shell_lines(steps: Sequence[Step], output: str) -> list[str]:
     epochs: list[str] = []
     for step in steps:
         if step.inputs or step.command == "simulate" or not unsaved:
-            if len(step.inputs) == len(unsaved) and all(name.endswith((".nc", ".mfs")) for name in step.inputs):
+            if len(step.inputs) == len(unsaved) and all(name.endswith((".nc", STREAM_SUFFIX)) for name in step.inputs):
                 saved = zip(unsaved, step.inputs, strict=True)
                 done += [f"{' | '.join(chain)} -o {shlex.quote(name)}" for chain, name in saved]
                 unsaved = []

@@ -13,14 +13,12 @@ from mindflay.options.clusters import Hypothesis
 from mindflay.options.epoching import Epoching
 from mindflay.options.fusion import Fusion
 from mindflay.options.simulation import Simulation
-from mindflay.results import lines
+from mindflay.results import QUALITIES, lines
 from mindflay.viz.history import Step
 from mindflay.viz.labels import capitalised, range_words
 
 Sentences = Iterator[str]
 
-CARRIED = ("n_trials", "n_repeats", "validation", "signal", "noise")
-"""The variables of a decoding result that its test may carry along."""
 _DECODERS = ("decode", "generalize", "patterns")
 
 _MODELS = {
@@ -277,7 +275,7 @@ def _outcome(step: Step, steps: Sequence[Step], result: xr.Dataset, sources: Seq
         return outcomes[0]
     # What a test carries describes all of its inputs, and so a single step only if they were decoded alike.
     if step.command in _DECODERS and all(s.words == step.words for s in steps if s.command in _DECODERS):
-        return result[[name for name in CARRIED if name in result]].drop_attrs()
+        return result[[name for name in QUALITIES if name in result]].drop_attrs()
     return xr.Dataset()
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import xarray as xr
 
 from mindflay.options.figures import Content
-from mindflay.results import lines
+from mindflay.results import QUALITIES, lines
 from mindflay.viz import tables
 from mindflay.viz.checks import Check, checks, checks_between, has_counts
 from mindflay.viz.curves import curve_panel
@@ -18,7 +18,7 @@ from mindflay.viz.details import count_panel
 from mindflay.viz.figures import main_variable
 from mindflay.viz.history import Step, shell_lines
 from mindflay.viz.measures import measure_of
-from mindflay.viz.methods import CARRIED, led_to, methods
+from mindflay.viz.methods import led_to, methods
 from mindflay.viz.page import Panel, compose, render
 from mindflay.viz.references import cited_in
 
@@ -84,7 +84,7 @@ def _findings(results: dict[str, xr.Dataset], panels: Sequence[Panel]) -> Iterat
 def _without_copies(results: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     """A test carries the counts and noise of what it tested, which are told once if that is here too."""
     return {
-        name: result.drop_vars(CARRIED, errors="ignore").assign_attrs(tested_analysis="")
+        name: result.drop_vars(QUALITIES, errors="ignore").assign_attrs(tested_analysis="")
         if any(led_to(other, result) and has_counts(other) for other in results.values())
         else result
         for name, result in results.items()
