@@ -17,6 +17,7 @@ from mindflay.decoding.learner import Learner
 from mindflay.decoding.models import PluginModel, Task
 from mindflay.decoding.plans import Plan
 from mindflay.decoding.scaling import typical_axes
+from mindflay.decoding.solvers.coordinates import is_by_observation
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.limits import require_memory
@@ -97,6 +98,7 @@ def fitted_to(engine: Engine, plan: Plan) -> Engine:
     """Tell the engine's learner about the engine's features."""
     learner, features = engine.learner, engine.features
     iterative = learner.task.model == "logistic" and not (learner.plugin or learner.modelling.pca)
+    iterative = iterative and not is_by_observation(len(plan.draws[0].layout.labels), features.n_features)
     task = replace(learner.task, n_channels=0 if learner.modelling.pca else len(features.gains))
     axes = typical_axes(features, plan.draws[0], learner.modelling.scale) if iterative else None
     return replace(engine, learner=replace(learner, task=task, axes=axes))

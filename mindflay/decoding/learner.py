@@ -11,6 +11,7 @@ from mindflay.arrays import Array, ArrayBackend
 from mindflay.decoding.models import Fitted, FittedPlugin, PluginModel, Task
 from mindflay.decoding.plans import Layout
 from mindflay.decoding.scaling import Transform, feature_scale, principal_components
+from mindflay.decoding.solvers.coordinates import is_by_observation
 from mindflay.decoding.solvers.problem import Problem, Solution
 from mindflay.decoding.training import TrainingSets
 from mindflay.errors import DataError
@@ -79,7 +80,8 @@ class Learner:
         """Rough bytes that the solver works on for one step and draw."""
         n_folds, n_observations = layout.train.shape
         vectors = 8 * n_folds * n_truths * self.task.n_outputs * (n_observations + n_features)
-        matrices = 0 if self.task.model == "logistic" else 2 * n_folds * min(n_observations, n_features) ** 2
+        matrix_free = self.task.model == "logistic" and not is_by_observation(n_observations, n_features)
+        matrices = 0 if matrix_free else 2 * n_folds * min(n_observations, n_features) ** 2
         return int(4 * (2 * n_observations * n_features + vectors + matrices))
 
     def _prepare(self, x: Array, layout: Layout, scales: Array | None) -> tuple[TrainingSets, Array, Array]:

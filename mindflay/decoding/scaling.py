@@ -36,8 +36,7 @@ def typical_axes(features: Features, draws: Draws, scale: str | None) -> tuple[A
     mean variance of the rest. They precondition a solver: they change its path, never its solution."""
     arrays, xp, n_features = features.arrays, features.arrays.xp, features.n_features
     n_observations, n_steps = len(draws.layout.labels), len(features.times)
-    # Applying an axis costs as much as an observation does, and with thousands of features only a few repay that.
-    n_rows = 64 if n_features > 2000 else 256 if n_features > 600 else 8 * max(n_features, 128)
+    n_rows = 256 if n_features > 600 else 8 * max(n_features, 128)
     steps = np.unique(np.linspace(0, n_steps - 1, max(8, n_rows // n_observations)).astype(int))
     stride = max(1, len(steps) * n_observations // n_rows)
     parts = [

@@ -25,7 +25,7 @@ from mindflay.options.epoching import Epoching
 from mindflay.selection import unusable_channels
 
 Samples = NDArray[np.floating[Any]]
-_CHANNELS_AT_ONCE = 8
+_CHANNELS_AT_ONCE = 4
 
 
 def _reference(recording: Epochs, names: tuple[str, ...]) -> Samples:
@@ -110,7 +110,8 @@ def _cut(recording: Epochs, positions: Samples, edges: NDArray[np.int64], option
                 f"{listing(sorted(names))} have NaN or infinite samples, which filters spread. Repair them."
             )
         cut = _at(_filtered(signals, filters, edges), positions, 5)
-        data[:, block] = (cut - _baseline(cut, _times(options, recording), options)).swapaxes(0, 1)
+        cut -= _baseline(cut, _times(options, recording), options)
+        data[:, block] = cut.swapaxes(0, 1)
     return data
 
 

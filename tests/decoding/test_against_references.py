@@ -41,7 +41,10 @@ def reference_curve(estimator, data, truth, scoring="roc_auc", cv=None):
 
 
 @pytest.mark.parametrize("model", REFERENCES)
-@pytest.mark.parametrize(("counts", "n_channels"), [((41, 41), 8), ((16, 16), 60), ((30, 30, 30), 6), ((10,) * 4, 50)])
+@pytest.mark.parametrize(
+    ("counts", "n_channels"),
+    [((41, 41), 8), ((16, 16), 60), ((30, 30, 30), 6), ((10,) * 4, 50), ((15, 15), 400), ((10,) * 3, 400)],
+)
 def test_decisions_match_scikit_learn(model, counts, n_channels):
     data, labels = planted(counts, n_channels, n_times=2)
     ours = mindflay.decode(data, labels, model=model, decisions=True)["decision"].values[0]

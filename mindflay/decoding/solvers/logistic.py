@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mindflay.arrays import Array
+from mindflay.decoding.solvers.coordinates import coordinates_for
 from mindflay.decoding.solvers.problem import Problem, Solution, signs
 
 _TOLERANCE = 4e-6
@@ -57,18 +58,6 @@ def _dot(xp: Any, a: Array, b: Array) -> Array:
     return xp.vecdot(xp.reshape(a, shape), xp.reshape(b, shape))
 
 
-def _precondition(problem: Problem, gradient: Array, curvature: Array) -> Array:
-    """Apply the inverse of the Hessian's likeness: penalty · I + curvature · (typical covariance)."""
-    xp = problem.sets.arrays.xp
-    if problem.axes is None:
-        return gradient / (problem.penalty + curvature * (problem.sets.variance * problem.scale**2)[:, :, None, :])
-    axes, variances = problem.axes
-    gains = 1 / (problem.penalty + curvature * variances)
-    along = xp.reshape(xp.reshape(gradient, (-1, axes.shape[1])) @ axes.mT, (*gradient.shape[:3], -1))
-    extra = xp.reshape(along * (gains[..., :-1] - gains[..., -1:]), (-1, axes.shape[0])) @ axes
-    return gradient * gains[..., -1:] + xp.reshape(extra, gradient.shape)
-
-
 def _line_search(
     loss: _Loss, margins: Array, change: Array, second: Array, slope: Array, penalty: tuple[Array, Array], active: Array
 ) -> tuple[Array, Array, Array, Array]:
@@ -95,29 +84,26 @@ def _line_search(
 
 
 def fit(problem: Problem) -> Solution:
-    sets, xp, penalty = problem.sets, problem.sets.arrays.xp, problem.penalty
+    sets, xp, penalty, coordinates = problem.sets, problem.sets.arrays.xp, problem.penalty, coordinates_for(problem)
     loss = _Loss(xp, sets.constant(sets.train[:, None, :]), sets.constant(signs(problem.truth, problem.n_classes)))
-    scale, mean = problem.scale[:, :, None, :], sets.mean[:, :, None, :]
-    n_batch, shape = sets.x.shape[0], (*scale.shape[:2], loss.wanted.shape[0], -1)
 
-    def stacked(rows: Array) -> Array:
-        return xp.reshape(rows, (n_batch, -1, rows.shape[-1]))
+    def zeros(size: int) -> Array:
+        shape = (*problem.scale.shape[:2], loss.wanted.shape[0], size)
+        return xp.zeros(shape, dtype=sets.x.dtype, device=sets.arrays.device)
 
-    margins = xp.zeros((*shape[:3], sets.x.shape[1]), dtype=sets.x.dtype, device=sets.arrays.device)
-    weights = direction = last_gradient = xp.zeros_like(margins[..., :1]) * scale
-    bias = bias_direction = last_bias_gradient = xp.zeros_like(margins[..., :1])
+    margins = zeros(sets.x.shape[1])
+    weights = direction = last_gradient = zeros(coordinates.size)
+    bias = bias_direction = last_bias_gradient = zeros(1)
     residuals, second = loss.derivatives(margins)
-    last_decrement = first_decrement = active = xp.ones_like(margins[:, :, :1, :1])
+    last_decrement = first_decrement = active = xp.ones_like(bias[:, :, :1])
+    penalised = xp.zeros_like(active)
     for iteration in range(_MOST_ITERATIONS):
-        bias_gradient = xp.sum(residuals, axis=3, keepdims=True)
-        gradient = (
-            xp.reshape(sets.arrays.combine(stacked(residuals), sets.x), shape) - bias_gradient * mean
-        ) * scale + penalty * weights
-        curvature = loss.total_curvature(second)
-        newton, bias_newton = _precondition(problem, gradient, curvature), bias_gradient / curvature
+        bias_gradient, curvature = xp.sum(residuals, axis=3, keepdims=True), loss.total_curvature(second)
+        gradient, newton = coordinates.descent(residuals, weights, curvature)
+        bias_newton = bias_gradient / curvature
         decrement = _dot(xp, gradient, newton) + _dot(xp, bias_gradient, bias_newton)
         first_decrement = first_decrement if iteration else decrement
-        size = xp.minimum(first_decrement, curvature + penalty * _dot(xp, weights, weights))
+        size = xp.minimum(first_decrement, curvature + penalised)
         # A problem that has converged stays put, so its result does not depend on the rest of the batch.
         active = (active != 0) & (decrement > _TOLERANCE * size + 1e-20)
         if not bool(xp.any(active)):
@@ -127,14 +113,14 @@ def fit(problem: Problem) -> Solution:
         momentum = xp.clip((decrement - overlap) / (last_decrement + 1e-30), min=0.0)
         momentum = xp.where(active & (momentum * carried < 0.9 * decrement), momentum, 0.0)
         direction, bias_direction = momentum * direction - newton, momentum * bias_direction - bias_newton
-        unscaled = direction * scale
-        change = xp.reshape(sets.arrays.project(stacked(unscaled), sets.x), shape)
-        change += bias_direction - xp.vecdot(unscaled, mean)[..., None]
-        along = penalty * _dot(xp, weights, direction), penalty * _dot(xp, direction, direction)
+        change, stretch = coordinates.apply(direction)
+        along = penalty * _dot(xp, weights, stretch), penalty * _dot(xp, direction, stretch)
         step, margins, residuals, second = _line_search(
-            loss, margins, change, second, momentum * carried - decrement, along, active
+            loss, margins, change + bias_direction, second, momentum * carried - decrement, along, active
         )
         weights, bias = weights + step * direction, bias + step * bias_direction
+        penalised = penalised + step * (2 * along[0] + step * along[1])
         last_gradient, last_bias_gradient, last_decrement = gradient, bias_gradient, decrement
-    weights = weights * scale
-    return Solution(weights, bias[..., 0] - xp.vecdot(weights, mean), int(xp.count_nonzero(active)))
+    weights = coordinates.on_features(weights)
+    bias = bias[..., 0] - xp.vecdot(weights, sets.mean[:, :, None, :])
+    return Solution(weights, bias, int(xp.count_nonzero(active)))

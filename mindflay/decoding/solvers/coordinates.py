@@ -1,0 +1,100 @@
+"""Two ways to hold a linear model's weights during a descent: one for each feature, or one for each observation.
+
+Both act on z = (x − mean) · scale of each fold. Vectors are (batch, fold, output, feature or observation).
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from mindflay.arrays import Array
+from mindflay.decoding.solvers.problem import Problem
+
+_FEATURES_PER_OBSERVATION, _MOST_OBSERVATIONS = 10, 2000
+"""Where a Gram matrix for each fold costs less than the hundred passes over the data that a descent takes."""
+
+
+class Coordinates(Protocol):
+    size: int
+
+    def descent(self, residuals: Array, weights: Array, curvature: Array) -> tuple[Array, Array]:
+        """The gradient of loss + penalty · ½‖w‖², given the loss's in the margins, and its preconditioned form."""
+
+    def apply(self, direction: Array) -> tuple[Array, Array]:
+        """The margins that these weights give, and the gradient of their ½‖w‖²."""
+
+    def on_features(self, weights: Array) -> Array:
+        """The weights on the unscaled x."""
+
+
+def _stacked(rows: Array, problem: Problem) -> Array:
+    return problem.sets.arrays.xp.reshape(rows, (rows.shape[0], -1, rows.shape[-1]))
+
+
+def _summed_rows(problem: Problem, shares: Array) -> Array:
+    """Σᵢ sharesᵢ zᵢ. All folds share the pass over x."""
+    sets, xp = problem.sets, problem.sets.arrays.xp
+    sums = xp.reshape(sets.arrays.combine(_stacked(shares, problem), sets.x), (*shares.shape[:3], -1))
+    return (sums - xp.sum(shares, axis=3, keepdims=True) * sets.mean[:, :, None, :]) * problem.scale[:, :, None, :]
+
+
+class ByFeature:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self.size = problem, problem.sets.x.shape[2]
+
+    def descent(self, residuals: Array, weights: Array, curvature: Array) -> tuple[Array, Array]:
+        """The preconditioner is the inverse of the Hessian's likeness: penalty · I + curvature · typical covariance."""
+        problem, xp = self._problem, self._problem.sets.arrays.xp
+        gradient = _summed_rows(problem, residuals) + problem.penalty * weights
+        if problem.axes is None:
+            variances = (problem.sets.variance * problem.scale**2)[:, :, None, :]
+            return gradient, gradient / (problem.penalty + curvature * variances)
+        axes, variances = problem.axes
+        gains = 1 / (problem.penalty + curvature * variances)
+        along = xp.reshape(xp.reshape(gradient, (-1, axes.shape[1])) @ axes.mT, (*gradient.shape[:3], -1))
+        extra = xp.reshape(along * (gains[..., :-1] - gains[..., -1:]), (-1, axes.shape[0])) @ axes
+        return gradient, gradient * gains[..., -1:] + xp.reshape(extra, gradient.shape)
+
+    def apply(self, direction: Array) -> tuple[Array, Array]:
+        sets, xp, unscaled = self._problem.sets, self._problem.sets.arrays.xp, self.on_features(direction)
+        margins = sets.arrays.project(_stacked(unscaled, self._problem), sets.x)
+        margins = xp.reshape(margins, (*direction.shape[:3], -1))
+        margins -= xp.vecdot(unscaled, sets.mean[:, :, None, :])[..., None]
+        return margins, direction
+
+    def on_features(self, weights: Array) -> Array:
+        return weights * self._problem.scale[:, :, None, :]
+
+
+class ByObservation:
+    """w = Σᵢ aᵢ zᵢ, so that the descent needs only each fold's Gram matrix K. A test observation's a stays 0."""
+
+    def __init__(self, problem: Problem) -> None:
+        sets, xp, grams, variances = problem.sets, problem.sets.arrays.xp, [], []
+        for fold, train in enumerate(sets.train):
+            rows = sets.centred(fold)
+            rows *= problem.scale[:, fold, None, :]
+            gram, places = rows @ rows.mT, sets.arrays.asarray(np.maximum(train.cumsum() - 1, 0))
+            grams.append(xp.take(xp.take(gram, places, axis=1), places, axis=2))
+            variances.append(xp.linalg.trace(gram) / rows.shape[1] ** 2)
+        self._problem, self.size = problem, sets.x.shape[1]
+        self._grams, self._variance = xp.stack(grams, axis=1), xp.stack(variances, axis=1)[..., None, None]
+
+    def descent(self, residuals: Array, weights: Array, curvature: Array) -> tuple[Array, Array]:
+        shares = residuals + self._problem.penalty * weights
+        return shares @ self._grams, shares / (self._problem.penalty + curvature * self._variance)
+
+    def apply(self, direction: Array) -> tuple[Array, Array]:
+        margins = direction @ self._grams
+        return margins, margins
+
+    def on_features(self, weights: Array) -> Array:
+        return _summed_rows(self._problem, weights) * self._problem.scale[:, :, None, :]
+
+
+def is_by_observation(n_observations: int, n_features: int) -> bool:
+    return n_observations <= min(_MOST_OBSERVATIONS, n_features / _FEATURES_PER_OBSERVATION)
+
+
+def coordinates_for(problem: Problem) -> Coordinates:
+    return (ByObservation if is_by_observation(*problem.sets.x.shape[1:]) else ByFeature)(problem)
