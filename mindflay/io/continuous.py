@@ -29,7 +29,8 @@ def _typed_by_name(epochs: Epochs, extras: tuple[str, ...] = ()) -> Epochs:
 def _in_stated_units(epochs: Epochs, raw: Any) -> Epochs:
     """MNE scales only ``uV`` and ``mV``, and takes all else for EEG in volts, a temperature too."""
     channels = epochs.channels
-    units, factors = to_si([raw._orig_units[name] for name in raw.ch_names], len(channels))
+    named = zip(raw.ch_names, channels.types, strict=True)
+    units, factors = to_si(["" if kind == "stim" else raw._orig_units[name] for name, kind in named], len(channels))
     for index, factor in enumerate(factors / raw._raw_extras[0]["units"]):
         if factor != 1 and channels.types[index] != "stim":
             epochs.data[:, index] *= factor

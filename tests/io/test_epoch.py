@@ -87,6 +87,13 @@ def test_edf_samples_are_in_their_stated_unit(unit, volts, tmp_path):
     assert set(recording.channels.units) == {"V"}
 
 
+def test_a_trigger_channel_has_no_unit_whatever_its_header_says(tmp_path):
+    path = write_edf(tmp_path / "x.bdf", np.arange(300).reshape(3, 100), 100, ["Fz", "Cz", "Status"], bdf=True)
+    path.write_bytes(path.read_bytes().replace(b"uV", b"  ", 2))
+    channels = mindflay.read(path).channels
+    assert (channels.types, channels.units) == (("eeg", "eeg", "stim"), ("", "", ""))
+
+
 @pytest.mark.parametrize("rate", [50, 64, 128])
 def test_resampling_keeps_timing_and_does_not_alias(rate):
     seconds = np.arange(2000) / 100
