@@ -32,6 +32,21 @@ def column_codes(epochs: Epochs, name: str, rows: NDArray[np.intp] | slice = sli
     return codes
 
 
+def run_columns(epochs: Epochs) -> list[pd.Series]:
+    """The metadata that tell runs apart."""
+    return [values for name, values in epochs.metadata.items() if name.lower() in ("run", "session")]
+
+
+def recording_order(epochs: Epochs) -> NDArray[np.intp]:
+    """By onset within each recording, which undoes any sorting by class; as stored where onsets cannot tell."""
+    trials = epochs.trials
+    usable = (trials["onset"] >= 0).all() and trials.duplicated(["recording", "onset"]).mean() < 0.5
+    # Runs that were joined in one file may each count their samples from zero.
+    restarts = [pd.factorize(values)[0] for values in run_columns(epochs)]
+    keys = [trials["onset"].to_numpy(), *restarts] if usable else []
+    return np.lexsort([*keys, trials["recording"].to_numpy()])
+
+
 def matching(epochs: Epochs, query: str | None, flag: str = "--where") -> NDArray[np.bool_]:
     """Mask of the trials for which a pandas query holds; all of them when there is none."""
     if query is None:

@@ -14,7 +14,7 @@ from mindflay.errors import DataError, UsageError, listing
 from mindflay.options import Running, Selection
 from mindflay.options.clusters import Hypothesis
 from mindflay.results import join_subjects
-from mindflay.selection import column
+from mindflay.selection import column, recording_order
 from mindflay.stats.blocks import in_independent_units
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.study import Study
@@ -71,7 +71,9 @@ def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sam
         if len(classes) > 1:
             data, groups = data.assign_coords(group=(OBSERVATION, np.array(classes, dtype=object)[codes])), classes
     attrs = {"tested_analysis": "epochs"}
-    return in_independent_units(Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs).noting(*notes))
+    sample = Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs).noting(*notes)
+    order = recording_order(epochs)
+    return in_independent_units(sample.take(order) if (np.diff(order) < 0).any() else sample)
 
 
 def trial_sample(study: Study, hypothesis: Hypothesis, selection: Selection, running: Running) -> Sample:

@@ -12,7 +12,7 @@ from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
 from mindflay.options import Selection
 from mindflay.options.decoding import Settings
-from mindflay.selection import class_codes, column, matching
+from mindflay.selection import class_codes, column, matching, recording_order
 
 TRAINS, TESTS = 1, 2
 """Bits of a trial's pool."""
@@ -56,21 +56,6 @@ def with_quota_classes(epochs: Epochs, selection: Selection) -> Selection:
     if quota is None or selection.label not in (None, quota.label):
         return selection
     return replace(selection, label=quota.label, classes=selection.classes or quota.classes)
-
-
-def run_columns(epochs: Epochs) -> list[pd.Series]:
-    """The metadata that tell runs apart."""
-    return [values for name, values in epochs.metadata.items() if name.lower() in ("run", "session")]
-
-
-def _recording_order(epochs: Epochs) -> Indices:
-    """By onset within each recording, which undoes any sorting by class; as stored where onsets cannot tell."""
-    trials = epochs.trials
-    usable = (trials["onset"] >= 0).all() and trials.duplicated(["recording", "onset"]).mean() < 0.5
-    # Runs that were joined in one file may each count their samples from zero.
-    restarts = [pd.factorize(values)[0] for values in run_columns(epochs)]
-    keys = [trials["onset"].to_numpy(), *restarts] if usable else []
-    return np.lexsort([*keys, trials["recording"].to_numpy()])
 
 
 def _targets(epochs: Epochs, name: str) -> NDArray[np.float64]:
@@ -131,7 +116,7 @@ def make_design(
         if mask.any()
     ]
     twins = originals if is_test is None else originals[same_events(epochs, is_test)]
-    order = _recording_order(epochs)
+    order = recording_order(epochs)
     rows = order[((labels >= 0) & (pools > 0) & ~repeated)[order]]
     for side, name in ((TRAINS, "train"), (TESTS, "test")):
         if missing := set(range(len(classes))) - set(labels[rows][pools[rows] & side > 0]):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mindflay.decoding.design import TESTS, TRAINS, Design, combined, run_columns
+from mindflay.decoding.design import TESTS, TRAINS, Design, combined
 from mindflay.decoding.drift import Floats, Timeline
 from mindflay.decoding.flooring import Indices, cross_counts
 from mindflay.decoding.identity import sketch_of
@@ -13,11 +13,17 @@ from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options.decoding import Validation
 from mindflay.results import WARNING_PREFIX
-from mindflay.selection import column_codes
+from mindflay.selection import column_codes, run_columns
 from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours
 
 _LEAST_BESIDE_TREND = 0.05
 """The share of a target's variance that must lie outside its trend over trials."""
+_PARTS_OF_A_TREND = 10
+"""Labels that grow commoner are shuffled within this many parts of the recording, which keeps their trend."""
+_TOO_FEW_STRETCHES = (
+    f"{WARNING_PREFIX}Each class lies in too few stretches of the recording to hold one out, so slow drift can "
+    "pass for decoding. This is harmless only if the file was sorted by class after an interleaved recording."
+)
 
 
 @dataclass(frozen=True)
@@ -144,17 +150,21 @@ def _shows_drift(epochs: Epochs, design: Design, runs: Indices) -> bool:
 
 def _order_matters(epochs: Epochs, design: Design, runs: Indices) -> bool:
     """Many files are sorted by class after an interleaved recording. Such an order counts only if drift shows."""
-    trials = epochs.trials.iloc[design.rows]
-    timed = (trials["onset"] >= 0).all() and trials["onset"].diff().abs().median() > 1
-    inseparable = _one_stretch_each(design, np.zeros_like(runs))
-    if not inseparable and (timed or not _one_stretch_each(design, combined(trials["recording"].to_numpy()))):
-        return True
-    if (drifts := _shows_drift(epochs, design, runs)) and inseparable:
+    if not _one_stretch_each(design, np.zeros_like(runs)):
+        trials = epochs.trials.iloc[design.rows]
+        timed = (trials["onset"] >= 0).all() and trials["onset"].diff().abs().median() > 1
+        files_are_sorted = not timed and _one_stretch_each(design, combined(trials["recording"].to_numpy()))
+        return not files_are_sorted or _shows_drift(epochs, design, runs)
+    if _is_pure(design, runs) and _most_folds(design, runs, 2):
+        return True  # Classes with runs of their own were never interleaved.
+    # A run that comes up again shows that the trials were sorted afterwards.
+    runs_recur = np.count_nonzero(np.diff(runs[_originals(design)])) > runs.max()
+    if not runs_recur and _shows_drift(epochs, design, runs):
         raise DataError(
             "Each class lies in one stretch of trials, and the data drift from trial to trial, so drift cannot be "
             "told from an effect. If the classes were interleaved when recorded, give --groups none."
         )
-    return drifts
+    return False
 
 
 def _most_folds(design: Design, groups: Indices, limit: int) -> int:
@@ -184,6 +194,9 @@ def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tup
     slow = _changes_slowly(design, timeline, scheme.blocks)
     if design.targets is None:
         slow = slow and guarded and _order_matters(epochs, design, runs)
+        if slow and scheme.units is None:
+            parts = design.twins * _PARTS_OF_A_TREND // len(design.twins)
+            scheme = replace(scheme, blocks=combined(scheme.blocks, parts))
     elif slow:
         trend = timeline.trend(design.targets)
         scheme = replace(scheme, trend=trend if scheme.units is None else None)
@@ -192,8 +205,8 @@ def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tup
         elif np.var(design.targets - trend) < _LEAST_BESIDE_TREND * np.var(design.targets):
             raise DataError(
                 f"'{name}' is almost a steady trend over trials, which no analysis can tell from drift in the "
-                "recording. Choose a --target that also varies between trials or, to decode the passage of time "
-                "itself, give --groups none."
+                "recording. If the trials were sorted after recording, or to decode the passage of time itself, "
+                "give --groups none."
             )
     return replace(scheme, drift=timeline if slow and guarded else None), notes
 
@@ -217,7 +230,9 @@ def _split(epochs: Epochs, design: Design, validation: Validation, runs: Indices
         if not _straddle(design, groups):
             return Scheme(1, held_out, groups, blocks, groups if pure else units), []
         if n_folds := _most_folds(design, groups, len(groups) if validation.leave_subject_out else requested):
-            return Scheme(n_folds, held_out, groups, blocks, groups if pure else units), []
+            unguarded = stretches is not None and not enough and not runs.any()
+            notes = [_TOO_FEW_STRETCHES] if unguarded else []
+            return Scheme(n_folds, held_out, groups, blocks, groups if pure else units), notes
         if wanted and design.targets is not None:
             raise DataError(
                 f"The {groups.max() + 1} values of '{wanted}' cannot be split so that '{design.classes[0]}' varies "
@@ -232,7 +247,4 @@ def _split(epochs: Epochs, design: Design, validation: Validation, runs: Indices
     scheme = Scheme(n_folds, "contiguous trials", None, combined(runs, design.levels), units)
     if stretches is None and not (runs.any() and not wanted and _is_pure(design, runs)):
         return scheme, []
-    return scheme, [
-        f"{WARNING_PREFIX}Each class lies in too few stretches of the recording to hold one out, so slow drift can "
-        "pass for decoding. This is harmless only if the file was sorted by class after an interleaved recording."
-    ]
+    return scheme, [_TOO_FEW_STRETCHES]

@@ -89,6 +89,20 @@ def _spread_notes(design: designs.Design, template: xr.DataArray, included: NDAr
     return notes
 
 
+def _resolution_notes(
+    sample: Sample, design: designs.Design | None, plan: designs.Plan, correction: Correction
+) -> list[str]:
+    if plan.smallest_p <= correction.alpha:
+        return []
+    note = (
+        f"{WARNING_PREFIX}Nothing can be significant: with {listing(sample.data[OBSERVATION].values, 6)} and "
+        f"{plan.size:,} permutations, the smallest attainable p is {plan.smallest_p:.3g}."
+    )
+    if design and (shuffled := design.plan(correction.permutations, plan.seed).smallest_p) <= correction.alpha:
+        note += f" If the variances are alike, --equal-variances can reach {shuffled:.3g}."
+    return [note]
+
+
 def _prevalence(
     sample: Sample, included: NDArray[np.bool_], lattice: Lattice, correction: Correction, running: Running
 ) -> Inference:
@@ -147,11 +161,7 @@ def analyse(
         design = _build(sample, name, included, chance or 0.0, tail, hypothesis.equal_variances)
         notes += _spread_notes(design, template, included)
         outcome = infer(design, lattice, tail, correction, running.seed, running.jobs)
-    if outcome.plan.smallest_p > correction.alpha:
-        notes.append(
-            f"{WARNING_PREFIX}Nothing can be significant: with {listing(sample.data[OBSERVATION].values, 6)} and "
-            f"{outcome.plan.size:,} permutations, the smallest attainable p is {outcome.plan.smallest_p:.3g}."
-        )
+    notes += _resolution_notes(sample, design, outcome.plan, correction)
     clusters, table = cluster_table(outcome, design, template, list(neighbours), tail, correction)
     variables = labelled_maps(outcome, clusters, included, design, sample) | carried_data(sample, name, chance) | table
     attrs = sample.attrs | _settings(sample, outcome, correction) | {"design": name, "tail": tail}

@@ -36,7 +36,7 @@ def test_without_the_correction_the_same_drift_decodes():
     assert scores_under_each_drift(in_blocks("0110"), 100, groups="none").max() > 0.65
 
 
-@pytest.mark.parametrize(("order", "runs"), [("010101", "012345"), ("010101", "001122")])
+@pytest.mark.parametrize(("order", "runs"), [("010101", "012345"), ("010101", "001122"), ("000111", "012345")])
 def test_a_fixed_order_of_runs_or_within_runs_scores_at_chance(order, runs):
     run = in_blocks(runs)
     np.testing.assert_allclose(scores_under_each_drift(in_blocks(order), 250, {"run": run}), 0.5, atol=0.03)
@@ -53,6 +53,16 @@ def test_a_class_that_grows_commoner_scores_at_chance():
     labels = (RAMP + 1.5 * np.random.default_rng(4).standard_normal(120) > 0).astype(int)
     assert not comes_in_blocks(np.eye(2)[labels])
     np.testing.assert_allclose(scores_under_each_drift(labels, 250), 0.5, atol=0.02)
+
+
+def test_a_class_that_grows_commoner_has_a_valid_null():
+    rejected = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        labels = (RAMP + 1.3 * rng.standard_normal(120) > 0).astype(int)
+        result = mindflay.decode(drifting(rng, 120, 6, 100), labels, permutations=19, repeats=1, seed=seed)
+        rejected.append((result["null"] < result["score"]).all("permutation").mean())
+    assert 0.02 < np.mean(rejected) < 0.075
 
 
 @pytest.mark.parametrize(
@@ -103,6 +113,20 @@ def test_one_stretch_for_each_class_is_refused_if_the_data_drift():
     with pytest.raises(DataError, match=r"one stretch .* --groups none"):
         mindflay.decode(data, labels)
     assert mindflay.decode(data, labels, groups="none")["score"].mean() > 0.7
+
+
+def test_runs_that_recur_show_that_drifting_trials_were_sorted_by_class():
+    rng = np.random.default_rng(0)
+    labels = interleaved([100, 100], rng)
+    data, order = rng.standard_normal((200, 4, 100)).cumsum(axis=0), np.argsort(labels, kind="stable")
+    result = mindflay.decode(epochs_of(data[order], labels[order], metadata={"run": order // 50}))
+    assert result["validation"].item() == "4 folds of whole runs"
+    assert result["score"].mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_one_stretch_for_each_class_is_flagged_under_any_groups():
+    epochs = epochs_of(planted()[0], in_blocks("01", 80), metadata={"block": np.arange(80) // 10})
+    assert "slow drift" in mindflay.decode(epochs, groups="block").attrs["notes"]
 
 
 @pytest.mark.parametrize("kind", ["walk", "trend"])

@@ -129,6 +129,26 @@ def test_drift_over_one_subjects_blocks_is_not_taken_for_an_effect():
     assert "come in blocks" in tested(0, halves, drift=0).attrs["notes"]
 
 
+def test_one_subjects_trials_are_tested_in_recording_order():
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(np.repeat(["A", "B"], 50))
+    epochs = mindflay.Epochs.from_arrays(rng.standard_normal((100, 1, 5)).cumsum(axis=0), labels, sfreq=50)
+    epochs = replace(epochs, trials=epochs.trials.assign(onset=100 * np.arange(100)))
+    recorded, by_class = (
+        cluster_test(each, contrast="A,B", permutations=100, adjacency="none")
+        for each in (epochs, epochs.take(np.argsort(labels, kind="stable")))
+    )
+    np.testing.assert_array_equal(by_class["p_value"], recorded["p_value"])
+
+
+def test_too_few_subjects_for_sign_flips_are_told_what_shuffles_can_reach():
+    study = [
+        mindflay.Epochs.from_arrays(x, list("ABC"), sfreq=10) for x in np.random.default_rng(0).random((4, 3, 1, 4))
+    ]
+    notes = cluster_test(study, contrast="A,B,C", adjacency="none").attrs["notes"]
+    assert "p is 0.125. If the variances are alike, --equal-variances can reach 0.00463." in notes
+
+
 def test_an_average_named_in_full_is_not_pooled_with_those_tagged_so():
     values = np.random.default_rng(0).standard_normal((5, 4, 1, 6))
     study = [mindflay.Epochs.from_arrays(x, ["A", "noise/A", "x/B", "y/B"], sfreq=10) for x in values]
