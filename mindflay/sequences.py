@@ -24,3 +24,12 @@ def comes_in_blocks(predictors: NDArray[Any]) -> bool:
     centred = predictors - predictors.mean(axis=0)
     gram = centred.T @ centred
     return follows_neighbours(centred, FAR_BEYOND_CHANCE * float(np.linalg.norm(gram) / (np.trace(gram) or 1)))
+
+
+def follows_ramps(predictors: NDArray[Any], ramps: NDArray[Any]) -> bool:
+    """Whether (trial, column) values rise or fall far beyond chance along any of the (trial, ramp) ``ramps``."""
+    ramps, values = (each - each.mean(axis=0) for each in (ramps, predictors))
+    variances = np.linalg.eigvalsh(values.T @ values / len(values)).clip(0)
+    # The slopes of many classes add up by chance alone, so the margin is counted from there.
+    limit = np.sqrt(variances[:-1].sum()) + FAR_BEYOND_CHANCE * np.sqrt(variances[-1])
+    return bool((np.linalg.norm(ramps.T @ values, axis=1) > limit * np.linalg.norm(ramps, axis=0)).any())

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.decoding.flooring import Indices
-from mindflay.sequences import FAR_BEYOND_CHANCE
+from mindflay.sequences import follows_ramps
 
 if TYPE_CHECKING:
     from mindflay.decoding.plans import Draws
@@ -41,11 +41,7 @@ class Timeline:
 
     def has_trend(self, predictors: Floats, trials: Indices) -> bool:
         """Whether, among ``trials``, (trial, column) values rise or fall far beyond chance."""
-        ramps, values = (each - each.mean(axis=0) for each in (self._ramps.T[trials], predictors[trials]))
-        variances = np.linalg.eigvalsh(values.T @ values / len(trials)).clip(0)
-        # The slopes of many classes add up by chance alone, so the margin is counted from there.
-        limit = np.sqrt(variances[:-1].sum()) + FAR_BEYOND_CHANCE * np.sqrt(variances[-1])
-        return bool((np.linalg.norm(ramps.T @ values, axis=1) > limit * np.linalg.norm(ramps, axis=0)).any())
+        return follows_ramps(predictors[trials], self._ramps.T[trials])
 
     def trend(self, values: Floats) -> Floats:
         """The least-squares fit to (trial,) values of a parabola through the session plus one through each run."""

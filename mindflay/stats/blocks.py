@@ -1,4 +1,4 @@
-"""One subject's trials in a block design. Neighbours share slow drift, so shuffling them would make p too small."""
+"""One subject's trials in blocks or with a trend. Neighbours share drift, so shuffles would make p too small."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from mindflay.errors import DataError
 from mindflay.results import WARNING_PREFIX
-from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours
+from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours, follows_ramps
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.stats.scale import Floats
 
@@ -23,6 +23,17 @@ def _drifts(sample: Sample, centred: Floats) -> bool:
     return follows_neighbours(residuals / np.where(lengths > 0, lengths, 1), VISIBLE_DRIFT)
 
 
+def _detrended(sample: Sample) -> Sample:
+    """Each point less its cubic over the trials. The predictor keeps its trend, which errs on the safe side."""
+    values = sample.data.values.reshape(len(sample.names), -1)
+    curves = np.linalg.qr(np.vander(np.linspace(-1, 1, len(values)), 4, increasing=True))[0][:, 1:]
+    data = sample.data.copy(data=(values - curves @ (curves.T @ values)).reshape(sample.data.shape))
+    return replace(sample, data=data).noting(
+        "What is tested rises or falls over the trials, so each point's own trend, a cubic, was removed. "
+        "That also removes the part of an effect that follows the trend."
+    )
+
+
 def in_independent_units(sample: Sample) -> Sample:
     """The trials themselves if their labels are interleaved, and otherwise the mean of each block of like trials."""
     if sample.groups:
@@ -32,7 +43,7 @@ def in_independent_units(sample: Sample) -> Sample:
     else:
         return sample
     if not comes_in_blocks(predictors):
-        return sample
+        return _detrended(sample) if follows_ramps(predictors, np.arange(len(predictors))[:, None]) else sample
     starts = np.flatnonzero(np.diff(predictors, axis=0, prepend=np.inf).any(axis=1))
     fewest = predictors[starts].sum(axis=0).min() if sample.groups else len(starts) / 2
     if fewest >= _LEAST_BLOCKS and 2 * len(starts) <= len(predictors):

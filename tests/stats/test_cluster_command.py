@@ -129,6 +129,18 @@ def test_drift_over_one_subjects_blocks_is_not_taken_for_an_effect():
     assert "come in blocks" in tested(0, halves, drift=0).attrs["notes"]
 
 
+@pytest.mark.parametrize("options", [{"covariate": "speed"}, {"contrast": "A,B"}], ids=str)
+def test_drift_is_not_taken_for_the_effect_of_something_with_a_trend(options):
+    rng = np.random.default_rng(0)
+    speed = np.linspace(-1.7, 1.7, 400) + 3 * rng.standard_normal(400)
+    data = rng.standard_normal((400, 1, 50)) + 0.15 * rng.standard_normal((400, 1, 50)).cumsum(axis=0)
+    data[:, 0, 0] += 0.4 * speed
+    epochs = mindflay.Epochs.from_arrays(data, np.where(speed > 0, "A", "B"), sfreq=50, metadata={"speed": speed})
+    result = cluster_test(epochs, permutations=100, adjacency="none", method="max", **options)
+    assert np.flatnonzero(result["p_value"] <= 0.05).tolist() == [0]
+    assert "a cubic, was removed" in result.attrs["notes"]
+
+
 def test_one_subjects_trials_are_tested_in_recording_order():
     rng = np.random.default_rng(0)
     labels = rng.permutation(np.repeat(["A", "B"], 50))
