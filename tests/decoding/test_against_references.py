@@ -57,6 +57,19 @@ def test_decisions_match_scikit_learn(model, counts, n_channels):
         np.testing.assert_allclose(mine, theirs, atol=(0.02 if model == "logistic" else 0.003) * theirs.std())
 
 
+@pytest.mark.parametrize("scale", ["feature", "none"])
+def test_wide_logistic_fits_stay_exact_beside_strong_sources(scale):
+    rng, labels = np.random.default_rng(0), np.arange(40) % 2
+    x = 100 * rng.standard_normal((40, 3)) @ rng.standard_normal((3, 500)) + rng.standard_normal((40, 500))
+    epochs = mindflay.Epochs.from_arrays(x[..., None].astype(np.float32), labels, units="uV")
+    ours = mindflay.decode(epochs, model="logistic", scale=scale, decisions=True)["decision"].values.ravel()
+    reference = make_pipeline(
+        StandardScaler(with_std=scale != "none"), LogisticRegression(solver="newton-cg", tol=1e-9)
+    )
+    theirs = cross_val_predict(reference, x, labels, cv=StratifiedKFold(5), method="decision_function")
+    np.testing.assert_allclose(ours, theirs, atol=0.02 * theirs.std())
+
+
 @pytest.mark.parametrize("counts", [(40, 40), (25, 25, 25)])
 @pytest.mark.parametrize("metric", ["auc", "accuracy", "balanced-accuracy", "f1"])
 def test_metrics_match_scikit_learn(metric, counts):

@@ -67,22 +67,38 @@ class ByFeature:
 
 
 class ByObservation:
-    """w = Σᵢ aᵢ zᵢ, so that the descent needs only each fold's Gram matrix K. A test observation's a stays 0."""
+    """w = Σᵢ aᵢ zᵢ, so that the descent needs only each fold's Gram matrix K. A test observation's a stays 0.
+
+    K squares the condition number, so this needs double precision.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        sets, xp, grams, variances = problem.sets, problem.sets.arrays.xp, [], []
+        sets, arrays, xp = problem.sets, problem.sets.arrays, problem.sets.arrays.xp
+        grams, inverses, ridges = [], [], []
         for fold, train in enumerate(sets.train):
             rows = sets.centred(fold)
             rows *= problem.scale[:, fold, None, :]
-            gram, places = rows @ rows.mT, sets.arrays.asarray(np.maximum(train.cumsum() - 1, 0))
-            grams.append(xp.take(xp.take(gram, places, axis=1), places, axis=2))
-            variances.append(xp.linalg.trace(gram) / rows.shape[1] ** 2)
-        self._problem, self.size = problem, sets.x.shape[1]
-        self._grams, self._variance = xp.stack(grams, axis=1), xp.stack(variances, axis=1)[..., None, None]
+            gram, identity = rows @ rows.mT, sets.constant(np.eye(rows.shape[1]))
+            # Rounding in K must not outweigh a tiny penalty.
+            ridges.append(problem.penalty + sets.rounding * xp.linalg.trace(gram)[:, None, None])
+            inverse = arrays.solve_positive(gram / 4 + ridges[-1] * identity, xp.broadcast_to(identity, gram.shape))
+            places = arrays.asarray(np.maximum(train.cumsum() - 1, 0))
+            for matrices, matrix in ((grams, gram), (inverses, inverse)):
+                matrices.append(xp.take(xp.take(matrix, places, axis=1), places, axis=2))
+        self._problem, self.size, self._mask = problem, sets.x.shape[1], sets.constant(sets.train[:, None, :])
+        self._grams, self._inverses, self._ridges = (xp.stack(each, axis=1) for each in (grams, inverses, ridges))
 
     def descent(self, residuals: Array, weights: Array, curvature: Array) -> tuple[Array, Array]:
+        """The preconditioner is the inverse of the first Hessian, K / 4 + penalty · I.
+
+        It grows as the loss's curvature falls, except where the penalty rules: K hides those directions from the
+        line search, so they would grow without bound.
+        """
         shares = residuals + self._problem.penalty * weights
-        return shares @ self._grams, shares / (self._problem.penalty + curvature * self._variance)
+        newton = shares @ self._inverses * self._mask
+        by_penalty = newton @ self._inverses * self._ridges * self._mask
+        growth = self._problem.sets.counts[..., None] / (4 * curvature)
+        return shares @ self._grams, (newton - by_penalty) * growth + by_penalty
 
     def apply(self, direction: Array) -> tuple[Array, Array]:
         margins = direction @ self._grams
@@ -94,7 +110,3 @@ class ByObservation:
 
 def is_by_observation(n_observations: int, n_features: int) -> bool:
     return n_observations <= min(_MOST_OBSERVATIONS, n_features / _FEATURES_PER_OBSERVATION)
-
-
-def coordinates_for(problem: Problem) -> Coordinates:
-    return (ByObservation if is_by_observation(*problem.sets.x.shape[1:]) else ByFeature)(problem)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from mindflay.arrays import Array
-from mindflay.decoding.solvers.coordinates import coordinates_for
-from mindflay.decoding.solvers.problem import Problem, Solution, signs
+from mindflay.decoding.solvers.coordinates import ByFeature, ByObservation, Coordinates, is_by_observation
+from mindflay.decoding.solvers.problem import Problem, Solution, in_double, signs
 
 _TOLERANCE = 4e-6
 """Stop when the Newton decrement is this share of its first value, or of the objective's size."""
@@ -83,8 +83,8 @@ def _line_search(
     return step, moved, residuals, second
 
 
-def fit(problem: Problem) -> Solution:
-    sets, xp, penalty, coordinates = problem.sets, problem.sets.arrays.xp, problem.penalty, coordinates_for(problem)
+def _descend(problem: Problem, coordinates: Coordinates) -> Solution:
+    sets, xp, penalty = problem.sets, problem.sets.arrays.xp, problem.penalty
     loss = _Loss(xp, sets.constant(sets.train[:, None, :]), sets.constant(signs(problem.truth, problem.n_classes)))
 
     def zeros(size: int) -> Array:
@@ -124,3 +124,9 @@ def fit(problem: Problem) -> Solution:
     weights = coordinates.on_features(weights)
     bias = bias[..., 0] - xp.vecdot(weights, sets.mean[:, :, None, :])
     return Solution(weights, bias, int(xp.count_nonzero(active)))
+
+
+def fit(problem: Problem) -> Solution:
+    if is_by_observation(*problem.sets.x.shape[1:]):
+        return in_double(lambda precise: _descend(precise, ByObservation(precise)), problem)
+    return _descend(problem, ByFeature(problem))

@@ -1,6 +1,7 @@
 """What a solver is given, and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,14 @@ class Solution:
     weights: Array
     bias: Array
     n_unconverged: int = 0
+
+
+def in_double(solve: Callable[[Problem], Solution], problem: Problem) -> Solution:
+    """Solve in double precision, and answer in the problem's own."""
+    xp, own = problem.sets.arrays.xp, problem.sets.x.dtype
+    sets = replace(problem.sets, x=xp.astype(problem.sets.x, xp.float64))
+    solution = solve(replace(problem, sets=sets, scale=xp.astype(problem.scale, xp.float64)))
+    return replace(solution, weights=xp.astype(solution.weights, own), bias=xp.astype(solution.bias, own))
 
 
 def signs(labels: NDArray[Any], n_classes: int) -> NDArray[np.float64]:

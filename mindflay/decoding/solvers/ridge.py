@@ -1,14 +1,14 @@
 """Ridge regression on targets, or on ±1 class codes as scikit-learn's ``RidgeClassifier`` does."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.arrays import Array
-from mindflay.decoding.solvers.problem import Problem, Solution, signs
+from mindflay.decoding.solvers.problem import Problem, Solution, in_double, signs
 from mindflay.decoding.training import TrainingSets
 
 
@@ -41,20 +41,22 @@ def regress(
     return xp.concat(weights, axis=1) * scale[:, :, None, :]
 
 
-def fit_many(problem: Problem, truths: NDArray[Any]) -> Solution:
-    """Fit each row of ``truths`` from one factorisation. Outputs are ordered by row."""
-    xp, single = problem.sets.arrays.xp, problem.sets.x.dtype
-    # A small penalty on rank-deficient data is beyond single precision.
-    sets = replace(problem.sets, x=xp.astype(problem.sets.x, xp.float64))
+def _fit_rows(truths: NDArray[Any], problem: Problem) -> Solution:
+    sets, xp = problem.sets, problem.sets.arrays.xp
     targets = truths if problem.n_classes == 1 else signs(truths, problem.n_classes).reshape(-1, truths.shape[1])
     weights = regress(
         sets,
-        xp.astype(problem.scale, xp.float64),
+        problem.scale,
         targets,
         lambda norms, folds: xp.broadcast_to(problem.penalty / sets.counts[folds, 0], norms.shape),
     )
-    bias = sets.shares @ sets.constant(targets.T) - xp.vecdot(weights, sets.mean[:, :, None, :])
-    return Solution(xp.astype(weights, single), xp.astype(bias, single))
+    return Solution(weights, sets.shares @ sets.constant(targets.T) - xp.vecdot(weights, sets.mean[:, :, None, :]))
+
+
+def fit_many(problem: Problem, truths: NDArray[Any]) -> Solution:
+    """Fit each row of ``truths`` from one factorisation. Outputs are ordered by row."""
+    # A small penalty on rank-deficient data is beyond single precision.
+    return in_double(partial(_fit_rows, truths), problem)
 
 
 def fit(problem: Problem) -> Solution:
