@@ -74,7 +74,9 @@ class ByObservation:
 
     def __init__(self, problem: Problem) -> None:
         sets, arrays, xp = problem.sets, problem.sets.arrays, problem.sets.arrays.xp
-        grams, inverses, ridges = [], [], []
+        grams: list[Array] = []
+        inverses: list[Array] = []
+        ridges: list[Array] = []
         for fold, train in enumerate(sets.train):
             rows = sets.centred(fold)
             rows *= problem.scale[:, fold, None, :]
