@@ -84,22 +84,31 @@ def _solve_primal(sets: TrainingSets, classes: list[_Class], between: Array, rig
 def _solve_dual(sets: TrainingSets, classes: list[_Class], between: Array, right_sides: Array) -> Array:
     """Woodbury's identity: (D + ZᵀZ)⁻¹ = D⁻¹ − D⁻¹Zᵀ (I + Z D⁻¹ Zᵀ)⁻¹ Z D⁻¹."""
     arrays, xp, folds = sets.arrays, sets.arrays.xp, range(len(sets.train))
-    centred = [[each.sets.centred(fold) for fold in folds] for each in classes]
-    shrinkages = []
-    for each, by_fold in zip(classes, centred, strict=True):
-        scale = xp.sqrt(each.precision)
-        grams = [(z := rows * scale[:, fold, None, :]) @ z.mT for fold, rows in enumerate(by_fold)]
-        norms = [xp.sum(xp.vecdot(gram, gram), axis=-1) / gram.shape[1] ** 2 for gram in grams]
-        fourth_powers = [xp.mean(xp.linalg.diagonal(gram) ** 2, axis=-1) for gram in grams]
+    standardised, shrinkages = [], []
+    for each in classes:
+        scale, by_fold, norms, fourth_powers = xp.sqrt(each.precision), [], [], []
+        for fold in folds:  # In place and one at a time, so that the rows stay in the cache.
+            z = each.sets.centred(fold)
+            z *= scale[:, fold, None, :]
+            gram = z @ z.mT
+            by_fold.append(z)
+            norms.append(xp.sum(xp.vecdot(gram, gram), axis=-1) / gram.shape[1] ** 2)
+            fourth_powers.append(xp.mean(xp.linalg.diagonal(gram) ** 2, axis=-1))
+        standardised.append(by_fold)
         shrinkages.append(each.shrinkage(xp.stack(norms, axis=1), xp.stack(fourth_powers, axis=1)))
     whitener = _diagonal(xp, classes, shrinkages, between) ** -0.5
-    gains = [xp.sqrt((1 - shrinkage) / sets.counts) * whitener for shrinkage in shrinkages]
+    gains = [
+        xp.sqrt(each.sets.variance * (1 - shrinkage) / sets.counts) * whitener
+        for each, shrinkage in zip(classes, shrinkages, strict=True)
+    ]
     solved, whitened = [], right_sides * whitener[:, :, None, :]
     for fold in folds:
-        parts = [by_fold[fold] * gain[:, fold, None, :] for by_fold, gain in zip(centred, gains, strict=True)]
-        rows = xp.concat(parts, axis=1)
+        for by_fold, gain in zip(standardised, gains, strict=True):
+            by_fold[fold] *= gain[:, fold, None, :]
+        rows = xp.concat([by_fold[fold] for by_fold in standardised], axis=1)
         inner = arrays.add_to_diagonal(rows @ rows.mT, xp.ones_like(rows[..., 0]))
-        solved.append(whitened[:, fold] - arrays.solve_positive(inner, rows @ whitened[:, fold].mT).mT @ rows)
+        shares = arrays.solve_positive(inner, arrays.project(whitened[:, fold], rows).mT).mT
+        solved.append(whitened[:, fold] - arrays.combine(shares, rows))
     return xp.stack(solved, axis=1) * whitener[:, :, None, :]
 
 
