@@ -72,6 +72,8 @@ def main() -> NoReturn:
     # Unwinding removes temporary files, which the default handler would leave behind.
     for each in _STOP_SIGNALS:
         signal.signal(each, _stop)
+    if sys.stdout is None:  # Closed with >&-. The null device takes its descriptor, which no data file must get.
+        sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115
     status = 0
     try:
         app(prog_name="mindflay")

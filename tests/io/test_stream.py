@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from mindflay import DataError
+from mindflay import DataError, read
 from mindflay.io.stream import MAGIC, StreamReader
 
 SAVED = Path(__file__).parents[1] / "fixtures" / "epochs-v1.mfs"
@@ -126,3 +126,8 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
         assert process.wait(60) == 128 + stop
         assert b"Traceback" not in process.stderr.read()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_closed_standard_output_does_not_stop_a_file_from_being_written(shell, tmp_path):
+    shell("mindflay simulate --subjects 1 --trials 4 -o out.mfs >&-")
+    assert len(read(tmp_path / "out.mfs")) == 8
