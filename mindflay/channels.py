@@ -13,6 +13,7 @@ from mindflay.errors import DataError, listing
 
 BRAIN_TYPES = frozenset({"eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd", "hbo", "hbr"})
 ELECTRODE_TYPES = frozenset({"eeg", "ecog", "seeg", "dbs", "csd"})
+INTRACRANIAL_TYPES = frozenset({"ecog", "seeg", "dbs"})
 
 # Spelling → (SI unit, factor to it).
 _UNITS = {

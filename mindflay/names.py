@@ -27,6 +27,11 @@ def as_name(value: object) -> str:
     return text.strip() if isinstance(value, str) else text.removesuffix(".0")
 
 
+def first_distinct(namings: Iterable[list[str]]) -> list[str] | None:
+    """The first way to name some things that gives each a name of its own."""
+    return next((names for names in namings if all(names) and len(set(names)) == len(names)), None)
+
+
 def match_name(wanted: str, names: Iterable[str]) -> str | None:
     """Find a name exactly or, failing that, the only one that differs just in letter case."""
     alike = [name for name in names if name.casefold() == wanted.casefold()]

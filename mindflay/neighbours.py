@@ -5,10 +5,9 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.channels import BRAIN_TYPES, Channels
+from mindflay.channels import BRAIN_TYPES, INTRACRANIAL_TYPES, Channels
 from mindflay.errors import DataError, listing
 
-_INTRACRANIAL = frozenset({"ecog", "seeg", "dbs"})
 _SAME_SITE = 1e-5
 """Metres. The two planar gradiometers of a sensor share a site."""
 _REACH = 1.5
@@ -56,7 +55,7 @@ def _site_neighbours(positions: NDArray[np.float64], kind: str) -> NDArray[np.bo
     from scipy.spatial import Delaunay, QhullError
 
     linked = np.eye(len(positions), dtype=bool)
-    if kind not in _INTRACRANIAL and len(positions) > 2:
+    if kind not in INTRACRANIAL_TYPES and len(positions) > 2:
         with suppress(QhullError):
             triangles = Delaunay(flattened(positions)).simplices
             linked[triangles[:, :, None], triangles[:, None, :]] = True

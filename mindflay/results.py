@@ -21,6 +21,8 @@ WARNING_PREFIX = "Warning: "
 """Starts a note that casts doubt on the result."""
 QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
 """The variables of a decoding result that show confounds. A test of its scores carries them on."""
+TRF_MAPS = ("pattern", "weights")
+"""The first that a TRF has is tested and drawn: backward weights also load on channels that only cancel noise."""
 
 _RECORDED_PACKAGES = ("numpy", "scipy", "xarray", "pandas", "mne", "sklearn", "numba", "torch", "tensorflow", "jax")
 _UNSTATED = frozenset({"notes", "history", "options", "versions", "seed"})
@@ -93,17 +95,18 @@ def merge_notes(notes_by_subject: dict[str, Sequence[str]]) -> list[str]:
     ]
 
 
+def require_same_classes(first: Sequence[Any], other: Sequence[Any], names: tuple[str, str]) -> None:
+    if list(first) != list(other):
+        raise DataError(
+            f"{names[1]} has classes {listing(other)}, but {names[0]} has {listing(first)}. "
+            "Choose the common ones with --classes."
+        )
+
+
 def _on_axes_of(first: xr.Dataset, other: xr.Dataset, names: tuple[str, str]) -> xr.Dataset:
     """Check that ``other`` measures what ``first`` does, and give it exactly the same time axes."""
-    if (
-        "class" in first.indexes
-        and "class" in other.indexes
-        and not first.indexes["class"].equals(other.indexes["class"])
-    ):
-        raise DataError(
-            f"{names[1]} has classes {listing(other['class'].values)}, but {names[0]} has "
-            f"{listing(first['class'].values)}. Choose the common ones with --classes."
-        )
+    if "class" in first.indexes and "class" in other.indexes:
+        require_same_classes(first.indexes["class"], other.indexes["class"], names)
     for key in ("analysis", "metric", "chance"):
         if not np.array_equal(first.attrs.get(key, ""), other.attrs.get(key, "")):
             raise DataError(

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,13 +14,9 @@ from mindflay.errors import DataError, UsageError, about, listing, unknown
 from mindflay.names import as_name, is_time, match_name, natural_key
 from mindflay.options import Reading, Selection
 from mindflay.options.clusters import Hypothesis
-from mindflay.results import QUALITIES, WARNING_PREFIX, join_subjects, lines
+from mindflay.results import QUALITIES, TRF_MAPS, WARNING_PREFIX, join_subjects, lines
 from mindflay.selection import select_channels, time_slice
 from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
-
-_TRF_MAPS = ("pattern", "weights")
-"""A backward model has both, and its weights are filters, which also load on channels that only cancel noise."""
-_COMPANIONS = ("null", "n_trials")
 
 
 def source_of(result: xr.Dataset) -> str:
@@ -50,7 +45,7 @@ def _variable(result: xr.Dataset, hypothesis: Hypothesis) -> str:
         raise DataError(
             "It holds no subjects' results. Give it the output of decode, generalize, patterns, trf or fuse."
         )
-    maps = _TRF_MAPS if result.attrs.get("analysis") == "trf" else ()
+    maps = TRF_MAPS if result.attrs.get("analysis") == "trf" else ()
     usual = (*maps, result.attrs.get("main_variable"), "score", testable[0])
     name = match_name(hypothesis.var or next(name for name in usual if name in testable), testable)
     if name is None:
@@ -59,19 +54,18 @@ def _variable(result: xr.Dataset, hypothesis: Hypothesis) -> str:
     return str(result[name].attrs.get("contrast_variable", name)) if hypothesis.contrast else name
 
 
-def pick_labels(result: xr.Dataset, dims: list[str], picks: Mapping[str, Any]) -> xr.Dataset:
-    for wanted, label in picks.items():
-        if (dim := match_name(wanted, dims)) is None:
-            raise UsageError(unknown("dimension", wanted, dims))
-        if is_ordered(dim) and re.fullmatch(r"[-+]?\d*\.?\d+", str(label)):
-            times = result[dim].values
-            index: int | None = int(np.abs(times - float(label)).argmin())
-            if not times.min() - 1e-9 <= float(label) <= times.max() + 1e-9:
-                raise UsageError(f"--pick {dim}={label} is outside {times.min():g} to {times.max():g} s.")
-        elif (index := _position(result, dim, label)) is None:
-            raise UsageError(unknown(dim, label, map(as_name, result[dim].values)))
-        result = result.isel({dim: index}, drop=True)
-    return result
+def picked_place(result: xr.Dataset, dims: Sequence[str], wanted: str, label: object) -> tuple[str, int]:
+    """The dimension and the index that ``--pick wanted=label`` means. A time is the nearest sample."""
+    if (dim := match_name(wanted, dims)) is None:
+        raise UsageError(unknown("dimension", wanted, dims))
+    if is_ordered(dim) and re.fullmatch(r"[-+]?\d*\.?\d+", str(label)):
+        times, time = result[dim].values, float(str(label))
+        if not times.min() - 1e-9 <= time <= times.max() + 1e-9:
+            raise UsageError(f"--pick {dim}={label} is outside {times.min():g} to {times.max():g} s.")
+        return dim, int(np.abs(times - time).argmin())
+    if (index := _position(result, dim, label)) is None:
+        raise UsageError(unknown(dim, label, map(as_name, result[dim].values)))
+    return dim, index
 
 
 def _in_seconds(result: xr.Dataset, dim: str, reading: Reading) -> xr.Dataset:
@@ -136,7 +130,10 @@ def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, r
         result = xr.Dataset(result[[name, *companions]].data_vars, attrs=attrs | {"main_variable": name})
         unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
         names = np.array([as_name(subject) for subject in result[OBSERVATION].values], dtype=object)
-        result = pick_labels(result.assign_coords(unlabelled | {OBSERVATION: names}), dims, hypothesis.pick or {})
+        result = result.assign_coords(unlabelled | {OBSERVATION: names})
+        for wanted, label in (hypothesis.pick or {}).items():
+            dim, index = picked_place(result, dims, wanted, label)
+            result = result.isel({dim: index}, drop=True)
         result = select_from_result(result, name, selection, reading)
         if hypothesis.contrast:
             result = _contrasted(result, [dim for dim in dims if dim in result[name].dims], hypothesis.contrast)
@@ -216,7 +213,7 @@ def _with_mean_counts(result: xr.Dataset) -> xr.Dataset:
 def as_sample(result: xr.Dataset) -> Sample:
     name = result.attrs["main_variable"]
     data = result[name].transpose(OBSERVATION, LEVEL, ..., missing_dims="ignore")
-    null, counts = (_with_mean_counts(result).get(other) if name == "score" else None for other in _COMPANIONS)
+    null, counts = (result.get("null"), _with_mean_counts(result).get("n_trials")) if name == "score" else (None, None)
     attrs = {key: result.attrs[key] for key in ("metric", "chance") if key in result.attrs}
     return Sample(
         data,

@@ -13,6 +13,7 @@ from mindflay.channels import Channels
 from mindflay.errors import UsageError
 from mindflay.io.adjacency import neighbours_of
 from mindflay.io.inputs import Source, open_inputs, paths_in
+from mindflay.names import first_distinct
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.clusters import Correction, Hypothesis
 from mindflay.parallel import own_threading
@@ -32,11 +33,9 @@ def _open(source: Source, reading: Reading) -> Opened:
 
 def _short(labels: list[str]) -> list[str]:
     """Paths by their last part, where that tells them apart."""
-    for shorten in (lambda path: path.stem.replace("*", "").strip("_-. "), lambda path: path.parent.name):
-        names = [shorten(Path(label)) for label in labels]  # type: ignore[no-untyped-call]
-        if all(names) and len(set(names)) == len(names):
-            return names
-    return labels
+    paths = list(map(Path, labels))
+    stems = [path.stem.replace("*", "").strip("_-. ") for path in paths]
+    return first_distinct([stems, [path.parent.name for path in paths]]) or labels
 
 
 def _labelled_inputs(source: Source, apart: bool, reading: Reading) -> dict[str, Opened]:

@@ -5,19 +5,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from mindflay.api.averages import checked_selection, condition_means, conditions
-from mindflay.api.cluster_results import pick_labels, select_from_result, source_of
+from mindflay.api.cluster_results import picked_place, select_from_result, source_of
 from mindflay.api.files import one_result
 from mindflay.epochs import Epochs
 from mindflay.errors import UsageError, about, listing, unknown
 from mindflay.io.inputs import Source, open_inputs, paths_in
 from mindflay.io.safety import check_output, writing_file
 from mindflay.limits import require_memory
-from mindflay.names import STREAM_SUFFIX, match_name
+from mindflay.names import STREAM_SUFFIX, first_distinct
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.figures import Content, FigureFile
 from mindflay.results import announce, command_line, lines
@@ -66,10 +65,8 @@ def _describe_study(study: Study, content: Content, selection: Selection, runnin
 def _default_names(results: Sequence[xr.Dataset]) -> list[str]:
     """File names, with as much of their paths as tells them apart."""
     paths = [Path(result.encoding.get("source", f"input {i}")) for i, result in enumerate(results, 1)]
-    options = [path.stem for path in paths], [path.parent.name for path in paths], list(map(str, paths))
-    return next((names for names in options if all(names) and len(set(names)) == len(names)), []) or [
-        f"input {i}" for i in range(1, len(paths) + 1)
-    ]
+    namings = [path.stem for path in paths], [path.parent.name for path in paths], list(map(str, paths))
+    return first_distinct(namings) or [f"input {i}" for i in range(1, len(paths) + 1)]
 
 
 def _are_one_study(results: Sequence[xr.Dataset]) -> bool:
@@ -94,11 +91,7 @@ def _picked(result: xr.Dataset, content: Content) -> tuple[xr.Dataset, str]:
     """The part that --pick chooses, and its labels in words."""
     points = []
     for wanted, label in (content.pick or {}).items():
-        if (dim := match_name(wanted, map(str, result.dims))) is None:
-            raise UsageError(unknown("dimension", wanted, result.dims))
-        # Picked by its index, so that the label stays for titles and units.
-        indices = xr.Dataset({"index": (dim, np.arange(result.sizes[dim]))}, {dim: result[dim].variable})
-        index = int(pick_labels(indices, [dim], {dim: label})["index"])
+        dim, index = picked_place(result, list(map(str, result.dims)), wanted, label)
         points.append(result[dim][index])
         result = result.isel({dim: index})
     return result, point_words(points)

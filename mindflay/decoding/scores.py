@@ -30,7 +30,7 @@ from mindflay.epochs import Epochs, describe_times, join_trials, same_times
 from mindflay.errors import DataError, about, listing
 from mindflay.limits import require_memory
 from mindflay.neighbours import channel_neighbours
-from mindflay.results import WARNING_PREFIX
+from mindflay.results import WARNING_PREFIX, require_same_classes
 from mindflay.selection import column_codes
 
 _LEAST_FOR_SHARED_SHRINKAGE = 20
@@ -111,14 +111,14 @@ def _cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool) -> list[
     log = DecisionLog(len(design.rows), len(design.classes), engine.n_steps) if settings.mapping.decisions else None
     searches = settings.mapping.searchlight
     measured = _searchlight(engine, plan, job, epochs) if searches else _measured(engine, plan, job, log)
-    folds, results = plan.scheme.assign(design), []
+    folds, decisions, results = plan.scheme.assign(design), log.means() if log else None, []
     for fold in range(measured.sizes["fold"]):
         trials = folds == fold if by_subject else folds >= 0
         counts = trial_counts(plan, trials, settings.validation.has_two_sides)
         result = measured.isel(fold=fold).merge(counts).assign(_quality(engine, plan, epochs, trials))
         result["validation"] = (), np.array(plan.scheme.describe(), dtype=object)
-        if log:
-            result = result.merge(_decisions(log.means(), plan, epochs, trials))
+        if decisions is not None:
+            result = result.merge(_decisions(decisions, plan, epochs, trials))
         for name in ("time", "train_time", "test_time")[: 3 if across else 1]:
             result = result.assign_coords(time_coordinate(name, engine.features.times, epochs))
         chance = METRICS[str(settings.scoring.metric)].chance(len(design.classes))
@@ -170,11 +170,7 @@ def _subject_quotas(parts: Sequence[Epochs], job: Job) -> tuple[int, ...]:
     for part in parts:
         with about(part.subject):
             designs.append(design_of(part, job)[0])
-        if designs[-1].classes != designs[0].classes:
-            raise DataError(
-                f"{part.subject} has classes {listing(designs[-1].classes)}, but {parts[0].subject} has "
-                f"{listing(designs[0].classes)}. Choose the common ones with --classes."
-            )
+        require_same_classes(designs[0].classes, designs[-1].classes, (parts[0].subject, part.subject))
     return tuple(design.quotas[0] for design in designs)
 
 

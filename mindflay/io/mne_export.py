@@ -138,8 +138,8 @@ def to_mne(epochs: Epochs) -> Any:
     if unitless := [name for name, kind, unit in described if kind in (*ELECTRODE_TYPES, "mag", "grad") and not unit]:
         raise DataError(f"MNE's formats hold volts and teslas, but {listing(unitless, 3)} state no unit. Give --unit.")
     info = to_mne_info(channels, epochs.sfreq, epochs.mne_info() if epochs.mne_info else None)
-    # MNE would make this copy while other threads wait, and rescales it in place as it saves.
-    epochs = replace(epochs, data=epochs.data.astype(np.float64))
+    # MNE would make this copy while other threads wait, and rescales trials in place as it saves.
+    epochs = replace(epochs, data=epochs.data.astype(np.float64, copy=epochs.markers is None))
     with quiet_mne():
         if epochs.markers is not None:
             return _to_raw(epochs, epochs.markers, info)

@@ -17,6 +17,7 @@ import pluggy
 
 from mindflay.errors import PluginError, UsageError, unknown
 from mindflay.plugins import hooks
+from mindflay.plugins.descriptors import redirected
 from mindflay.plugins.records import Backend, Command, Executor, Format, Model, Record
 
 Kind = TypeVar("Kind", bound=Record)
@@ -42,14 +43,8 @@ def why_unavailable(record: Record) -> str | None:
 @contextmanager
 def _output_diverted() -> Iterator[None]:
     """Send what a plugin prints while it loads, from Python or below it, to standard error."""
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
+    with redirected(1, 2), redirect_stdout(sys.stderr):
+        yield
 
 
 @dataclass

@@ -10,6 +10,7 @@ import xarray as xr
 
 from mindflay.errors import DataError, listing
 from mindflay.options.figures import Content
+from mindflay.results import TRF_MAPS
 from mindflay.viz import details
 from mindflay.viz.curves import curve_panel, dot_panel
 from mindflay.viz.matrices import matrix_panels
@@ -27,7 +28,7 @@ def main_variable(result: xr.Dataset) -> str:
     """The variable that a result's figure is about."""
     analysis = result.attrs.get("analysis")
     if analysis == "trf" and "weights" in result:
-        return "pattern" if "pattern" in result else "weights"
+        return next(name for name in TRF_MAPS if name in result)
     numeric = (str(name) for name, values in result.data_vars.items() if values.dtype.kind in "fiu")
     name = "mean" if analysis == "cluster-test" else result.attrs.get("main_variable")
     if (name := name if name in result else next(numeric, None)) is None:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Ellipse
 from numpy.typing import NDArray
 
-from mindflay.channels import MEG_UNITS, Channels
+from mindflay.channels import INTRACRANIAL_TYPES, MEG_UNITS, Channels
 from mindflay.neighbours import flattened
 
 Floats = NDArray[np.float64]
@@ -49,7 +49,7 @@ class Layout:
             return None
         members = np.zeros((len(positions), len(channels)), dtype=bool)
         members[site_of, placed] = True
-        if kind in ("ecog", "seeg", "dbs"):
+        if kind in INTRACRANIAL_TYPES:
             centred = positions - positions.mean(axis=0)
             sites = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
             return cls(0.9 * sites / np.abs(sites).max(), members, on_scalp=False)

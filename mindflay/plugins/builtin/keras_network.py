@@ -2,27 +2,13 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mindflay.errors import UsageError
 from mindflay.networks import Floats, Layer, Mlp, Normalisation, training_pass
-
-
-@contextmanager
-def _standard_error_closed() -> Iterator[None]:
-    """TensorFlow's C++ code logs while it loads, before it has read any setting that could stop it."""
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-
+from mindflay.plugins.descriptors import redirected
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Networks run side by side, each in its own thread.
@@ -30,7 +16,8 @@ os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 # They stay on the CPU, but TensorFlow would claim all the memory of every GPU as it starts.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ["KERAS_BACKEND"] = "tensorflow"
-with _standard_error_closed():
+# TensorFlow's C++ code logs while it loads, before it has read any setting that could stop it.
+with Path(os.devnull).open("wb") as _nowhere, redirected(2, _nowhere.fileno()):
     import keras
     import tensorflow as tf
 
