@@ -84,12 +84,11 @@ def _in_seconds(result: xr.Dataset, dim: str, reading: Reading) -> xr.Dataset:
 def select_from_result(result: xr.Dataset, name: str, selection: Selection, reading: Reading) -> xr.Dataset:
     if selection.label or selection.where or selection.classes:
         raise UsageError("--label, --classes and --where are for recordings. For a result, use --contrast or --pick.")
-    axes = [str(dim) for dim in result.dims if is_time(dim)]
-    spatial = channel_dims(result[name])
+    has_time, spatial = any(map(is_time, result[name].dims)), channel_dims(result[name])
     window = selection.tmin, selection.tmax, selection.decimate
-    if (window != (None, None, 1) and not axes) or (selection.channels and not spatial):
+    if (window != (None, None, 1) and not has_time) or (selection.channels and not spatial):
         raise UsageError(f"'{name}' has only {listing(result[name].dims)}. Leave out the selection of anything else.")
-    for dim in axes:
+    for dim in map(str, filter(is_time, result.dims)):  # The variables beside it are cut alike.
         result = _in_seconds(result, dim, reading)
         if window != (None, None, 1):
             result = result.isel({dim: time_slice(result[dim].values, *window)})

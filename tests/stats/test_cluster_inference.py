@@ -299,6 +299,9 @@ def test_family_wise_error_is_controlled():
     rates = {case: script.error_rate(*case, 40, permutations=100, alpha=0.25) for case in script.cases()}
     assert max(rates.values()) <= script.upper_limit(40, len(rates), 0.25), rates
     assert 0.17 < np.mean([rate for case, rate in rates.items() if case[1] != "fdr"]) < 0.28
+    # Designs with a single null are exact, where the larger of two p-values is conservative.
+    exact = ("one-sample", "enumerated", "paired", "stored-null", "prevalence")
+    assert 0.2 < np.mean([rate for case, rate in rates.items() if case[1] != "fdr" and case[0] in exact]) < 0.28
 
 
 @pytest.mark.parametrize("tail", ["greater", "less", "two-sided"])

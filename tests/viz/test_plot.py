@@ -245,6 +245,7 @@ def test_a_trf_peaks_at_its_planted_lag():
         ({"names": "a,b"}, "for 1 results"),
         ({"limits": "1,0"}, "a low and a high"),
         ({"output": "figure.jpg"}, "output suffix"),
+        ({"var": "n_trials", "tmin": 0}, "has only subject, class"),
         ({"classes": "A"}, "for recordings"),
     ],
 )
