@@ -17,13 +17,18 @@ __all__ = ["Channels", "Epochs", "Quota", "join_trials", "marker_table", "same_t
 
 @dataclass(frozen=True)
 class Quota:
-    """The number of trials per class that `floor` allows, and the classes that it counted."""
+    """What `floor` chose for the whole study: the ``trials`` of each class, and the classes that it counted.
+
+    ``held_out`` is the kind of folds, and ``training`` the trials of each class that train with 2, 3, … folds.
+    """
 
     trials: int
     label: str | None
     classes: tuple[str, ...]
     balance: str | None
     seed: int
+    held_out: str | None = None
+    training: tuple[int, ...] = ()
 
 
 def trial_table(n_trials: int, n_times: int, **known: Any) -> pd.DataFrame:

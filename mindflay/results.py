@@ -1,7 +1,6 @@
 """Results are `xarray.Dataset`s. This module joins subjects and records where a result came from."""
 
 import json
-import logging
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,14 +10,14 @@ import numpy as np
 import xarray as xr
 
 from mindflay import __version__
+from mindflay.accounts import announce
+from mindflay.description import PLAN
 from mindflay.epochs import describe_times, same_times
 from mindflay.errors import DataError, listing
 from mindflay.names import is_time
 from mindflay.options import Options
 
 FORMAT_VERSION = 1
-WARNING_PREFIX = "Warning: "
-"""Starts a note that casts doubt on the result."""
 QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
 """The variables of a decoding result that show confounds. A test of its scores carries them on."""
 TRF_MAPS = ("pattern", "weights")
@@ -27,19 +26,10 @@ TRF_MAPS = ("pattern", "weights")
 _RECORDED_PACKAGES = ("numpy", "scipy", "xarray", "pandas", "mne", "sklearn", "numba", "torch", "tensorflow", "jax")
 _UNSTATED = frozenset({"notes", "history", "options", "versions", "seed"})
 
-log = logging.getLogger("mindflay")
-
 
 def lines(result: xr.Dataset, attribute: str) -> list[str]:
     """The lines of a text attribute such as ``notes`` or ``history``."""
     return str(result.attrs.get(attribute, "")).splitlines()
-
-
-def announce(notes: Iterable[str]) -> None:
-    """Log notes for the user, warnings as such."""
-    for note in notes:
-        level = logging.WARNING if note.startswith(WARNING_PREFIX) else logging.INFO
-        log.log(level, "%s", note.removeprefix(WARNING_PREFIX))
 
 
 def command_line(command: str, inputs: Sequence[str], groups: Iterable[Options]) -> str:
@@ -136,6 +126,21 @@ def _union_coords(parts: Sequence[xr.Dataset], dim: Any) -> dict[Any, Any]:
     }
 
 
+def _with_joint_ranges(joined: xr.Dataset, parts: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Give each variable the ``actual_range`` that spans those of all the parts."""
+    for name, variable in joined.data_vars.items():
+        ranges = [part[name].attrs.get("actual_range") for part in parts if name in part]
+        if all(each is not None for each in ranges):
+            variable.attrs["actual_range"] = np.array([np.min(ranges), np.max(ranges)])
+    return joined
+
+
+def as_one_subject(result: xr.Dataset, name: str) -> xr.Dataset:
+    """Give a result, and its plan, a ``subject`` dimension."""
+    expanded = result.expand_dims(subject=np.array([name], dtype=object))
+    return expanded.assign_coords({PLAN: ("subject", result[PLAN].values[None])}) if PLAN in result.coords else expanded
+
+
 def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     """Join results that each have a ``subject`` dimension.
 
@@ -162,6 +167,7 @@ def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
         join="outer",
         combine_attrs="drop_conflicts",
     )
+    joined = _with_joint_ranges(joined, parts)
     joined.attrs |= {key: value for key, value in parts[0].attrs.items() if key in _UNSTATED}
     if history := dict.fromkeys(line for part in parts for line in lines(part, "history")):
         joined.attrs["history"] = "\n".join(history)

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.channels import BRAIN_TYPES, Channels
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, about, listing, unknown
 from mindflay.names import as_name, is_time, match_name, natural_key
 from mindflay.options import Reading, Selection
 from mindflay.options.clusters import Hypothesis
-from mindflay.results import QUALITIES, TRF_MAPS, WARNING_PREFIX, join_subjects, lines
+from mindflay.results import QUALITIES, TRF_MAPS, join_subjects, lines
 from mindflay.selection import select_channels, time_slice
 from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import xarray as xr
 from matplotlib.figure import Figure
 
+from mindflay.accounts import announce
 from mindflay.api.averages import checked_selection, condition_means, conditions
 from mindflay.api.cluster_results import picked_place, select_from_result, source_of
 from mindflay.api.files import one_result
@@ -19,7 +20,7 @@ from mindflay.limits import require_memory
 from mindflay.names import STREAM_SUFFIX, first_distinct
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.figures import Content, FigureFile
-from mindflay.results import announce, command_line, lines
+from mindflay.results import command_line, lines
 from mindflay.study import Study
 from mindflay.viz.figures import main_variable, panels_for
 from mindflay.viz.labels import point_words

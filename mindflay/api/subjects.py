@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-import numpy as np
 import xarray as xr
 
+from mindflay.accounts import log
 from mindflay.api.cache import REUSED, Cached, Companions, describe_run
 from mindflay.epochs import Epochs
 from mindflay.errors import about
@@ -14,7 +14,7 @@ from mindflay.options import Distributing, Options, Running
 from mindflay.parallel import Outcome, own_threading, track
 from mindflay.plugins import Executor
 from mindflay.plugins.loader import registry
-from mindflay.results import join_subjects, log
+from mindflay.results import as_one_subject, join_subjects
 from mindflay.study import Study, Subject
 
 Analysis = Callable[[Epochs], xr.Dataset]
@@ -78,6 +78,4 @@ def _join_permutations(batches: list[xr.Dataset]) -> xr.Dataset:
 
 def join_named(results: Sequence[xr.Dataset], names: Sequence[str]) -> xr.Dataset:
     """Join single subjects' results along a new ``subject`` dimension."""
-    return join_subjects(
-        [r.expand_dims(subject=np.array([name], dtype=object)) for r, name in zip(results, names, strict=True)]
-    )
+    return join_subjects([as_one_subject(result, name) for result, name in zip(results, names, strict=True)])

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.arrays import ArrayBackend
 from mindflay.decoding.design import TESTS, TRAINS, Design, make_design, with_quota_classes
 from mindflay.decoding.engine import Engine
@@ -23,7 +24,6 @@ from mindflay.errors import DataError
 from mindflay.limits import require_memory
 from mindflay.options import Running, Selection
 from mindflay.options.decoding import SOLVERS, Settings
-from mindflay.results import WARNING_PREFIX
 from mindflay.selection import require_whole_trials, select_channels, select_times, select_trials
 
 TRIAL_NUMBER = "number"

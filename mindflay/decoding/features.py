@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.arrays import Array, ArrayBackend
 from mindflay.decoding.flooring import Indices
 from mindflay.decoding.plans import Draws
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.options.decoding import Modelling
-from mindflay.results import WARNING_PREFIX
 
 _CACHE_ELEMENTS = 2**16
 _BEYOND_SINGLE, _SUSPECT, _BROKEN = 1e3, 2e4, 1e8

@@ -8,11 +8,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.decoding.identity import first_copies
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
 from mindflay.options.decoding import Flooring
-from mindflay.results import WARNING_PREFIX
 from mindflay.selection import class_codes, column_codes
 
 Indices = NDArray[np.intp]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.decoding.design import TESTS, TRAINS, Design, combined
 from mindflay.decoding.drift import Floats, Timeline
 from mindflay.decoding.flooring import Indices, cross_counts
@@ -12,7 +13,6 @@ from mindflay.decoding.identity import sketch_of
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options.decoding import Validation
-from mindflay.results import WARNING_PREFIX
 from mindflay.selection import column_codes, run_columns
 from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours
 

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.decoding.analysis import (
     TRIAL_NUMBER,
     Job,
@@ -30,7 +31,7 @@ from mindflay.epochs import Epochs, describe_times, join_trials, same_times
 from mindflay.errors import DataError, about, listing
 from mindflay.limits import require_memory
 from mindflay.neighbours import channel_neighbours
-from mindflay.results import WARNING_PREFIX, require_same_classes
+from mindflay.results import require_same_classes
 from mindflay.selection import column_codes
 
 _LEAST_FOR_SHARED_SHRINKAGE = 20

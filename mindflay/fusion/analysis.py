@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.arrays import ArrayBackend
 from mindflay.errors import DataError, UsageError
 from mindflay.fusion import cautions, holdout, offsets
@@ -22,7 +23,6 @@ from mindflay.fusion.search import Grid, search
 from mindflay.limits import require_memory
 from mindflay.options import Running
 from mindflay.options.fusion import Fitting, Fusion
-from mindflay.results import WARNING_PREFIX
 from mindflay.selection import time_slice
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import UsageError, listing
 from mindflay.fusion.blocks import Block
 from mindflay.fusion.model import Floats
-from mindflay.results import WARNING_PREFIX
 
 _STEADY = 0.9
 """Share of a stretch's energy that its mean must hold to be an offset. That of a ramp from zero holds 0.75."""

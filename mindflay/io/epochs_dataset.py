@@ -68,7 +68,8 @@ def from_dataset(dataset: xr.Dataset) -> Epochs:
     bads = frozenset(name for name, bad in zip(channels.names, dataset["channel_bad"].values, strict=True) if bad)
     numbers = {name: dataset[f"trial_{name}"].values.astype(np.int64, casting="safe") for name in _TRIAL_NUMBERS}
     markers = _table(dataset, "markers") if "markers_0" in dataset else None
-    quota = json.loads(dataset.attrs.get("quota", "null"))
+    stored_quota = json.loads(dataset.attrs.get("quota", "{}"))
+    quota: dict[str, Any] = {key: tuple(item) if isinstance(item, list) else item for key, item in stored_quota.items()}
     return Epochs(
         data=dataset["data"].values,
         times=dataset["times"].values,
@@ -77,7 +78,7 @@ def from_dataset(dataset: xr.Dataset) -> Epochs:
         trials=pd.DataFrame({"event": dataset["labels"].values} | numbers),
         metadata=_table(dataset, "metadata"),
         subject=dataset.attrs["subject"],
-        quota=Quota(**quota | {"classes": tuple(quota["classes"])}) if quota else None,
+        quota=Quota(**quota) if quota else None,
         mne_info=partial(bytes.decode, dataset["mne_info"].values.tobytes()) if "mne_info" in dataset else None,
         markers=None if markers is None else markers.assign(event=markers["event"].fillna("").astype(str)),
     )

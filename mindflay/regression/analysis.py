@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.arrays import ArrayBackend
 from mindflay.errors import UsageError, listing
 from mindflay.options import Running
@@ -21,7 +22,6 @@ from mindflay.regression.models import Learner, Model, mean_score, segment_score
 from mindflay.regression.null import shifted_scores
 from mindflay.regression.pairing import Recording, Side
 from mindflay.regression.splits import Plan, without_bad
-from mindflay.results import WARNING_PREFIX
 
 SCORE_ATTRS = {"metric": "r", "chance": 0.0}
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.channels import Channels
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
@@ -16,7 +17,6 @@ from mindflay.regression.lags import Segment
 from mindflay.regression.models import mean_score, segment_scores
 from mindflay.regression.pairing import Recording, Side, pair_up, side
 from mindflay.regression.splits import Mask, good_parts
-from mindflay.results import WARNING_PREFIX
 from mindflay.selection import matching
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import DataError
 from mindflay.regression.lags import Segment
 from mindflay.regression.repeats import Indices, Repeats, linked_groups
-from mindflay.results import WARNING_PREFIX
 
 Folds = tuple[int, ...]
 Mask = NDArray[np.bool_]

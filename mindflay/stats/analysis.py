@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.limits import require_memory
 from mindflay.options import Running
 from mindflay.options.clusters import Correction, Hypothesis
 from mindflay.parallel import job_count
-from mindflay.results import WARNING_PREFIX
 from mindflay.stats import checks, designs
 from mindflay.stats.description import carried_data, cluster_table, labelled_maps
 from mindflay.stats.inference import Inference, infer

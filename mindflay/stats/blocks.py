@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import DataError
-from mindflay.results import WARNING_PREFIX
 from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours, follows_ramps
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.stats.scale import Floats

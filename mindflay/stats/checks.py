@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import DataError, UsageError, listing
-from mindflay.results import WARNING_PREFIX
 from mindflay.stats.sample import Sample, is_ordered
 
 _ZERO_UNDER_NULL = ("pattern", "filter", "weights", "mixing", "topography")

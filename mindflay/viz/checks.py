@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import listing
-from mindflay.results import WARNING_PREFIX, lines
+from mindflay.results import lines
 from mindflay.viz.labels import capitalised, number_text, range_words
 from mindflay.viz.tables import subject_noise
 
