@@ -36,6 +36,12 @@ _TYPE_BY_NAME = {
     "eog": r".*eog.*",
     "ecg": r"e[ck]g.*",
     "emg": r"emg.*",
+    # BioSemi's extra inputs, CTF's auxiliary channels, and the motion sensors of mobile amplifiers.
+    "misc": (
+        r"exg ?\d+|(gsr|erg)\d|resp|plet|temp"
+        r"|(hlc|uadc|udac|sclk|hadc|hdac)\d+(-\d+)?"
+        r"|(acc|accel|accelerometer|gyro|gyroscope)[ _-]?[xyz]|[xyz]_dir"
+    ),
 }
 # The spellings of BIDS, EEGLAB and FieldTrip. MNE counts axial gradiometers, which measure teslas, as mag.
 _TYPE_SPELLINGS = {
@@ -47,8 +53,19 @@ _TYPE_SPELLINGS = {
     **dict.fromkeys(("heog", "veog"), "eog"),
     **dict.fromkeys(("audio", "pd", "eyegaze", "pupil", "temp", "sysclock", "clock", "adc", "dac", "hlu"), "misc"),
     **dict.fromkeys(("headloc", "fiterr", "ppg", "aux", "other"), "misc"),
+    **dict.fromkeys(("accel", "angaccel", "gyro", "jntang", "latency", "magn", "ornt", "pos", "vel"), "misc"),
+    **dict.fromkeys(("ref", "megother", "headloc_gof", "reserved"), "misc"),
+    **dict.fromkeys(("scalp", "electrode"), "eeg"),
+    "other trigger": "stim",
+    "respiration": "resp",
     "ekg": "ecg",
+    "nirscwamplitude": "fnirs_cw_amplitude",
+    "nirscwopticaldensity": "fnirs_od",
+    "nirscwhbo": "hbo",
+    "nirscwhbr": "hbr",
+    **{kind: kind for kind in ("fnirs_cw_amplitude", "fnirs_od")},
 }
+_NO_TYPE = re.compile(r"unknown|n/a|none|\[\]|[\d.]*")
 
 
 def to_si(units: str | Sequence[str], n_channels: int) -> tuple[tuple[str, ...], NDArray[np.float64]]:
@@ -61,13 +78,20 @@ def to_si(units: str | Sequence[str], n_channels: int) -> tuple[tuple[str, ...],
 
 
 def type_from_name(name: str) -> str | None:
-    """The type of a trigger, eye, heart or muscle channel, where its name shows it."""
+    """The type of a trigger, eye, heart, muscle or auxiliary channel, where its name shows it."""
     return next((kind for kind, rule in _TYPE_BY_NAME.items() if re.fullmatch(rule, name.strip(), re.I)), None)
 
 
 def standard_type(stated: str) -> str | None:
     """MNE's name for a channel type as any toolbox spells it, or None if it is unknown."""
     return _TYPE_SPELLINGS.get(stated.strip().casefold())
+
+
+def stated_type(stated: str) -> str | None:
+    """The type that a file gives a channel, or None if it gives none. One that is not known here is ``misc``."""
+    if _NO_TYPE.fullmatch(stated.strip().casefold()):
+        return None
+    return standard_type(stated) or "misc"
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

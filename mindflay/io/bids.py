@@ -41,3 +41,16 @@ def with_channel_table(epochs: Epochs, path: Path) -> Epochs:
     bads = {name for name, state in zip(names, states, strict=True) if state.lower() == "bad"} & set(channels.names)
     types = tuple(stated.get(name) or kind for name, kind in zip(channels.names, channels.types, strict=True))
     return replace(epochs, channels=replace(channels, types=types, bads=channels.bads | bads))
+
+
+def bad_channels(recording: Path) -> frozenset[str]:
+    """The names that the recording's ``channels.tsv`` marks as bad. Readers need them before they project."""
+    from mindflay.io.tables import find_column, read_table
+
+    if not (path := sidecar(recording, "channels")):
+        return frozenset()
+    table = read_table(path)
+    name, status = find_column(table, "name"), find_column(table, "status")
+    if not (name and status):
+        return frozenset()
+    return frozenset(map(as_name, table[name][table[status].map(as_name).str.lower() == "bad"]))
