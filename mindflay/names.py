@@ -1,9 +1,14 @@
 """How names are compared, ordered and made from values."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 STREAM_SUFFIX = ".mfs"
+_ENTITY = r"^(sub(j|ject)?|participant|ses(sion)?|run|task)"
+_ENTITY_BEFORE_NUMBER = re.compile(_ENTITY + r"([-_ ](?=.*\d)|(?=\d))")
+_ENTITY_BEFORE_WORD = re.compile(_ENTITY + "[-_ ]")
+_PADDING = re.compile(r"(?<!\d)(?<!\d\.)0+(?=\d)")
 
 
 def is_time(dim: object) -> bool:
@@ -38,3 +43,32 @@ def match_name(wanted: str, names: Iterable[str]) -> str | None:
     if wanted in alike:
         return wanted
     return alike[0] if len(set(alike)) == 1 else None
+
+
+def label_key(value: object) -> str:
+    """One spelling for a subject or a level, however a file or a user writes it.
+
+    Letter case, padding with zeros and a prefix such as ``sub-`` or ``run-`` before a number do not count, so
+    ``sub-07``, ``Sub_7`` and ``7.0`` agree. Fractions agree to six digits, which single precision keeps.
+    """
+    text = unicodedata.normalize("NFC", as_name(value)).casefold()
+    if re.fullmatch(r"[+-]?\d*\.\d+(e-\d+)?", text):
+        number = float(text)
+        return f"{number:.6g}" if number % 1 and abs(number) < 1000 else as_name(number)
+    return _PADDING.sub("", _ENTITY_BEFORE_NUMBER.sub("", text))
+
+
+def _without_entity(value: object) -> str:
+    return _ENTITY_BEFORE_WORD.sub("", label_key(value))
+
+
+def matching(wanted: object, labels: Sequence[object]) -> list[int]:
+    """Positions of the ``labels`` that mean the subject or level ``wanted``. The closest spelling wins.
+
+    That is the same text, else the same `label_key`, else the same word behind a prefix (``sub-anna`` and ``Anna``).
+    """
+    for spell in (as_name, label_key, _without_entity):
+        key = spell(wanted)
+        if found := [index for index, label in enumerate(labels) if spell(label) == key]:
+            return found
+    return []

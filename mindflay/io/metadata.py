@@ -1,11 +1,9 @@
 """Join a user's table to the trials: by subject, then by the columns that both have, or else row by row."""
 
 import logging
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,48 +11,51 @@ import pandas as pd
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, about, listing
 from mindflay.io.tables import find_column, read_table
-from mindflay.names import as_name
+from mindflay.names import label_key, matching
+from mindflay.options.base import Table, TableInMemory
 from mindflay.study import Study, Subject
 
 log = logging.getLogger("mindflay")
 
-
-def join_key(value: Any) -> str:
-    """One spelling for ``sub-01``, ``01`` and ``1.0``, and for any letter case."""
-    text = f"{value:.6g}" if isinstance(value, float | np.floating) and value % 1 > 0 else as_name(value)
-    return re.sub(r"^((sub|ses|run|task)-)?(0+(?=\d))?", "", text.casefold())
+join_key = label_key
 
 
 @dataclass(frozen=True)
 class SubjectRows:
     """The rows of a table that concern one subject. ``own`` says that no other subject gets the same."""
 
-    path: Path
+    path: Path | TableInMemory
     rows: pd.DataFrame
     own: bool
 
 
-def rows_by_subject(pattern: str, subjects: tuple[str, ...]) -> dict[str, SubjectRows]:
+def _table_of(subject: str, pattern: Table) -> Path | TableInMemory:
+    if isinstance(pattern, TableInMemory):
+        return pattern
+    return Path(str(pattern).replace("{subject}", subject)).expanduser()
+
+
+def rows_by_subject(pattern: Table, subjects: tuple[str, ...]) -> dict[str, SubjectRows]:
     """Read one table, or one for each subject where ``pattern`` has ``{subject}``, and share out the rows."""
-    paths = {name: Path(pattern.replace("{subject}", name)).expanduser() for name in subjects}
+    paths = {name: _table_of(name, pattern) for name in subjects}
     tables = {path: read_table(path) for path in dict.fromkeys(paths.values())}
     shares = {}
     for name, path in paths.items():
         with about(path):
             rows = tables[path]
             if column := find_column(rows, "subject", "participant_id", "participant", "subject_id"):
-                keys = rows[column].map({value: join_key(value) for value in rows[column].unique()})
-                if not (keys == join_key(name)).any():
+                listed = rows[column].unique()
+                if not (found := matching(name, listed)):
                     raise DataError(
                         f"Column '{column}' has {listing(rows[column].unique(), 6)}, but no {name}. Add it."
                     )
-                rows = rows[keys == join_key(name)].drop(columns=column).reset_index(drop=True)
+                rows = rows[rows[column].isin(listed[found])].drop(columns=column).reset_index(drop=True)
             shares[name] = SubjectRows(path, rows, bool(column) or len(tables) == len(subjects))
     return shares
 
 
 def _keys(table: pd.DataFrame, columns: list[str]) -> pd.Index:
-    return pd.Index(["\t".join(map(join_key, row)) for row in table[columns].itertuples(index=False)])
+    return pd.Index(["\t".join(map(label_key, row)) for row in table[columns].itertuples(index=False)])
 
 
 def new_columns(share: SubjectRows, trials: pd.DataFrame) -> pd.DataFrame:
@@ -100,7 +101,7 @@ def _with_columns(subject: Subject, share: SubjectRows) -> list[Epochs]:
     ]
 
 
-def with_metadata(study: Study, pattern: str) -> Study:
+def with_metadata(study: Study, pattern: Table) -> Study:
     shares = rows_by_subject(pattern, study.names)
     return replace(
         study,

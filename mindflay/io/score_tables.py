@@ -173,9 +173,10 @@ def _subjects_in_columns(table: pd.DataFrame, times: dict[str, re.Match[str]]) -
     return _wide(table.T, list(table.columns), axis).assign_attrs(notes)
 
 
-def read_result(path: Path) -> xr.Dataset:
+def read_result(source: Path | pd.DataFrame) -> xr.Dataset:
     """Read a long table (subject, time, score, and any further labels) or a wide one, either way round."""
-    table = read_table(path)
+    table = read_table(source)
+    path = source if isinstance(source, Path) else Path("table")
     table = table.astype(dict.fromkeys(table.select_dtypes(bool), str))  # These label, and are no scores.
     # R and pandas write row numbers in a first column without a name.
     if table.columns[0] == "column 1" and find_column(table, *SUBJECT_COLUMNS, "time"):

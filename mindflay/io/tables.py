@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mindflay.errors import DataError, listing
+from mindflay.errors import DataError, about, listing
 from mindflay.io.safety import reading_file
+from mindflay.names import as_name
+from mindflay.options.base import Table, TableInMemory
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
@@ -72,6 +74,11 @@ def _without_titles(rows: list[Row]) -> list[Row]:
     return rows[-1:]
 
 
+def _require_distinct(header: list[str]) -> None:
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise DataError(f"Column names repeat ({listing(repeated)}). Give each column its own name.")
+
+
 def _columns(rows: list[Row], separator: str) -> dict[str, list[str]]:
     (_, header), *body = rows
     n_named = max(index for index, name in enumerate(header) if name) + 1
@@ -86,8 +93,7 @@ def _columns(rows: list[Row], separator: str) -> dict[str, list[str]]:
                 f"Line {line} has {len(cells)} cells, but the header on line {rows[0][0]} has {len(header)}. "
                 "Give every row one cell for each column, and put quotes around cells that hold the separator."
             )
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise DataError(f"Column names repeat ({listing(repeated)}). Give each column its own name.")
+    _require_distinct(header)
     padded = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
     columns = {name or f"column {i + 1}": [cells[i] for cells in padded] for i, name in enumerate(header)}
     return {name: cells for (name, cells), given in zip(columns.items(), header, strict=True) if given or any(cells)}
@@ -158,12 +164,35 @@ def _typed(columns: dict[str, list[str]]) -> pd.DataFrame:
     return pd.DataFrame(typed)
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """A DataFrame as it would be read from its own CSV file, with numbers and dates left as they are."""
+    if frame.empty or frame.columns.nlevels > 1:
+        raise DataError("It needs rows, and one level of column names. Give a plain table.")
+    if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
+        levels = [name or f"column {i + 1}" for i, name in enumerate(frame.index.names)]
+        index = frame.index.to_frame(name=levels).drop(columns=frame.columns, errors="ignore")
+        frame = pd.concat([index.reset_index(drop=True), frame.reset_index(drop=True)], axis=1)
+    names = [as_name(name) for name in frame.columns]
+    _require_distinct(names)
+    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
+    texts = {
+        name: [unicodedata.normalize("NFC", as_name(cell)) for cell in cells]
+        for name, cells in frame.items()
+        if cells.dtype.kind == "O"
+    }
+    return pd.DataFrame(dict(frame.items()) | dict(_typed(texts).items()))
+
+
+def read_table(source: Table | pd.DataFrame) -> pd.DataFrame:
     """Read a UTF-8 table with a header row, whatever its separator and decimal mark.
 
     Title lines and empty rows are skipped, and ``n/a`` is missing. Column names are text. A column is numeric
     when all its cells are numbers, unless one is padded like the label ``01``, and Boolean when all are true or false.
     """
+    if isinstance(source, TableInMemory | pd.DataFrame):
+        with about("The DataFrame"):
+            return _from_frame(source.frame if isinstance(source, TableInMemory) else source)
+    path = Path(source).expanduser()
     with reading_file(path, "a table"):
         try:
             text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))

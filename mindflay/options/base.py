@@ -2,10 +2,12 @@
 
 import csv
 import functools
+import hashlib
 import inspect
 import io
 import math
 import numbers
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar, TypeVar, get_args
@@ -19,6 +21,25 @@ Names = tuple[str, ...]
 
 Pairs = Mapping[str, Any] | None
 """Named values: repeated ``KEY=VALUE`` in a shell; those texts or a dictionary in Python."""
+
+
+@dataclass(frozen=True, eq=False)
+class TableInMemory:
+    """What a `pandas.DataFrame` becomes as an option. Its text names its content, for history and cache keys."""
+
+    frame: Any
+
+    @functools.cached_property
+    def name(self) -> str:
+        digest = hashlib.sha256(self.frame.to_csv().encode()).hexdigest()
+        return f"<DataFrame {digest[:16]}>"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Table = str | os.PathLike[str] | TableInMemory
+"""A path in a shell; a path or a DataFrame in Python. Give it to `read_table` as it is."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +97,10 @@ def _checked(spec: Field[Any], value: Any) -> Any:
         return tuple(map(str, () if value is None else value))
     if value is None:
         return None
+    if hasattr(value, "to_csv"):
+        if TableInMemory not in get_args(spec.type):
+            raise UsageError(f"{flag} does not take a {type(value).__name__}. {info.help}")
+        return TableInMemory(value.to_frame() if value.ndim == 1 else value.copy())
     if spec.type == Pairs:
         return _as_pairs(flag, value) or None
     if info.choices and value not in info.choices:
