@@ -16,6 +16,7 @@ _HOMES = {
     "MindflayError": "errors",
     "UsageError": "errors",
     "stamp": "results",
+    "left_out": "results",
     "read": "api.files",
     "write": "api.files",
     "simulate": "api.simulate",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from mindflay.accounts import Account, concerning, leave_out
 from mindflay.channels import Channels, to_si
 from mindflay.errors import DataError, listing
 from mindflay.names import as_name
@@ -36,10 +37,12 @@ def trial_table(n_trials: int, n_times: int, **known: Any) -> pd.DataFrame:
 
     ``event``: name, empty if none. ``code``: trigger value, 0 if none. ``recording``: index of the file
     that it came from. ``onset``: sample of the event in that recording, −1 if unknown. ``n_averaged``: trials
-    that an average holds, 0 for a single trial. ``length``: samples before the padding.
+    that an average holds, 0 for a single trial. ``length``: samples before the padding. ``number``: its index
+    from 0 in the ``file`` that it was first read from, whose name is empty for data in memory.
     """
     defaults = {"event": "", "code": 0, "recording": 0, "onset": -1, "n_averaged": 0, "length": n_times}
-    return pd.DataFrame(defaults | known, index=pd.RangeIndex(n_trials))
+    identity = {"number": np.arange(n_trials), "file": ""}
+    return pd.DataFrame(defaults | identity | known, index=pd.RangeIndex(n_trials))
 
 
 def marker_table(times: ArrayLike, durations: ArrayLike, events: ArrayLike, fields: Any = None) -> pd.DataFrame:
@@ -62,7 +65,8 @@ class Epochs:
     are shorter than the longest are padded with zeros; `trial` gives one without its padding. ``times`` are
     seconds, or sample numbers when ``sfreq`` is None. ``trials`` is a `trial_table`, and ``metadata`` holds
     the user's own columns. ``mne_info`` returns MNE's measurement info as JSON, so that it can be written back.
-    ``markers`` is the `marker_table` of continuous data, where each trial is a whole recording.
+    ``markers`` is the `marker_table` of continuous data, where each trial is a whole recording. ``account``
+    lists what was left out on the way here, and is not to be changed in place.
     """
 
     data: NDArray[np.floating[Any]]
@@ -75,6 +79,7 @@ class Epochs:
     quota: Quota | None = None
     mne_info: Callable[[], str] | None = None
     markers: pd.DataFrame | None = None
+    account: Account = field(default_factory=Account)
 
     def __post_init__(self) -> None:
         if self.metadata.columns.empty:
@@ -172,6 +177,34 @@ class Epochs:
             trials=self.trials.iloc[rows].reset_index(drop=True),
             metadata=self.metadata.iloc[rows].reset_index(drop=True),
         )
+
+    def list_trials(self, trials: ArrayLike, reason: str) -> None:
+        """Enter the trials given by indices or by a mask in the open account, as not used."""
+        rows = np.arange(len(self))[np.asarray(trials)] if np.size(trials) else []
+        if not len(rows):
+            return
+        files, numbers = self.trials["file"].to_numpy()[rows], self.trials["number"].to_numpy()[rows]
+        for file in dict.fromkeys(files):
+            with concerning(file=file or None):
+                leave_out("trial", numbers[files == file], reason)
+
+    def without(self, unwanted: ArrayLike, reason: str) -> Self:
+        """Drop the trials where the mask ``unwanted`` is true, and list them."""
+        mask = np.asarray(unwanted, dtype=bool)
+        self.list_trials(mask, reason)
+        return self.take(~mask)
+
+    def from_file(self, name: str) -> Self:
+        """Name the file of the trials that have none yet."""
+        files = self.trials["file"]
+        return self if (files != "").all() else replace(self, trials=self.trials.assign(file=files.replace("", name)))
+
+    def carrying(self, account: Account) -> Self:
+        """These epochs, with ``account`` added to their own."""
+        joint = Account()
+        joint.add(self.account)
+        joint.add(account)
+        return replace(self, account=joint)
 
     def pick(self, names: Sequence[str]) -> Self:
         """Keep the named channels, in that order."""

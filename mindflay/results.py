@@ -7,17 +7,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from mindflay import __version__
-from mindflay.accounts import announce
+from mindflay.accounts import Account, Remark, entries_of, hand_on, heading, open_account
+from mindflay.accounts import merge_notes as merge_notes
 from mindflay.description import PLAN
-from mindflay.epochs import describe_times, same_times
-from mindflay.errors import DataError, listing
+from mindflay.epochs import Epochs, describe_times, same_times
+from mindflay.errors import DataError, UsageError, listing
 from mindflay.names import is_time
 from mindflay.options import Options
 
 FORMAT_VERSION = 1
+LEFT_OUT = "left_out"
+"""The attribute that lists, as JSON, what a result does not use."""
 QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
 """The variables of a decoding result that show confounds. A test of its scores carries them on."""
 TRF_MAPS = ("pattern", "weights")
@@ -30,6 +34,51 @@ _UNSTATED = frozenset({"notes", "history", "options", "versions", "seed"})
 def lines(result: xr.Dataset, attribute: str) -> list[str]:
     """The lines of a text attribute such as ``notes`` or ``history``."""
     return str(result.attrs.get(attribute, "")).splitlines()
+
+
+def account_of(result: xr.Dataset) -> Account:
+    """What a result lists as left out, and its other notes."""
+    entries = entries_of(json.loads(result.attrs.get(LEFT_OUT, "[]")))
+    summaries = tuple({heading(entry.kind) for entry in entries})
+    remarks = [Remark(line) for line in lines(result, "notes") if not line.startswith(summaries)]
+    subjects = set(map(str, result["subject"].values)) if "subject" in result.dims else set()
+    return Account(entries, remarks, subjects)
+
+
+def inherit(result: xr.Dataset) -> None:
+    """Carry an input's account into the result of this command. The command that made it has told the user."""
+    hand_on(account_of(result).mark_told())
+
+
+def _storing(result: xr.Dataset, account: Account) -> xr.Dataset:
+    notes = "\n".join([*account.summary(), *account.notes])
+    listed = {LEFT_OUT: json.dumps([vars(entry) for entry in account.left_out])} if account.left_out else {}
+    return result.assign_attrs(listed, notes=notes)
+
+
+def with_account(result: xr.Dataset, account: Account | None = None) -> xr.Dataset:
+    """Store an account, by default the open one, together with the result's own notes, and tell the user what is new."""
+    account = account or open_account() or Account()
+    account.add(account_of(result))
+    account.tell()
+    return _storing(result, account)
+
+
+def left_out(source: xr.Dataset | Epochs) -> pd.DataFrame:
+    """What a result, or a subject's epochs, do not use: ``subject``, ``file``, ``kind``, ``name`` and ``reason``.
+
+    There is one row for each subject, file, event, trial and channel. The name of a trial or an event is its number
+    from 0 in its file, as text.
+    """
+    if not isinstance(source, xr.Dataset | Epochs):
+        raise UsageError(f"left_out takes a result or Epochs, not a {type(source).__name__}. Load it with `read`.")
+    account = source.account if isinstance(source, Epochs) else account_of(source)
+    rows = [
+        (entry.subject, entry.file, entry.kind, name, entry.reason)
+        for entry in account.left_out
+        for name in entry.names
+    ]
+    return pd.DataFrame(rows, columns=["subject", "file", "kind", "name", "reason"], dtype=str)
 
 
 def command_line(command: str, inputs: Sequence[str], groups: Iterable[Options]) -> str:
@@ -46,7 +95,7 @@ def stamp(
     inputs: Sequence[str],
     history: Sequence[str],
 ) -> xr.Dataset:
-    """Record the format version, packages, options and history on a finished result, and log its notes.
+    """Record the format version, packages, options, history and the open account on a finished result, and log its notes.
 
     ``main_variable`` is what summaries, tables and the next command use unless told otherwise.
     """
@@ -54,8 +103,7 @@ def stamp(
     versions = {"mindflay": __version__} | {
         name: str(getattr(sys.modules[name], "__version__", "")) for name in _RECORDED_PACKAGES if name in sys.modules
     }
-    announce(lines(result, "notes"))
-    return result.assign_attrs(
+    return with_account(result).assign_attrs(
         format_version=FORMAT_VERSION,
         analysis=command,
         main_variable=main_variable,
@@ -71,18 +119,6 @@ def require_known_version(version: Any) -> None:
         raise DataError(
             f"It has format version {version}, and this mindflay reads up to {FORMAT_VERSION}. Upgrade mindflay."
         )
-
-
-def merge_notes(notes_by_subject: dict[str, Sequence[str]]) -> list[str]:
-    """Give each distinct note once, naming its subjects unless it holds for all."""
-    subjects_by_note: dict[str, list[str]] = {}
-    for subject, notes in notes_by_subject.items():
-        for note in dict.fromkeys(notes):
-            subjects_by_note.setdefault(note, []).append(subject)
-    return [
-        note if len(subjects) == len(notes_by_subject) else f"{note} ({listing(subjects)})"
-        for note, subjects in subjects_by_note.items()
-    ]
 
 
 def require_same_classes(first: Sequence[Any], other: Sequence[Any], names: tuple[str, str]) -> None:
@@ -171,5 +207,9 @@ def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     joined.attrs |= {key: value for key, value in parts[0].attrs.items() if key in _UNSTATED}
     if history := dict.fromkeys(line for part in parts for line in lines(part, "history")):
         joined.attrs["history"] = "\n".join(history)
-    notes = merge_notes({name: lines(part, "notes") for name, part in zip(names, parts, strict=True)})
-    return joined.assign_attrs(notes="\n".join(notes))
+    accounts = {name: account_of(part) for name, part in zip(names, parts, strict=True)}
+    notes = merge_notes({name: account.notes for name, account in accounts.items()})
+    joint = Account(remarks=[Remark(text) for text in notes], subjects=set(subjects))
+    for account in accounts.values():
+        joint.add(Account(account.left_out))
+    return _storing(joined, joint)

@@ -1,6 +1,6 @@
 """Apply a `Selection`: choose trials, classes, channels and times."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mindflay.accounts import leave_out
 from mindflay.channels import BRAIN_TYPES, type_from_name
+from mindflay.deviant_channels import REASON, deviant_channels
 from mindflay.epochs import Epochs, describe_times
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.names import as_name, match_name, natural_key
@@ -111,14 +113,16 @@ def _labels_in_class(wanted: str, labels: Sequence[str], whole_name_first: bool)
 
 
 def select_trials(epochs: Epochs, selection: Selection) -> Epochs:
-    """Keep the trials that match ``where`` and belong to ``classes``."""
+    """Keep the trials that match ``where`` and belong to ``classes``, and list the others."""
     if not len(epochs):
         raise DataError("There are no trials. Check how the epochs were made and rejected.")
-    keep = matching(epochs, selection.where)
+    keep = matches = matching(epochs, selection.where)
     if selection.classes:
         keep = keep & (class_codes(epochs, selection.label, selection.classes)[0] >= 0)
     if not keep.any():
         raise DataError("No trial both matches --where and belongs to --classes. Loosen one of them.")
+    epochs.list_trials(~matches, "not matching --where")
+    epochs.list_trials(matches & ~keep, "not in --classes")
     return epochs.take(keep)
 
 
@@ -143,11 +147,11 @@ def unusable_channels(epochs: Epochs) -> dict[str, str]:
             reasons[name] = f"named as {kind_by_name}"
         elif stepwise:
             reasons[name] = "flat or a trigger"
-    return reasons
+    return reasons | dict.fromkeys(deviant_channels(epochs, ignored=reasons), REASON)
 
 
-def select_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> tuple[Epochs, list[str]]:
-    """Keep the good data channels, or those wanted, and return a note on the unusable ones left out.
+def unwanted_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> dict[str, str]:
+    """The channels that are not good data channels, or not among those wanted, each with the reason.
 
     A channel given by its name, or a type that is not a data type, is kept whatever it holds.
     """
@@ -165,11 +169,24 @@ def select_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> tuple[Epochs,
             candidates |= found
         else:
             raise DataError(unknown("channel or type", entry, [*dict.fromkeys(channels.types), *channels.names]))
-    keep = [name for name in channels.names if name in forced or (name in candidates and name not in unusable)]
-    left_out = [f"{name} ({why})" for name, why in unusable.items() if name in candidates - forced]
-    if not keep:
-        raise DataError(f"No good data channel is left: {listing(left_out)}. Name some with --channels.")
-    return epochs.pick(keep), [f"Channels left out: {listing(left_out)}."] if left_out else []
+    reasons = {name: why for name, why in unusable.items() if name in candidates - forced}
+    if not forced and not candidates - reasons.keys():
+        described = [f"{name} ({why})" for name, why in reasons.items()]
+        raise DataError(f"No good data channel is left: {listing(described)}. Name some with --channels.")
+    chosen = candidates | forced
+    return reasons | {name: "not in --channels" for name in channels.names if name not in chosen}
+
+
+def without_channels(epochs: Epochs, reasons: Mapping[str, str]) -> Epochs:
+    """Drop the channels that have a reason, and list them."""
+    for reason in dict.fromkeys(reasons.values()):
+        leave_out("channel", [name for name in reasons if reasons[name] == reason], reason)
+    return epochs.pick([name for name in epochs.channels.names if name not in reasons])
+
+
+def select_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> tuple[Epochs, list[str]]:
+    """Keep the good data channels, or those wanted, and list the others."""
+    return without_channels(epochs, unwanted_channels(epochs, wanted)), []
 
 
 def time_slice(times: NDArray[np.floating[Any]], tmin: float | None, tmax: float | None, decimate: int = 1) -> slice:

@@ -1,11 +1,13 @@
 """`Study`: subjects that are loaded one at a time."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from mindflay.accounts import Account, accounting, concerning, hand_on
 from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import about, listing
 
@@ -18,12 +20,14 @@ class Subject:
     """One subject, not yet in memory.
 
     ``read_parts()`` returns one `Epochs` for each file. ``read_file`` reads just one of the ``files``.
+    ``account`` holds what concerns the whole study, which thus goes wherever one of its subjects goes.
     """
 
     name: str
     read_parts: Callable[[], list[Epochs]]
     files: tuple[Path, ...] = ()
     read_file: Callable[[Path], Epochs] | None = None
+    account: Account = field(default_factory=Account, compare=False)
 
     @classmethod
     def holding(cls, epochs: Epochs) -> Self:
@@ -34,14 +38,39 @@ class Subject:
         """How messages name this subject: its file if it has just one."""
         return str(self.files[0]) if len(self.files) == 1 else self.name
 
+    def load_parts(self) -> list[Epochs]:
+        """Read the subject's files. Each part has the subject's account, which is also handed on to the open one."""
+        account = Account()
+        account.add(self.account)
+        parts: list[Epochs] = []
+        try:
+            with accounting() as reading, concerning(subject=self.name):
+                parts = self.read_parts()
+        finally:
+            for each in (*(part.account for part in parts), reading):
+                account.add(each.renamed(self.name))
+            hand_on(account, f"{self.name}: ")
+        if len(parts) == len(self.files):
+            parts = [part.from_file(name) for part, name in zip(parts, file_names(self.files), strict=True)]
+        return [replace(part, account=account) for part in parts]
+
     def load(self) -> Epochs:
         """Read the subject's files and join their trials."""
-        parts = self.read_parts()
+        parts = self.load_parts()
         return replace(join_trials(parts, self.files or [self.name] * len(parts)), subject=self.name)
 
     def then(self, change: Callable[[Epochs], Epochs]) -> Self:
         """This subject, with ``change`` applied whenever it is loaded."""
         return replace(self, read_parts=partial(_changed, self, change), read_file=None)
+
+
+def file_names(files: Sequence[Path]) -> list[str]:
+    """Names for one subject's files: with only as many of their folders as tell them apart."""
+    names = [file.name for file in files]
+    if len(set(names)) == len(names):
+        return names
+    home = os.path.commonpath([file.absolute().parent for file in files])
+    return [file.absolute().relative_to(home).as_posix() for file in files]
 
 
 def _in_memory(epochs: Epochs) -> list[Epochs]:
@@ -79,6 +108,17 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study: {listing(self.names)}>"
+
+    def carrying(self, account: Account) -> Self:
+        """This study, with ``account`` added to that of each subject."""
+
+        def with_account(subject: Subject) -> Subject:
+            joint = Account()
+            joint.add(subject.account)
+            joint.add(account)
+            return replace(subject, account=joint)
+
+        return replace(self, subjects=lambda: map(with_account, self.subjects()))
 
     def then(self, change: Callable[[Epochs], Epochs]) -> Self:
         """This study, with ``change`` applied to each subject as it is loaded."""

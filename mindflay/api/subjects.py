@@ -1,20 +1,21 @@
 """Run one analysis for every subject of a study."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import xarray as xr
 
-from mindflay.accounts import log
+from mindflay.accounts import Account, accounting, concerning, hand_on, log, open_account
 from mindflay.api.cache import REUSED, Cached, Companions, describe_run
 from mindflay.epochs import Epochs
-from mindflay.errors import about
+from mindflay.errors import MindflayError, about
 from mindflay.io.safety import check_output
 from mindflay.options import Distributing, Options, Running
 from mindflay.parallel import Outcome, own_threading, track
 from mindflay.plugins import Executor
 from mindflay.plugins.loader import registry
-from mindflay.results import as_one_subject, join_subjects
+from mindflay.results import as_one_subject, join_subjects, with_account
 from mindflay.study import Study, Subject
 
 Analysis = Callable[[Epochs], xr.Dataset]
@@ -22,27 +23,63 @@ Analysis = Callable[[Epochs], xr.Dataset]
 `functools.partial` of a module's function is."""
 
 
-def _load_and_run(task: tuple[Callable[[Epochs], Outcome], Subject]) -> Outcome:
-    analyse, subject = task
-    with about(subject.source):
-        return analyse(subject.load())
+_ACCOUNT = "account"
+"""Attribute in which one subject's result takes what its analysis listed through the cache."""
+
+Work = Callable[[Subject], Outcome]
 
 
-def _outcomes(
-    parts: Sequence[Callable[[Epochs], Outcome]], study: Study, running: Running, description: str
-) -> list[Outcome]:
+def _run_accounted(task: tuple[Work[Outcome], Subject]) -> tuple[Outcome, Account]:
+    """Runs in another thread or on another machine, so the account goes back with the outcome."""
+    work, subject = task
+    try:
+        with accounting() as account, concerning(subject=subject.name), about(subject.source):
+            return work(subject), account.renamed(subject.name)
+    except MindflayError:
+        account.tell(f"{subject.name}: ")  # What was left out may be the cause.
+        raise
+
+
+def _loaded(analyse: Callable[[Epochs], Outcome], subject: Subject) -> Outcome:
+    return analyse(subject.load())
+
+
+def _keeping_account(analyse: Analysis, epochs: Epochs) -> xr.Dataset:
+    outer = open_account()
+    try:
+        with accounting() as account:
+            return analyse(epochs).assign_attrs({_ACCOUNT: account.to_json()})
+    finally:
+        if outer:
+            outer.add(account)
+
+
+def _outcomes(parts: Sequence[Work[Outcome]], study: Study, running: Running, description: str) -> list[Outcome]:
     executor = registry().get(Executor, running.executor_name if isinstance(running, Distributing) else "threads")
-    run: Callable[..., Iterator[Outcome]] = registry().resolve(executor, executor.target)
+    run: Callable[..., Iterator[tuple[Outcome, Account]]] = registry().resolve(executor, executor.target)
     tasks = ((part, subject) for subject in study.subjects() for part in parts)
+    outcomes, joint = [], Account()
     with own_threading():
-        return list(track(run(_load_and_run, tasks, running), description, len(study) * len(parts)))
+        for outcome, account in track(run(_run_accounted, tasks, running), description, len(study) * len(parts)):
+            outcomes.append(outcome)
+            joint.add(account)
+    hand_on(joint)
+    return outcomes
+
+
+def map_unloaded(work: Work[Outcome], study: Study, running: Running, description: str) -> list[Outcome]:
+    """`map_subjects` for work that loads the subject itself, with ``load`` or ``load_parts``."""
+    return _outcomes([work], study, running, description)
 
 
 def map_subjects(
     analyse: Callable[[Epochs], Outcome], study: Study, running: Running, description: str
 ) -> list[Outcome]:
-    """Load and analyse subjects in parallel, holding one for each job, and return the outcomes in order."""
-    return _outcomes([analyse], study, running, description)
+    """Load and analyse subjects in parallel, holding one for each job, and return the outcomes in order.
+
+    What is left out or noted on the way joins the open account.
+    """
+    return map_unloaded(partial(_loaded, analyse), study, running, description)
 
 
 def analyse_subjects(
@@ -58,16 +95,24 @@ def analyse_subjects(
     Several analyses are batches of one subject's permutations. ``--cache`` tells results apart by
     ``description``, the option ``groups``, and the subject's data and ``companions``.
     """
-    parts = [analyse] if callable(analyse) else list(analyse)
+    analyses = [analyse] if callable(analyse) else analyse
+    parts: list[Analysis] = [partial(_keeping_account, each) for each in analyses]
     if isinstance(running, Distributing) and running.cache:
         check_output(running.cache / "entry")
         run = describe_run(description, groups)
         parts = [Cached(part, running.cache, f"{run} {i}/{len(parts)}", companions) for i, part in enumerate(parts)]
-    outcomes = _outcomes(parts, study, running, description)
+    with accounting() as account:
+        outcomes = _outcomes([partial(_loaded, part) for part in parts], study, running, description)
+    for outcome in outcomes:
+        account.add(Account.from_json(outcome.attrs.pop(_ACCOUNT, "{}")))
     if reused := sum(outcome.attrs.pop(REUSED, 0) for outcome in outcomes):
         log.info("Reused %d of %d results from the cache.", reused, len(outcomes))
     in_order = iter(outcomes)
-    return join_named([_join_permutations(list(islice(in_order, len(parts)))) for _ in study.names], study.names)
+    joined = join_named([_join_permutations(list(islice(in_order, len(parts)))) for _ in study.names], study.names)
+    if (outer := open_account()) is None:
+        return with_account(joined, account)
+    outer.add(account)
+    return joined
 
 
 def _join_permutations(batches: list[xr.Dataset]) -> xr.Dataset:

@@ -10,11 +10,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from mindflay.epochs import Channels, Epochs, Quota
+from mindflay.accounts import Account
+from mindflay.epochs import Channels, Epochs, Quota, trial_table
 from mindflay.results import FORMAT_VERSION
 
 KIND = "mindflay epochs"
-_TRIAL_NUMBERS = ("code", "recording", "onset", "n_averaged", "length")
+_TRIAL_NUMBERS = ("code", "recording", "onset", "n_averaged", "length", "number")
 
 
 def _storable(column: pd.Series) -> NDArray[Any]:
@@ -50,12 +51,15 @@ def to_dataset(epochs: Epochs) -> xr.Dataset:
         "channel_bad": ("channel", np.array([name in epochs.channels.bads for name in epochs.channels.names])),
     }
     variables |= {f"trial_{name}": ("trial", epochs.trials[name].to_numpy(np.int64)) for name in _TRIAL_NUMBERS}
+    file_index, files = pd.factorize(epochs.trials["file"])
+    variables["trial_file"] = ("trial", file_index, {"files": json.dumps(list(files))})
     variables |= _table_variables(epochs.metadata, "metadata", "trial")
     if epochs.markers is not None:
         variables |= _table_variables(epochs.markers, "markers", "marker")
     if epochs.mne_info:
         variables["mne_info"] = ("mne_info_byte", np.frombuffer(epochs.mne_info().encode(), np.uint8))
     attrs: dict[str, Any] = {"kind": KIND, "format_version": FORMAT_VERSION, "subject": epochs.subject}
+    attrs["account"] = epochs.account.to_json()
     if epochs.sfreq:
         attrs["sfreq"] = epochs.sfreq
     if epochs.quota:
@@ -63,10 +67,19 @@ def to_dataset(epochs: Epochs) -> xr.Dataset:
     return xr.Dataset(variables, epochs.channels.to_coords(), attrs)
 
 
+def _trials(dataset: xr.Dataset) -> pd.DataFrame:
+    """Format 1 has neither the trials' numbers nor their files."""
+    stored = [name for name in _TRIAL_NUMBERS if name != "number" or "trial_number" in dataset]
+    known = {name: dataset[f"trial_{name}"].values.astype(np.int64, casting="safe") for name in stored}
+    if "trial_file" in dataset:
+        files = np.array(json.loads(dataset["trial_file"].attrs["files"]), dtype=object)
+        known["file"] = files[dataset["trial_file"].values]
+    return trial_table(dataset.sizes["trial"], dataset.sizes["time"], event=dataset["labels"].values, **known)
+
+
 def from_dataset(dataset: xr.Dataset) -> Epochs:
     channels = Channels.from_coords(dataset)
     bads = frozenset(name for name, bad in zip(channels.names, dataset["channel_bad"].values, strict=True) if bad)
-    numbers = {name: dataset[f"trial_{name}"].values.astype(np.int64, casting="safe") for name in _TRIAL_NUMBERS}
     markers = _table(dataset, "markers") if "markers_0" in dataset else None
     stored_quota = json.loads(dataset.attrs.get("quota", "{}"))
     quota: dict[str, Any] = {key: tuple(item) if isinstance(item, list) else item for key, item in stored_quota.items()}
@@ -75,10 +88,11 @@ def from_dataset(dataset: xr.Dataset) -> Epochs:
         times=dataset["times"].values,
         sfreq=float(dataset.attrs["sfreq"]) if "sfreq" in dataset.attrs else None,
         channels=replace(channels, bads=bads),
-        trials=pd.DataFrame({"event": dataset["labels"].values} | numbers),
+        trials=_trials(dataset),
         metadata=_table(dataset, "metadata"),
         subject=dataset.attrs["subject"],
         quota=Quota(**quota) if quota else None,
         mne_info=partial(bytes.decode, dataset["mne_info"].values.tobytes()) if "mne_info" in dataset else None,
         markers=None if markers is None else markers.assign(event=markers["event"].fillna("").astype(str)),
+        account=Account.from_json(dataset.attrs.get("account", "{}")).mark_told(),
     )
