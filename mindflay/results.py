@@ -57,7 +57,7 @@ def _storing(result: xr.Dataset, account: Account) -> xr.Dataset:
 
 
 def with_account(result: xr.Dataset, account: Account | None = None) -> xr.Dataset:
-    """Store an account, by default the open one, together with the result's own notes, and tell the user what is new."""
+    """Store an account, by default the open one, with the result's own notes, and tell the user what is new."""
     account = account or open_account() or Account()
     account.add(account_of(result))
     account.tell()
@@ -95,7 +95,7 @@ def stamp(
     inputs: Sequence[str],
     history: Sequence[str],
 ) -> xr.Dataset:
-    """Record the format version, packages, options, history and the open account on a finished result, and log its notes.
+    """Record the format version, packages, options, history and open account on a result, and log its notes.
 
     ``main_variable`` is what summaries, tables and the next command use unless told otherwise.
     """
