@@ -13,15 +13,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
 
 PLAN = "plan"
 """A result's coordinate along ``subject``: JSON of whatever moves a score, such as ``{"trials per class": 40}``."""
+
+_ROUNDING = 1e-5
+_TOO_MANY_BELOW_CHANCE = 12
+"""So many values of a score, all below chance, have had something subtracted."""
 
 
 def plan_coordinate(items: Mapping[str, float | str]) -> dict[str, Any]:
     """One subject's ``plan``, for ``assign_coords``. Item names are shown to users, so they are plain words."""
     return {PLAN: ((), np.array(json.dumps(items), dtype=object))}
+
+
+def value_range(values: ArrayLike) -> NDArray[np.float64]:
+    """The least and the greatest value that is not NaN."""
+    flat = np.ravel(np.asarray(values, dtype=float))
+    return np.array([np.fmin.reduce(flat, initial=np.inf), np.fmax.reduce(flat, initial=-np.inf)])
 
 
 def testable(
@@ -37,8 +48,8 @@ def testable(
 ) -> dict[str, Any]:
     """The attributes of a variable that may be tested against ``chance``."""
     attrs: dict[str, Any] = {"chance": float(chance)}
-    if chance:
-        attrs["actual_range"] = np.array([np.nanmin(values), np.nanmax(values)], dtype=float)
+    if chance or tail:
+        attrs["actual_range"] = value_range(values)
     optional = {
         "tail": tail,
         PLAN: ", ".join(plan),
@@ -48,3 +59,33 @@ def testable(
         "contrast_variable": contrast_variable,
     }
     return attrs | {name: value for name, value in optional.items() if value}
+
+
+def is_score(attrs: Mapping[Any, Any]) -> bool:
+    """Whether these attributes describe a measure of success, and not a signed quantity such as an amplitude."""
+    return bool(attrs.get("chance") or attrs.get("tail"))
+
+
+def chance_of(variable: xr.DataArray) -> float | None:
+    """The variable's chance level, or None if it states none or its values were changed since.
+
+    xarray keeps attributes through arithmetic, and drops only those on which two operands disagree. So a score is
+    trusted only within its ``actual_range``, which subsets and means never leave. Zero survives any rescaling.
+    """
+    attrs = variable.attrs
+    if "chance" not in attrs:
+        return None
+    chance = float(attrs["chance"])
+    if not is_score(attrs):
+        return chance
+    if "actual_range" not in attrs:
+        return None
+    stated_low, stated_high = np.asarray(attrs["actual_range"], dtype=float)
+    low, high = value_range(variable.values)
+    margin = _ROUNDING * max(abs(stated_low), abs(stated_high))
+    if low < stated_low - margin or high > stated_high + margin:
+        return None
+    # High scores less their chance level can still fall within the range.
+    is_group = variable.sizes.get("subject", 1) > 2 and variable.size >= _TOO_MANY_BELOW_CHANCE
+    is_shifted = is_group and 0 < high < chance and high + chance <= stated_high + margin
+    return None if is_shifted else chance
