@@ -12,10 +12,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from mindflay.limits import core_limit
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -33,7 +36,7 @@ def jobs_by_default(jobs: int) -> None:
 def job_count(jobs: int | None) -> int:
     """``jobs``, or the number of cores that this process may use."""
     jobs = jobs or getattr(_thread, "jobs", None)
-    return jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    return jobs or core_limit()
 
 
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
@@ -67,7 +70,7 @@ def _in_order(
     pending: deque[Future[Outcome]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(copy_context().run, function, item))
             del item
             if len(pending) >= in_flight:
                 yield pending.popleft().result()

@@ -1,12 +1,15 @@
 """Turn ``--backend``, ``--device`` and ``--model`` into the objects that analyses are handed."""
 
 import re
+from functools import partial
 
 import numpy as np
 
 from mindflay.arrays import ArrayBackend
+from mindflay.decoding.models import PluginModel
 from mindflay.errors import PluginError, UsageError, listing, unknown
 from mindflay.options import Computing
+from mindflay.options.base import EstimatorInMemory
 from mindflay.plugins import Backend, Model
 from mindflay.plugins.loader import BUILT_IN, registry, why_unavailable
 
@@ -58,3 +61,18 @@ def find_model(task: str, name: str, computing: Computing, solvers: tuple[str, .
     elsewhere += [other.name for other in registry().all(Backend) if other.arrays and name in solvers]
     hint = f" For '{name}', use --backend {' or '.join(elsewhere)}." if elsewhere else ""
     raise UsageError(unknown(f"{backend.name} model", name, [*(solvers if backend.arrays else ()), *here]) + hint)
+
+
+def find_decoder(name: str, computing: Computing, solvers: tuple[str, ...]) -> tuple[Model | None, PluginModel | None]:
+    """The record and the fitting function of a decoding model. One of the ``solvers`` has neither."""
+    if isinstance(name, EstimatorInMemory):
+        if computing not in (Computing(), Computing(backend="sklearn")):
+            raise UsageError("An estimator object is fitted by scikit-learn itself. Leave out backend and device.")
+        from mindflay.plugins.builtin.sklearn_models import given
+
+        return None, PluginModel(partial(given, name.estimator), BUILT_IN)
+    by_path = computing.backend == "sklearn" and "." in name
+    model = find_model("decode", "MODULE.CLASS" if by_path else name, computing, solvers)
+    if model is None:
+        return None, None
+    return model, PluginModel(registry().resolve(model, model.target), registry().owners[model])

@@ -13,9 +13,11 @@ import xarray as xr
 
 from mindflay import __version__
 from mindflay.epochs import Epochs
+from mindflay.errors import UsageError
 from mindflay.io import netcdf
 from mindflay.io.safety import writing_file
 from mindflay.options import Options
+from mindflay.options.base import EstimatorInMemory
 
 REUSED = "reused_from_cache"
 """Attribute of a subject's result that was not computed."""
@@ -26,6 +28,11 @@ Companions = Callable[[Epochs], Iterable[Epochs | Path]]
 
 def describe_run(name: str, groups: Sequence[Options]) -> str:
     """All that a result depends on beside its inputs: the analysis, its options, and the versions of the code."""
+    for value in (value for group in groups for value in group.settings().values()):
+        if isinstance(value, EstimatorInMemory) and not value.is_complete:
+            raise UsageError(
+                f"The cache knows a model by its text, and {value} does not show all of this one. Leave out cache."
+            )
     plugins = sorted(f"{entry.name} {entry.dist and entry.dist.version}" for entry in entry_points(group="mindflay"))
     return json.dumps([name, __version__, plugins, [group.settings() for group in groups]], default=str)
 

@@ -7,6 +7,7 @@ from typing import IO
 
 import xarray as xr
 
+from mindflay.accounts import accounted
 from mindflay.decoding.flooring import draw_quota
 from mindflay.epochs import Epochs
 from mindflay.errors import UsageError, about
@@ -49,6 +50,7 @@ def _loaded(study: Study) -> Iterator[Epochs]:
     return track(each_in_thread(Subject.load, study.subjects(), 2), "Writing", len(study))
 
 
+@accounted
 def write_stream(content: Study | xr.Dataset, sink: IO[bytes]) -> None:
     if isinstance(content, Study):
         stream.write_epochs(sink, content.names, content.history, _loaded(content))
@@ -80,6 +82,7 @@ def _write_subjects(study: Study, path: Path) -> list[Path]:
     return paths
 
 
+@accounted
 def write(content: Source, path: str | os.PathLike[str]) -> list[Path]:
     """Write epochs or a result in the format that the suffix names, all or nothing, and return the files.
 

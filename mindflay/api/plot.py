@@ -8,7 +8,6 @@ from pathlib import Path
 import xarray as xr
 from matplotlib.figure import Figure
 
-from mindflay.accounts import announce
 from mindflay.api.averages import checked_selection, condition_means, conditions
 from mindflay.api.cluster_results import picked_place, select_from_result, source_of
 from mindflay.api.files import one_result
@@ -20,7 +19,7 @@ from mindflay.limits import require_memory
 from mindflay.names import STREAM_SUFFIX, first_distinct
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.figures import Content, FigureFile
-from mindflay.results import command_line, lines
+from mindflay.results import command_line, with_account
 from mindflay.study import Study
 from mindflay.viz.figures import main_variable, panels_for
 from mindflay.viz.labels import point_words
@@ -59,7 +58,7 @@ def _describe_study(study: Study, content: Content, selection: Selection, runnin
     if study.summary is not None and wants_counts:
         return study.summary
     result = analyse_subjects(partial(_describe_subject, selection, wants_counts), study, running, "Reading")
-    announce(lines(result, "notes"))
+    result = with_account(result)
     return result.assign_attrs(history="\n".join(study.history), averaged_by=command_line("plot", [], [selection]))
 
 

@@ -1,6 +1,7 @@
 """The ``mindflay`` program: finds subcommands through the plugins, and imports only the one that runs."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -10,10 +11,11 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from mindflay import __version__
+from mindflay.io.safety import discard_unfinished
 from mindflay.plugins import Command
 from mindflay.plugins.loader import registry
 
-_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGXCPU") if hasattr(signal, name)]
 
 
 class PluginCommands(TyperGroup):
@@ -64,6 +66,28 @@ def _stop(signal_number: int, frame: object) -> NoReturn:
     raise KeyboardInterrupt(signal_number)
 
 
+class _MessageSink(io.FileIO):
+    """Standard error. Messages that nobody can read any more must not cost the result."""
+
+    def write(self, content: Any, /) -> int:
+        try:
+            return super().write(content) or len(content)
+        except OSError:
+            return len(content)
+
+
+def _secure_standard_streams() -> None:
+    # The null device takes the place of any that was closed, as with 2>&-, so that no data file gets its descriptor.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+    if sys.stdout is None:
+        sys.stdout = open(1, "w")  # noqa: SIM115
+    encoding = sys.stderr.encoding if sys.stderr else "utf-8"
+    sink = io.BufferedWriter(_MessageSink(2, "w", closefd=False))
+    sys.stderr = io.TextIOWrapper(sink, encoding, "backslashreplace", line_buffering=True)
+
+
 def main() -> NoReturn:
     # Analyses run their own threads; starting BLAS's idle ones costs time, and more so with many cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -71,15 +95,17 @@ def main() -> NoReturn:
     gc.set_threshold(2_000_000)
     # Unwinding removes temporary files, which the default handler would leave behind.
     for each in _STOP_SIGNALS:
-        signal.signal(each, _stop)
-    if sys.stdout is None:  # Closed with >&-. The null device takes its descriptor, which no data file must get.
-        sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115
+        under_nohup = each.name == "SIGHUP" and signal.getsignal(each) == signal.SIG_IGN
+        if not under_nohup:
+            signal.signal(each, _stop)
+    _secure_standard_streams()
     status = 0
     try:
         app(prog_name="mindflay")
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     try:
+        discard_unfinished()
         sys.stderr.flush()
         sys.stdout.flush()
     finally:

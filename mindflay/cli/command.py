@@ -5,6 +5,7 @@ import inspect
 import logging
 import signal
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field, fields
@@ -13,8 +14,9 @@ from typing import Annotated, Any, get_args
 import typer
 from typer.core import TyperCommand
 
+from mindflay.accounts import accounted
 from mindflay.cli import terminal
-from mindflay.errors import MindflayError
+from mindflay.errors import MindflayError, UsageError
 from mindflay.io.safety import protecting_inputs
 from mindflay.options.base import Names, OptionInfo, Options, Pairs, flag_of, option_groups, split_names
 from mindflay.plugins import Command
@@ -113,6 +115,23 @@ def _reuse_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 2**28)
 
 
+def _refuse_repeats(given: list[Any], typed: list[str]) -> None:
+    """The parser would keep the last of several values without a word.
+
+    Only the words that were ``typed`` count, since they may override those that ``respell`` reads from a file.
+    """
+    flags = [word.partition("=")[0] for word in typed]
+    for parameter, count in Counter(given).items():
+        if count == 1 or parameter.multiple:
+            continue
+        own = [flag for flag in flags if flag in parameter.opts]
+        opposites = [flag for flag in flags if flag in parameter.secondary_opts]
+        if len(own) > 1 and not parameter.is_flag:
+            raise UsageError(f"{own[0]} is given {len(own)} times, but takes one value. Run the command once for each.")
+        if own and opposites:
+            raise UsageError(f"{own[0]} and {opposites[0]} contradict each other. Give one.")
+
+
 def build_command(record: Command) -> Any:
     """Import a command's function, and spread its option groups into Typer options.
 
@@ -133,12 +152,16 @@ def build_command(record: Command) -> Any:
             if "inputs" in values:
                 values["inputs"] = values["inputs"] or ["-"]
             built = {name: _build_group(group, values) for name, group in groups.items()}
-            function(**values, **built)
+            accounted(function)(**values, **built)
 
     class Respelling(TyperCommand):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
             with _errors_reported(record.name, debug=False):
                 words = getattr(inspect.getmodule(function), "respell", list)(args)
+            given = self.make_parser(ctx).parse_args(list(words))[2]
+            if not ctx.resilient_parsing:
+                with _errors_reported(record.name, debug=False):
+                    _refuse_repeats(given, args)
             return super().parse_args(ctx, words)
 
     parameters = [

@@ -28,9 +28,13 @@ _session = _Session()
 def _console(stderr: bool = True) -> "Console":
     from rich.console import Console
 
+    class PipeConsole(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # Rich itself would exit as if the command had failed.
+
     file = sys.stderr if stderr else open(data_output().fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     # Users' text is never markup, and a log file gets whole lines.
-    return Console(file=file, markup=False, highlight=False, emoji=False, width=None if file.isatty() else 200)
+    return PipeConsole(file=file, markup=False, highlight=False, emoji=False, width=None if file.isatty() else 200)
 
 
 def data_output() -> IO[bytes]:
@@ -131,6 +135,7 @@ def _reserve_standard_output() -> IO[bytes]:
     sys.stdout.flush()
     data = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    sys.stdout = sys.stderr
     if sys.platform == "linux":
         import fcntl
 

@@ -1,31 +1,38 @@
 """Read and write files so that failures are named and nothing is lost or half-written."""
 
+import hashlib
 import os
+import shutil
+import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mindflay.errors import DataError, MindflayError, UsageError, about
 
-Identity = tuple[int, int]
-
 
 @dataclass
 class _Ledger:
-    inputs: dict[Identity, str] = field(default_factory=dict)
-    outputs: set[Identity] = field(default_factory=set)
+    """Files by their `_fingerprint`."""
+
+    inputs: set[str] = field(default_factory=set)
+    outputs: dict[str, Path] = field(default_factory=dict)
 
 
 # Set while a command runs. A Python program may read a file and save it again.
 _ledgers: list[_Ledger] = []
+_unfinished: "set[Staging]" = set()
 
 
-def _identity(file: Path | str | int) -> Identity | None:
+def _fingerprint(file: Path | str | int) -> str | None:
+    """Tells a regular file under any of its names, and on any machine that mounts it, without revealing its path."""
     with suppress(OSError, ValueError):
         status = os.stat(file)  # noqa: PTH116 - also takes a descriptor
-        return status.st_dev, status.st_ino
+        if stat.S_ISREG(status.st_mode):
+            facts = f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+            return hashlib.sha256(facts.encode()).hexdigest()[:20]
     return None
 
 
@@ -45,28 +52,37 @@ def protecting_inputs() -> Iterator[None]:
 
 def note_input(file: Path | str | int) -> None:
     """Record a file, or a descriptor, as an input of the running command."""
-    if _ledgers and (identity := _identity(file)):
-        if identity in _ledgers[-1].outputs:
-            raise _replaces_input("The file on standard input" if isinstance(file, int) else file)
-        _ledgers[-1].inputs[identity] = "" if isinstance(file, int) else str(Path(file).absolute())
+    if _ledgers and (fingerprint := _fingerprint(file)):
+        note_fingerprints([fingerprint])
+
+
+def note_fingerprints(fingerprints: Iterable[str]) -> None:
+    """Record the `noted_inputs` of an earlier command."""
+    for fingerprint in fingerprints if _ledgers else ():
+        if output := _ledgers[-1].outputs.get(fingerprint):
+            raise _replaces_input(output)
+        _ledgers[-1].inputs.add(fingerprint)
 
 
 def noted_inputs() -> list[str]:
-    """The running command's input files, which the stream passes on so that later commands spare them too."""
-    return [path for ledger in _ledgers for path in ledger.inputs.values() if path]
+    """Fingerprints of the running command's inputs, which the stream passes on so that later commands spare them."""
+    return sorted(fingerprint for ledger in _ledgers for fingerprint in ledger.inputs)
 
 
 def check_output(path: Path) -> None:
     """Refuse an output that cannot be written or would replace an input. Call it before the work starts."""
     if path.is_dir() or (path.exists() and not path.is_file()):
         raise UsageError(f"{path} is a folder or a device. Name a file to write.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise DataError(f"{path}: {folder} is not a folder that you can write to. Choose another place.")
-    if _ledgers and (identity := _identity(path)):
-        if identity in _ledgers[-1].inputs:
+    if _ledgers and (fingerprint := _fingerprint(path)):
+        if fingerprint in _ledgers[-1].inputs:
             raise _replaces_input(path)
-        _ledgers[-1].outputs.add(identity)
+        _ledgers[-1].outputs[fingerprint] = path
+    # Renaming would replace it whatever its mode, and root has access to everything.
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise DataError(f"{path} is write-protected. Choose another name, or allow writing with chmod u+w.")
 
 
 @contextmanager
@@ -89,6 +105,18 @@ def reading_file(path: Path, what: str) -> Iterator[None]:
             ) from error
 
 
+def _inherit_access(new: Path, old: Path) -> None:
+    """Give a file the owner, group, mode and access lists of the one that it replaces."""
+    status = old.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # Only a member may set the group, and only root the owner.
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
+    with suppress(OSError):  # Some file systems have no modes.
+        shutil.copystat(old, new)
+    new.touch()
+
+
 class Staging:
     """Output files that wait in temporary folders beside their destinations."""
 
@@ -101,7 +129,9 @@ class Staging:
         final = destination.resolve()
         if final.parent not in self.folders:
             existing = next(parent for parent in final.parents if parent.exists())
-            self.folders[final.parent] = tempfile.TemporaryDirectory(prefix=".mindflay-", dir=existing)
+            self.folders[final.parent] = tempfile.TemporaryDirectory(
+                prefix=".mindflay-", dir=existing, ignore_cleanup_errors=True
+            )
         return Path(self.folders[final.parent].name) / final.name
 
     def commit(self) -> None:
@@ -110,17 +140,39 @@ class Staging:
             for parent, folder in self.folders.items()
             for file in Path(folder.name).iterdir()
         ]
-        for _, final in moves:
-            check_output(final)
         for file, final in moves:
+            check_output(final)
+            if final.exists():
+                _inherit_access(file, final)
+        try:
+            _move(moves)
+        except KeyboardInterrupt:
+            _move(moves)  # Otherwise old and new files would be left mixed.
+            raise
+
+    def discard(self) -> None:
+        for folder in list(self.folders.values()):
+            folder.cleanup()
+
+
+def _move(moves: list[tuple[Path, Path]]) -> None:
+    for file, final in moves:
+        if file.exists():
             final.parent.mkdir(parents=True, exist_ok=True)
             file.replace(final)
+
+
+def discard_unfinished() -> None:
+    """Remove what other threads are still writing, before the process ends without waiting for them."""
+    for stage in list(_unfinished):
+        stage.discard()
 
 
 @contextmanager
 def staging(name: object) -> Iterator[Staging]:
     """Write several files, all or none. ``name`` stands for them in messages."""
     stage = Staging()
+    _unfinished.add(stage)
     try:
         yield stage
         stage.commit()
@@ -128,8 +180,8 @@ def staging(name: object) -> Iterator[Staging]:
         cause = os.strerror(error.errno) if error.errno else error
         raise DataError(f"{name} cannot be written ({cause}). Free some space or choose another place.") from error
     finally:
-        for folder in stage.folders.values():
-            folder.cleanup()
+        stage.discard()
+        _unfinished.discard(stage)
 
 
 @contextmanager

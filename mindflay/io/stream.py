@@ -18,7 +18,7 @@ from mindflay.epochs import Epochs
 from mindflay.errors import DataError, MindflayError, about
 from mindflay.io import netcdf
 from mindflay.io.epochs_dataset import from_dataset, to_dataset
-from mindflay.io.safety import note_input, noted_inputs
+from mindflay.io.safety import note_fingerprints, note_input, noted_inputs
 from mindflay.limits import require_memory
 from mindflay.results import FORMAT_VERSION, require_known_version
 from mindflay.study import Subject
@@ -37,7 +37,7 @@ def _write_frame(sink: IO[bytes], tag: bytes, payload: bytes | memoryview) -> No
 
 def _write(sink: IO[bytes], header: dict[str, Any], tag: bytes, datasets: Iterable[xr.Dataset]) -> None:
     sink.write(MAGIC)
-    header |= {"format_version": FORMAT_VERSION, "files": noted_inputs()}
+    header |= {"format_version": FORMAT_VERSION, "inputs": noted_inputs()}
     _write_frame(sink, b"HEAD", json.dumps(header).encode())
     for payload in map(netcdf.to_bytes, datasets):
         _write_frame(sink, tag, payload)
@@ -89,9 +89,13 @@ class StreamReader:
             header = json.loads(payload)
             require_known_version(header["format_version"])
             self.holds_epochs = header["kind"] == "epochs"
-            self.names, self.history, files = (tuple(map(str, header[key])) for key in ("subjects", "history", "files"))
-        for file in files:
-            note_input(file)
+            self.names = tuple(map(str, header["subjects"]))
+            self.history = tuple(map(str, header["history"]))
+            fingerprints = list(map(str, header.get("inputs", ())))
+            paths = list(map(str, header.get("files", ())))  # Format 1 named its inputs.
+        note_fingerprints(fingerprints)
+        for path in paths:
+            note_input(path)
 
     def _exactly(self, n_bytes: int) -> bytes:
         content = self._source.read(n_bytes)

@@ -8,10 +8,12 @@ import io
 import math
 import numbers
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar, TypeVar, get_args
 
+from mindflay.accounts import accounted
 from mindflay.errors import UsageError, unknown
 
 Returned = TypeVar("Returned")
@@ -40,6 +42,28 @@ class TableInMemory:
 
 Table = str | os.PathLike[str] | TableInMemory
 """A path in a shell; a path or a DataFrame in Python. Give it to `read_table` as it is."""
+
+
+class EstimatorInMemory(str):
+    """What a scikit-learn estimator becomes as an option: its ``repr`` on one line, which holds on to the object."""
+
+    estimator: Any
+
+    @classmethod
+    def of(cls, estimator: Any) -> "EstimatorInMemory":
+        from sklearn.base import BaseEstimator, clone
+
+        if not isinstance(estimator, BaseEstimator):
+            raise UsageError(f"The model {estimator!r} is not a scikit-learn estimator. Give an instance of one.")
+        whole = BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6)
+        described = cls(re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(whole.split())))
+        described.estimator = clone(estimator)
+        return described
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the text tells this estimator from others, which it cannot for a lambda or a shortened array."""
+        return not re.search(r"<lambda>|<locals>| object>|\.\.\.", self)
 
 
 @dataclass(frozen=True)
@@ -85,6 +109,9 @@ def _as_pairs(flag: str, value: str | Sequence[str] | Mapping[str, Any]) -> dict
     for key, equals, _ in pairs:
         if not equals:
             raise UsageError(f"{flag} takes KEY=VALUE, and got '{key}'.")
+    keys = [key.strip() for key, _, _ in pairs]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise UsageError(f"{flag} gives '{repeated[0]}' more than once, and only one value can act. Give it once.")
     return {key.strip(): text.strip() for key, _, text in pairs}
 
 
@@ -101,6 +128,10 @@ def _checked(spec: Field[Any], value: Any) -> Any:
         if TableInMemory not in get_args(spec.type):
             raise UsageError(f"{flag} does not take a {type(value).__name__}. {info.help}")
         return TableInMemory(value.to_frame() if value.ndim == 1 else value.copy())
+    if hasattr(value, "fit"):
+        if EstimatorInMemory not in get_args(spec.type):
+            raise UsageError(f"{flag} does not take a {type(value).__name__}. {info.help}")
+        return EstimatorInMemory.of(value)
     if spec.type == Pairs:
         return _as_pairs(flag, value) or None
     if info.choices and value not in info.choices:
@@ -188,4 +219,4 @@ def takes_options(function: Callable[..., Returned]) -> Callable[..., Returned]:
     described = "".join(f"\n{spec.name}: {spec.metadata['info'].help}" for spec in specs)
     call.__doc__ = f"{inspect.getdoc(function)}\n\nOptions\n-------{described}"
     call.__signature__ = flat_signature  # type: ignore[attr-defined]
-    return call
+    return accounted(call)

@@ -60,15 +60,29 @@ def _imported(task: Task) -> Any:
         estimator = kind(**task.parameters)
     except TypeError as error:
         raise UsageError(f"--param does not suit {task.model} ({error}). Check its documentation.") from error
+    return _suited(estimator, task)
+
+
+def _suited(estimator: Any, task: Task) -> Any:
+    """Check an estimator against the task, and seed each of its steps that has no seed."""
     if not (is_regressor if task.n_classes == 1 else is_classifier)(estimator):
         raise UsageError(f"{task.model} does not suit this task: use a regressor with --target, else a classifier.")
-    if getattr(estimator, "decision_function_shape", "") == "ovo":
+    parameters = estimator.get_params()
+    if any(name.endswith("decision_function_shape") and value == "ovo" for name, value in parameters.items()):
         raise UsageError(
             f"{task.model} must give one decision for each class. For pairs, use --model svm --coding ovo."
         )
-    if "random_state" in estimator.get_params() and "random_state" not in task.parameters:
-        estimator.set_params(random_state=task.seed)
-    return estimator
+    unseeded = [name for name, value in parameters.items() if name.endswith("random_state") and value is None]
+    return estimator.set_params(**dict.fromkeys(unseeded, task.seed))
+
+
+def given(estimator: Any, x: NDArray[Any], y: NDArray[Any], task: Task) -> Decide:
+    """Fit an estimator that came as an object."""
+    try:
+        configured = clone(estimator).set_params(**task.parameters)
+    except ValueError as error:
+        raise UsageError(f"--param does not suit {task.model} ({error}). Check its documentation.") from error
+    return fit_each(_suited(configured, task), x, y, task)
 
 
 lda = partial(_model, lambda task: LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"))
