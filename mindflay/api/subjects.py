@@ -89,11 +89,13 @@ def analyse_subjects(
     description: str,
     groups: Sequence[Options] = (),
     companions: Companions | None = None,
+    settle: Callable[[list[xr.Dataset]], list[xr.Dataset]] | None = None,
 ) -> xr.Dataset:
     """`map_subjects`, with the results joined along a new ``subject`` dimension.
 
     Several analyses are batches of one subject's permutations. ``--cache`` tells results apart by
-    ``description``, the option ``groups``, and the subject's data and ``companions``.
+    ``description``, the option ``groups``, and the subject's data and ``companions``. ``settle`` revises the
+    subjects' results together, after the cache and before they are joined.
     """
     analyses = [analyse] if callable(analyse) else analyse
     parts: list[Analysis] = [partial(_keeping_account, each) for each in analyses]
@@ -108,7 +110,8 @@ def analyse_subjects(
     if reused := sum(outcome.attrs.pop(REUSED, 0) for outcome in outcomes):
         log.info("Reused %d of %d results from the cache.", reused, len(outcomes))
     in_order = iter(outcomes)
-    joined = join_named([_join_permutations(list(islice(in_order, len(parts)))) for _ in study.names], study.names)
+    results = [_join_permutations(list(islice(in_order, len(parts)))) for _ in study.names]
+    joined = join_named(settle(results) if settle else results, study.names)
     if (outer := open_account()) is None:
         return with_account(joined, account)
     outer.add(account)
