@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from mindflay.errors import DataError, listing
 
-BRAIN_TYPES = frozenset({"eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd", "hbo", "hbr"})
+OPTICAL_TYPES = frozenset({"hbo", "hbr", "fnirs_cw_amplitude", "fnirs_od"})
+BRAIN_TYPES = frozenset({"eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd", *OPTICAL_TYPES})
 ELECTRODE_TYPES = frozenset({"eeg", "ecog", "seeg", "dbs", "csd"})
 INTRACRANIAL_TYPES = frozenset({"ecog", "seeg", "dbs"})
 
@@ -36,10 +37,12 @@ _TYPE_BY_NAME = {
     "eog": r".*eog.*",
     "ecg": r"e[ck]g.*",
     "emg": r"emg.*",
-    # BioSemi's extra inputs, CTF's auxiliary channels, and the motion sensors of mobile amplifiers.
+    # The auxiliary inputs of BioSemi, CTF and Nihon Kohden, EDF's other signal types, and motion sensors.
     "misc": (
         r"exg ?\d+|(gsr|erg)\d|resp|plet|temp"
         r"|(hlc|uadc|udac|sclk|hadc|hdac)\d+(-\d+)?"
+        r"|pol dc\d\d|(pol )?\$a\d"
+        r"|(erg|mcg|light|sound|resp|temp|sao2) .*"
         r"|(acc|accel|accelerometer|gyro|gyroscope)[ _-]?[xyz]|[xyz]_dir"
     ),
 }
@@ -63,7 +66,6 @@ _TYPE_SPELLINGS = {
     "nirscwopticaldensity": "fnirs_od",
     "nirscwhbo": "hbo",
     "nirscwhbr": "hbr",
-    **{kind: kind for kind in ("fnirs_cw_amplitude", "fnirs_od")},
 }
 _NO_TYPE = re.compile(r"unknown|n/a|none|\[\]|[\d.]*")
 

@@ -1,73 +1,91 @@
-"""Continuous recordings in EDF, BDF and BrainVision files, through MNE."""
+"""Continuous recordings in the formats that ``mne.io.read_raw`` reads."""
 
+import re
+import warnings
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import mne
+import pandas as pd
 
-from mindflay.channels import to_si, type_from_name
+from mindflay.channels import type_from_name
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
-from mindflay.io.mne_objects import from_mne_file, reading_with_mne
+from mindflay.io import edf
+from mindflay.io.mne_objects import from_mne_file, reading_with_mne, unescaped
 from mindflay.limits import require_memory
 from mindflay.options import Reading
 
-_BIOSEMI_EXTRAS = ("EXG", "GSR", "Erg", "Resp", "Plet", "Temp")
+# Where two formats share a suffix, MNE does not say that one of its readers lacked a package.
+_HIDDEN_NEEDS = {".cnt": ("ANT Neuro", "antio"), ".dat": ("Curry", "curryreader")}
+_HEADERS_OF_SAMPLES = (".vhdr", ".ahdr", ".lay", ".set")
+_ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
-def _typed_by_name(epochs: Epochs, extras: tuple[str, ...] = ()) -> Epochs:
-    """These formats store no channel types, so MNE calls nearly every channel EEG."""
-    channels = epochs.channels
-    types = tuple(
-        type_from_name(name) or ("misc" if name.rstrip("0123456789") in extras else kind) if kind == "eeg" else kind
-        for name, kind in zip(channels.names, channels.types, strict=True)
-    )
-    return replace(epochs, channels=replace(channels, types=types))
+def _install_line(package: str) -> str:
+    return f"needs the package {package}. Install it with: pip install --upgrade {package}"
 
 
-def _in_stated_units(epochs: Epochs, raw: Any) -> Epochs:
-    """MNE scales only ``uV`` and ``mV``, and takes all else for EEG in volts, a temperature too."""
-    channels = epochs.channels
-    named = zip(raw.ch_names, channels.types, strict=True)
-    units, factors = to_si(["" if kind == "stim" else raw._orig_units[name] for name, kind in named], len(channels))
-    for index, factor in enumerate(factors / raw._raw_extras[0]["units"]):
-        if factor != 1 and channels.types[index] != "stim":
-            epochs.data[:, index] *= factor
-    described = zip(channels.types, units, strict=True)
-    types = tuple("misc" if kind == "eeg" and unit != "V" and "V" in units else kind for kind, unit in described)
-    return replace(epochs, channels=replace(channels, types=types, units=units))
+def _read_raw(path: Path, **settings: Any) -> Any:
+    """``mne.io.read_raw``, with the remedy for an optional reader that is missing."""
+    try:
+        return mne.io.read_raw(path, **settings)
+    except RuntimeError as error:
+        if missing := re.search(r"pip install (\S+)", str(error)):
+            raise DataError(f"This format {_install_line(missing[1])}") from error
+        maker, package = _HIDDEN_NEEDS.get(path.suffix.lower(), ("", ""))
+        if package and not find_spec(package):
+            raise DataError(f"It is damaged or, if it is from {maker}, {_install_line(package)}") from error
+        raise
 
 
-def _require_no_gap(file: IO[bytes], layout: dict[str, Any]) -> None:
-    """MNE joins records end to end, but leaves events at their clock times. A record's text starts with its time."""
-    sizes, starts = layout["n_samps"] * layout["dtype_byte"], []
-    for record in (0, layout["n_records"] - 1):
-        file.seek(layout["data_offset"] + record * int(sizes.sum()) + int(sizes[: layout["tal_idx"][0]].sum()))
-        starts.append(float(file.read(32).partition(b"\x14")[0]))
-    if (gaps := starts[1] - starts[0] - (layout["n_records"] - 1) * layout["record_length"][0]) > 1e-3:
-        raise DataError(
-            f"It is discontinuous, with {gaps:g} s of gaps that would misplace its events. "
-            "Export each continuous part as its own file."
-        )
+def _typed_by_name(recording: Epochs) -> Epochs:
+    """Most of these formats store no channel types, so MNE calls nearly every channel EEG."""
+    channels = recording.channels
+    described = zip(channels.names, channels.types, strict=True)
+    types = tuple((type_from_name(name) or kind) if kind == "eeg" else kind for name, kind in described)
+    return replace(recording, channels=replace(channels, types=types))
+
+
+def read(path: Path, reading: Reading) -> Epochs:
+    """One trial that holds the whole recording, with its annotations as markers."""
+    if path.suffix.lower() in (".eeg", ".dat"):
+        for header in map(path.with_suffix, _HEADERS_OF_SAMPLES):
+            if header.is_file():
+                raise DataError(f"It holds only the samples of {header.name}. Give that file.")
+    with reading_with_mne(path):
+        raw = _read_raw(path)
+    return _typed_by_name(from_mne_file(raw, path))
+
+
+def _with_decoded_events(recording: Epochs) -> Epochs:
+    """Annotations were read byte for byte. EDF+ prescribes UTF-8, and a byte outside it is a Latin-1 letter."""
+    if recording.markers is None:
+        return recording
+    stored = [name.encode("latin-1", "xmlcharrefreplace") for name in recording.markers["event"]]
+    names = [unescaped(name.decode("utf-8", "surrogateescape").translate(_ESCAPED_BYTES)) for name in stored]
+    return replace(recording, markers=recording.markers.assign(event=pd.Series(names, dtype=str)))
 
 
 def read_edf(path: Path, reading: Reading) -> Epochs:
-    """EDF or BDF, by the first byte. MNE gets an open file, since it would judge a path by its suffix."""
-    require_memory(8 * path.stat().st_size, "Its content", "Split it into runs.")
-    with path.open("rb") as file:
-        header = file.read(256)
-        file.seek(0)
-        is_bdf = header.startswith(b"\xff")
-        read: Any = mne.io.read_raw_bdf if is_bdf else mne.io.read_raw_edf
-        with reading_with_mne(path):
-            raw = read(file, preload=True, infer_types=True)
-        if header[195:197] == b"+D":
-            _require_no_gap(file, raw._raw_extras[0])
-    return _in_stated_units(_typed_by_name(from_mne_file(raw, path), _BIOSEMI_EXTRAS if is_bdf else ()), raw)
-
-
-def read_brainvision(path: Path, reading: Reading) -> Epochs:
+    """EDF or BDF, by the first byte."""
+    header = edf.Header.read(path)
+    settings: dict[str, Any] = {"infer_types": True, "encoding": "latin-1"}
     with reading_with_mne(path):
-        raw = mne.io.read_raw_brainvision(path)
-    return _typed_by_name(from_mne_file(raw, path))
+        if header.is_unfinished:
+            # A count of -1 is the format's way of saying that the file's size tells.
+            warnings.filterwarnings("ignore", "Number of records from the header")
+        if path.suffix.lower() == (".bdf" if header.is_bdf else ".edf"):
+            raw = _read_raw(path, **settings)
+        else:
+            # MNE would judge a path by its suffix, and reads an open file only all at once.
+            require_memory(8 * path.stat().st_size, "Its content", "Split it into runs.")
+            read_open: Any = mne.io.read_raw_bdf if header.is_bdf else mne.io.read_raw_edf
+            with path.open("rb") as file:
+                raw = read_open(file, preload=True, **settings)
+    edf.require_no_gap(path, header)
+    unscaled = {name for name in raw.ch_names if name.lower() in ("status", "trigger")}
+    recording = _with_decoded_events(_typed_by_name(from_mne_file(raw, path)))
+    return edf.in_stated_units(recording, header, unscaled)

@@ -13,50 +13,40 @@ import numpy as np
 
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
-from mindflay.io.formats import read_epochs_file, split_suffix
+from mindflay.io.folders import is_recording_folder, search, without_companions
+from mindflay.io.formats import read_epochs_file
 from mindflay.io.safety import note_input
 from mindflay.io.subject_names import bids_entity, group_files, warn_about_runs
-from mindflay.names import STREAM_SUFFIX, natural_key
+from mindflay.names import natural_key
 from mindflay.options import Reading
 from mindflay.study import Subject
 
 _ENTITY_COLUMNS = {"ses": "session", "task": "task", "run": "run"}
-_BIDS_SIDELINES = frozenset({"derivatives", "sourcedata", "code", "stimuli", "sub-emptyroom"})
-_NOT_A_RECORDING = re.compile(
-    r"[-_](trans|cov|ica|fwd|inv|src|eve|annot|proj|bem|sol|head|fiducials|dig)\.fif(\.gz)?$"
-    r"|_acq-crosstalk_|_task-noise_"
-)
 _PART_NUMBER = re.compile(r"-\d+(?=\.fif(\.gz)?$)")
 
 
-def _folder_files(folder: Path) -> list[Path]:
-    """The recordings anywhere below a folder or, if it has none, its saved streams and netCDF results."""
-    files: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _BIDS_SIDELINES]
-        files += [Path(parent, name) for name in names if not (name.startswith(".") or _NOT_A_RECORDING.search(name))]
-    readable = [path for path in files if (format_ := split_suffix(path)[1]) and format_.read]
-    # Beside other recordings, these all-purpose containers hold logs and settings.
-    recordings = [path for path in readable if path.suffix.lower() not in (".mat", ".npz")] or readable
-    found = recordings or [path for path in files if path.suffix.lower() in (".nc", STREAM_SUFFIX)]
-    if not found:
-        raise DataError(f"{folder}: The folder holds no recording or result. `mindflay plugins` lists the formats.")
-    return found
+def _files_named(entry: str | os.PathLike[str]) -> list[Path]:
+    path = Path(entry).expanduser()
+    matches = [path] if path.exists() else [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if not matches:
+        raise DataError(f"{entry}: There is no such file or folder. Check the path.")
+    found = []
+    for match in matches:
+        found += search(match) if match.is_dir() and not is_recording_folder(match) else [match]
+    return sorted(found, key=natural_key)
 
 
 def expand(inputs: Sequence[str | os.PathLike[str]]) -> list[Path]:
-    """The files that the inputs name, each once: inputs in their order, and each one's files in order of name."""
+    """The files that the inputs name, each once: inputs in their order, and each one's files in order of name.
+
+    A recording that is a folder, as CTF's is, counts as a file.
+    """
     files: dict[Path, Path] = {}
     for entry in inputs:
-        path = Path(entry).expanduser()
-        matches = [path] if path.exists() else [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-        if not matches:
-            raise DataError(f"{entry}: There is no such file or folder. Check the path.")
-        found = [file for match in matches for file in (_folder_files(match) if match.is_dir() else [match])]
-        for file in sorted(found, key=natural_key):
+        for file in _files_named(entry):
             note_input(file)
             files.setdefault(file.resolve(), file)
-    return list(files.values())
+    return without_companions(list(files.values()))
 
 
 def _without_later_parts(files: Sequence[Path]) -> list[Path]:

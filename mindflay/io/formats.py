@@ -7,13 +7,16 @@ import xarray as xr
 
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, PluginError, UsageError, about, listing
-from mindflay.io.bids import sidecar, with_channel_table
+from mindflay.io.bids import with_sidecars
 from mindflay.io.corrections import complete
 from mindflay.io.safety import reading_file
 from mindflay.names import STREAM_SUFFIX
 from mindflay.options import Reading
 from mindflay.plugins import Format
 from mindflay.plugins.loader import registry
+
+VAGUE_SUFFIXES = frozenset({".asc", ".bin", ".dat", ".data", ".hdr"})
+"""Some formats of recordings have these, but so does many another file."""
 
 
 def split_suffix(path: Path) -> tuple[str, Format | None]:
@@ -28,10 +31,12 @@ def split_suffix(path: Path) -> tuple[str, Format | None]:
 
 def _suffixes(*abilities: str) -> str:
     able = [f for f in registry().all(Format) if any(getattr(f, ability) for ability in abilities)]
-    return listing((suffix for format_ in able for suffix in format_.suffixes), 40)
+    return listing((suffix for format_ in able for suffix in format_.suffixes), 60)
 
 
 def first_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        return b""
     with reading_file(path, "a file"), path.open("rb") as file:
         return file.read(32)
 
@@ -40,12 +45,15 @@ def input_format(path: Path, reading: Reading) -> Format:
     """The format named by ``--input-format``, else by the suffix, else by the first bytes."""
     if reading.input_format:
         return registry().get(Format, reading.input_format)
-    if format_ := split_suffix(path)[1]:
-        return format_
+    by_suffix = split_suffix(path)[1]
+    if by_suffix and path.suffix.lower() not in VAGUE_SUFFIXES:
+        return by_suffix
     start = first_bytes(path)
     for format_ in registry().all(Format):
         if format_.signature and start.startswith(format_.signature):
             return format_
+    if by_suffix:
+        return by_suffix
     raise DataError(
         f"{path}: Its format is unknown. Give --input-format, or a name that ends in "
         f"{_suffixes('read', 'read_result')}."
@@ -81,9 +89,7 @@ def read_epochs_file(path: Path, reading: Reading) -> Epochs:
     format_ = input_format(path, reading)
     with about(path):
         epochs = _read(path, format_, format_.read, Epochs, reading)
-        if epochs.markers is not None and (table := sidecar(path, "channels")):
-            epochs = with_channel_table(epochs, table)
-        return complete(epochs, reading)
+        return complete(with_sidecars(epochs, path), reading)
 
 
 def read_result_file(path: Path, reading: Reading) -> xr.Dataset:

@@ -2,6 +2,29 @@
 
 from mindflay.plugins import Format, hookimpl
 
+_READ_RAW = "mindflay.io.continuous:read"
+# The rest of what mne.io.read_raw reads. BOXY's suffix belongs to tables, so it needs --input-format.
+_OTHER_CONTINUOUS = {
+    "blackrock": ("Blackrock NSx", (".ns3",)),
+    "boxy": ("ISS Imagent BOXY", ()),
+    "cnt": ("Neuroscan and ANT Neuro", (".cnt",)),
+    "ctf": ("CTF, a folder", (".ds",)),
+    "curry": ("Curry and BCI2000", (".cdt", ".dap", ".dat")),
+    "egi": ("EGI, a folder", (".mff",)),
+    "eximia": ("Nexstim eXimia", (".nxe",)),
+    "eyelink": ("EyeLink", (".asc",)),
+    "fil": ("FIL OPM and Artemis 123", (".bin",)),
+    "gdf": ("GDF", (".gdf",)),
+    "kit": ("KIT, Yokogawa and Ricoh", (".con", ".sqd")),
+    "mef": ("MEF3, a folder", (".mefd",)),
+    "nedf": ("Neuroelectrics", (".nedf",)),
+    "nicolet": ("Nicolet", (".data",)),
+    "nihon": ("Nihon Kohden", (".eeg",)),
+    "nirx": ("NIRx, given by its header file", (".hdr",)),
+    "persyst": ("Persyst, given by its layout file", (".lay",)),
+    "snirf": ("fNIRS in SNIRF", (".snirf",)),
+}
+
 
 @hookimpl
 def mindflay_formats() -> list[Format]:
@@ -67,8 +90,12 @@ def mindflay_formats() -> list[Format]:
         Format(
             name="brainvision",
             summary="Continuous BrainVision, given by its header file",
-            suffixes=(".vhdr",),
-            read="mindflay.io.continuous:read_brainvision",
+            suffixes=(".vhdr", ".ahdr"),
+            read=_READ_RAW,
+        ),
+        *(
+            Format(name=name, summary=f"Continuous {maker}", suffixes=suffixes, read=_READ_RAW)
+            for name, (maker, suffixes) in _OTHER_CONTINUOUS.items()
         ),
         Format(
             name="netcdf",
@@ -87,7 +114,7 @@ def mindflay_formats() -> list[Format]:
         Format(
             name="table",
             summary="Tidy tables of results",
-            suffixes=(".csv", ".tsv", ".txt"),
+            suffixes=(".csv", ".tsv", ".txt", ".xlsx"),
             read_result="mindflay.io.score_tables:read_result",
             write_result="mindflay.io.text:write_table",
         ),
