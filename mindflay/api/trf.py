@@ -12,7 +12,7 @@ from mindflay.api import trf_files, trf_telluride
 from mindflay.api.backends import array_backend, find_backend, find_model
 from mindflay.api.subjects import analyse_subjects
 from mindflay.epochs import Epochs
-from mindflay.errors import UsageError
+from mindflay.errors import UsageError, listing
 from mindflay.io import netcdf
 from mindflay.io.events import bad_samples
 from mindflay.io.inputs import Source, open_study
@@ -25,6 +25,7 @@ from mindflay.plugins.loader import registry, why_unavailable
 from mindflay.regression.analysis import Request, analyse
 from mindflay.regression.applying import apply_model
 from mindflay.regression.pairing import pair_up
+from mindflay.regression.reporting import at_one_penalty
 from mindflay.results import lines, stamp
 
 
@@ -76,12 +77,37 @@ def _solvers(regression: Regression, computing: Computing) -> dict[str, Any]:
     }
 
 
-def _refuse_unused(regression: Regression, validation: Validation, saving: Saving, fields: Fields) -> None:
-    lags = (fields.tmin, fields.tmax, fields.lags) != (None, None, ())
-    if saving.load_model and (regression != Regression() or validation != Validation() or lags or saving.save_model):
-        raise UsageError("--load-model fits nothing, and takes its lags from the file. Leave out the fitting options.")
+def _changed(group: Options, *names: str) -> list[str]:
+    """The flags of a group's options, or of those named, that are not at their defaults."""
+    default = type(group)()
+    changed = [name for name in names or vars(group) if getattr(group, name) != getattr(default, name)]
+    return ["--" + name.replace("_", "-") for name in changed]
+
+
+def _refuse_unused(groups: Sequence[Any], flags: Telluride) -> list[str]:
+    """Refuse options that would not act. Telluride's scripts set every model's flags at once, and get a note."""
+    fields, regression, validation, training, attention, saving = groups[:6]
+    fitting = [*_changed(regression), *_changed(validation), *_changed(training), *_changed(saving, "save_model")]
+    fitting += _changed(fields, "tmin", "tmax", "lags") + _changed(attention, "reducer", "reducer_frames")
+    if saving.load_model and fitting:
+        raise UsageError(f"--load-model fits nothing, and takes its lags from the file. Leave out {listing(fitting)}.")
+    cases = {
+        "--model mlp": _changed(training) if regression.model in LINEAR_MODELS else [],
+        "--model cca": _changed(regression, "components") if regression.model != "cca" else [],
+        "--competing": _changed(attention, "reducer", "reducer_frames") if not attention.competing else [],
+    }
+    notes = [f"Without {needed}, {listing(unused)} can have no effect." for needed, unused in cases.items() if unused]
+    if notes and flags == Telluride():
+        raise UsageError(f"{notes[0]} Add the one, or leave out the other.")
     if saving.save_model and Path(saving.save_model).suffix.lower() != ".nc":
         raise UsageError(f"{saving.save_model}: A model is saved as netCDF. End its name in .nc.")
+    return notes
+
+
+def _refuse_other_design(fields: Fields, models: xr.Dataset) -> None:
+    for name in ("direction", "normalise"):
+        if _changed(fields, name) and getattr(fields, name) != models.attrs[name]:
+            raise UsageError(f"The saved model has --{name} {models.attrs[name]}. Leave that option out.")
 
 
 def _write_beside(result: xr.Dataset, model_path: Path | None, summary_path: Path | None) -> None:
@@ -110,14 +136,13 @@ def trf(
     """Fit forward or backward stimulus-response models to continuous recordings, and score them on held-out data.
 
     The result has ``score(subject, output)``, ``weights(subject, lag, input, output)``, ``penalty`` and, for a
-    backward model, ``pattern``. At a positive lag, the brain follows the stimulus.
+    backward model, ``pattern``. All subjects' weights have one penalty. At a positive lag, the brain follows the
+    stimulus.
     """
     own = [fields, regression, validation, training, attention, saving, reading, computing, running]
     groups, notes = _translated(flags, own)
     fields, regression, validation, training, attention, saving, reading, computing, running = groups
-    _refuse_unused(regression, validation, saving, fields)
-    if regression.model in LINEAR_MODELS and training != Training():
-        notes.append(f"The network options have no effect on {regression.model}. They are for --model mlp.")
+    notes += _refuse_unused(groups, flags)
     if flags.chooses_files:
         files, inputs = trf_telluride.listed_files(source, flags)
         if flags.check_file_pattern:
@@ -141,15 +166,20 @@ def trf(
     work: Callable[[Epochs], xr.Dataset]
     if saving.load_model:
         models = trf_files.read_models(Path(saving.load_model).expanduser())
+        _refuse_other_design(fields, models)
         work = partial(_apply, models, fields, attention, saving, reading)
+        settle = None
     else:
-        keeps = {"keeps_network": bool(saving.save_model), "keeps_predictions": saving.predictions}
+        keeps = {"saves_model": bool(saving.save_model), "keeps_predictions": saving.predictions}
         request = Request(fields, validation, training, attention, running, **_solvers(regression, computing), **keeps)
         work = partial(_fit, request, reading, flags)
+        settle = partial(at_one_penalty, request.regression, request.arrays, running)
     # The description is part of the cache's key, and a network's weights are kept only when they are saved.
     description = "Subjects, to be saved" if saving.save_model else "Subjects"
     companions = partial(_companions, fields, reading, saving)
-    result = analyse_subjects(work, study, running, description, [*groups, validation, flags], companions)
+    result = analyse_subjects(
+        work, study, running, description, [*groups, validation, flags], companions, settle=settle
+    )
     result.attrs["notes"] = "\n".join([*notes, *lines(result, "notes")])
     result.attrs["model"] = models.attrs["model"] if saving.load_model else regression.model
     result = stamp(result, "trf", "score", [*own, flags], inputs=study.inputs, history=study.history)

@@ -56,4 +56,4 @@ def model_for(models: xr.Dataset, subject: str) -> xr.Dataset:
     names = models["subject"].values.tolist()
     if len(names) > 1 and subject not in names:
         raise DataError(f"The saved models are for {listing(names)}, and none is for {subject}. Save one for it.")
-    return models.isel(subject=names.index(subject) if len(names) > 1 else 0, drop=True)
+    return models.isel(subject=names.index(subject) if len(names) > 1 else 0).drop_vars("subject")

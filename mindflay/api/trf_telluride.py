@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from mindflay.accounts import leave_out
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.io.discovery import expand
@@ -32,13 +33,11 @@ def listed_files(source: Source, flags: Telluride) -> tuple[list[Path], list[str
     if bool(inputs) == bool(flags.tfexample_dir):
         raise UsageError("Telluride's file patterns need either --tfexample_dir or input paths. Give one of the two.")
     places = inputs or [str(flags.tfexample_dir)]
-    files = [
-        file
-        for file in expand(places)
-        if getattr(split_suffix(file)[1], "name", "") == "tfrecord"
-        and (flags.tfexample_pattern or "") in file.name
-        and "-bad-" not in file.name
-    ]
+    records = [file for file in expand(places) if getattr(split_suffix(file)[1], "name", "") == "tfrecord"]
+    matches = [file for file in records if (flags.tfexample_pattern or "") in file.name]
+    files = [file for file in matches if "-bad-" not in file.name]
+    leave_out("file", [file for file in records if file not in matches], "not matching --tfexample_pattern")
+    leave_out("file", [file for file in matches if file not in files], "named as bad")
     if not files:
         raise DataError(f"{listing(places)}: There is no TFRecord file to use. Check the path and --tfexample_pattern.")
     return files, inputs
@@ -88,6 +87,7 @@ def study_of(files: Sequence[Path], flags: Telluride, reading: Reading, seed: in
     """The chosen files as one subject, and the validation options that split them as the patterns say."""
     roles = _roles(files, flags, seed)
     used = [file for file in files if any(file in members for members in roles.values())]
+    leave_out("file", [file for file in files if file not in used], "not chosen by a file pattern")
     queries = {"test_where": _TEST_COLUMN} | (
         {"validate_where": _VALIDATION_COLUMN} if roles[_VALIDATION_COLUMN] else {}
     )

@@ -72,7 +72,7 @@ def _show_attention(result: "xr.Dataset") -> None:
         if count
     ]
     columns = [f"Window ({result['window'].attrs['units']})", *result["rule"].values, "d′", "Windows"]
-    terminal.show_table(columns, rows, "Attention, mean over subjects")
+    terminal.show_table(columns, rows, "Attention, mean over subjects (state-space is a hidden Markov filter)")
 
 
 def summarise(result: "xr.Dataset") -> None:
@@ -105,7 +105,8 @@ def run(
 ) -> None:
     """Fit forward and backward stimulus-response models, and decode attention.
 
-    Penalties are tuned by nested cross-validation, and no stimulus is on both sides of a split.
+    Scores come from nested cross-validation, and no stimulus is on both sides of a split. The weights of all subjects
+    have one penalty.
 
     Example: `mindflay trf recordings/ --stimulus envelope --response eeg --direction backward --sfreq 64 --tmax 0.25`
     """

@@ -43,7 +43,9 @@ class Fields(Options):
     )
     channels: Names = option((), "Keep only these channels of the response.")
     where: str | None = option(None, "Keep the trials that match, e.g. 'run != 3'.", metavar="QUERY")
-    decimate: int = option(1, "Keep every Nth sample, without filtering.", minimum=1)
+    decimate: int = option(
+        1, "Divide the rate by N, after a low-pass filter. Impulses move to the nearest frame.", minimum=1
+    )
     direction: str = option(
         "forward", "Forward predicts the response, and backward the stimulus.", choices=("forward", "backward")
     )
@@ -117,6 +119,9 @@ class Validation(Options):
     groups: str | None = option(None, "Metadata column whose trials are held out together.", metavar="COLUMN")
     gap: float = option(
         0.0, "Least gap between time blocks; the span of the lags always is.", metavar="SECONDS", minimum=0
+    )
+    duration: float | None = option(
+        None, "Use this much of each subject's data, so that scores are comparable.", metavar="SECONDS", above=0
     )
     test_where: str | None = option(None, "Test on these trials only, and train on the others.", metavar="QUERY")
     validate_where: str | None = option(None, "With --test-where: tune and stop early on these.", metavar="QUERY")

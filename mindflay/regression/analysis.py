@@ -1,7 +1,7 @@
 """Fit, tune and score one subject's stimulus-response models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
@@ -15,15 +15,17 @@ from mindflay.parallel import spread
 from mindflay.regression import attention, datasets
 from mindflay.regression.datasets import Axes, described
 from mindflay.regression.design import Design, make_contest, make_plan
-from mindflay.regression.lags import Floats, Signals
-from mindflay.regression.linear import LinearLearner, Setup
+from mindflay.regression.duration import shortened
+from mindflay.regression.fitting import Setup
+from mindflay.regression.lags import Floats, Signals, divisor
+from mindflay.regression.linear import LinearLearner
 from mindflay.regression.mlp import MakeNetwork, NetworkLearner
 from mindflay.regression.models import Learner, Model, mean_score, segment_scores
+from mindflay.regression.moments import Covariance
 from mindflay.regression.null import shifted_scores
 from mindflay.regression.pairing import Recording, Side
+from mindflay.regression.reporting import pending_variables
 from mindflay.regression.splits import Plan, without_bad
-
-SCORE_ATTRS = {"metric": "r", "chance": 0.0}
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Request:
     regression: Regression
     arrays: ArrayBackend
     make_network: MakeNetwork | None
-    keeps_network: bool
+    saves_model: bool
     keeps_predictions: bool
 
 
@@ -53,14 +55,11 @@ def _scores(models: Sequence[Model], signals: Signals, plan: Plan, running: Runn
 
 def _tuning_variables(learner: LinearLearner, plan: Plan, inputs: Side, model: str) -> dict[str, xr.Variable]:
     if model == "shrinkage":
-        return {"penalty": described([], learner.shrinkage, "Shrinkage")}
+        return {"penalty": described([], learner.shrinkage(plan.final), "Shrinkage")}
     field = ["field"] * (model == "banded")
     values = learner.candidates if field else learner.candidates[:, 0]
     chosen = [learner.choices(split)[0] for split in plan.splits]
-    variables = {
-        "penalty": described(field, values[learner.choices()[0]], "Penalty"),
-        "fold_penalty": described(["fold", *field], values[chosen], "Penalty chosen without the fold"),
-    }
+    variables = {"fold_penalty": described(["fold", *field], values[chosen], "Penalty chosen without the fold")}
     if field:
         variables["field"] = datasets.texts("field", inputs.field_names)
     if learner.is_tuned:
@@ -106,7 +105,44 @@ def _null(signals: Signals, plan: Plan, setup: Setup, request: Request) -> xr.Va
     return described(["permutation", "output"], values, "Pearson r after a circular shift")
 
 
+def _noise(recording: Recording, design: Design, whole: Covariance) -> xr.Variable:
+    """The response's SD, less what its best predictor among the lagged stimuli explains: a geometric mean."""
+    shared = whole.cross.reshape(len(design.lags), len(whole.input_gain), len(design.output_offsets), -1) ** 2
+    if design.is_backward:
+        explained = shared.max(axis=(0, 2, 3))
+        spreads = 1 / divisor(whole.input_gain)
+    else:
+        explained = shared.max(axis=(0, 1, 2))
+        spreads = 1 / divisor(whole.output_gain[: len(explained)])
+    if design.normalise == "zscore":
+        spreads = np.sqrt(np.mean([trial.var(axis=1, dtype=np.float64) for trial in recording.response.trials], axis=0))
+    left = spreads * np.sqrt(np.maximum(1 - explained, 0))
+    noise = np.exp(np.log(left[left > 0]).mean()) if left.any() else 0.0
+    units = set(recording.response.channels.units)
+    return described([], noise, "Noise", units.pop() if len(units) == 1 else "")
+
+
+def _for_the_study(
+    recording: Recording, request: Request, plan: Plan, setup: Setup, linear: LinearLearner
+) -> dict[str, xr.Variable]:
+    options = request.regression
+    tunes_responses = request.fields.direction == "forward" and options.model in ("ridge", "banded")
+    impulses = np.zeros(len(setup.input_fields), bool)
+    if tunes_responses and not options.penalty:
+        impulses = recording.stimulus.impulses
+    duration = float(linear.whole.counts.sum()) / (recording.epochs.sfreq or 1)
+    items = {"duration": round(duration, 3), "folds": 1 if len(plan.splits) == 1 else request.validation.folds}
+    variables = pending_variables(linear.whole, setup, impulses, items)
+    if request.saves_model:
+        trained = sorted({segment.trial for segment in plan.segments(plan.final)})
+        marks = np.array(" ".join(recording.response.fingerprint(trial) for trial in trained), dtype=object)
+        variables["training_trials"] = described([], marks, "Checksums of the trials that the model learnt from")
+    return variables
+
+
 def analyse(recording: Recording, request: Request) -> xr.Dataset:
+    """One subject's held-out scores. `reporting.at_one_penalty` adds the weights."""
+    recording = shortened(recording, request.validation)
     design, running = Design.of(recording, request.fields, request.regression), request.running
     (inputs, outputs), (signals, *speakers) = design.sides(recording), design.signals(recording)
     plan = without_bad(make_plan(recording, signals, request.validation), recording.bad)
@@ -114,14 +150,11 @@ def analyse(recording: Recording, request: Request) -> xr.Dataset:
         raise UsageError("--reducer second needs two outputs, and this model has one. Use first.")
     setup = Setup(request.regression, inputs.field_numbers, outputs.field_numbers, request.arrays, running)
     linear = LinearLearner(signals, plan, setup)
-    models, final = linear.models(), linear.final()
-    weights = final.layers[0][0]
-    axes = Axes(design, inputs.channels, outputs.channels, recording.epochs.sfreq)
-    axes = axes if final.output_weights is None else replace(axes, components=weights.shape[1])
-    variables = datasets.linear_variables(final, axes) | _tuning_variables(linear, plan, inputs, setup.options.model)
-    if design.is_backward:
-        patterns = axes.by_lag(linear.patterns(weights))
-        variables["pattern"] = described(["lag", "input", "output"], patterns, "Pattern", axes.units(inverse=True))
+    models = linear.models()
+    axes = Axes(design, inputs.channels, outputs.channels, recording.epochs.sfreq, linear.fitter.n_components)
+    variables = _tuning_variables(linear, plan, inputs, setup.options.model)
+    variables["noise"] = _noise(recording, design, linear.fitter.whole)
+    variables |= _for_the_study(recording, request, plan, setup, linear)
 
     learner: Learner = linear
     if request.make_network:
@@ -129,9 +162,8 @@ def analyse(recording: Recording, request: Request) -> xr.Dataset:
         learner = network = NetworkLearner(signals, plan, request.training, request.make_network, running)
         models = network.models()
         variables["steps"] = described(["fold"], network.steps, "Step with the lowest validation loss")
-        if request.keeps_network:
-            final = network.final()
-            variables |= datasets.network_variables(final, axes)
+        if request.saves_model:
+            variables |= datasets.network_variables(network.final(), axes)
     score, fold_scores = _scores(models, signals, plan, running)
     variables = {"score": described(["output"], score, "Pearson r")} | variables
     variables["fold"] = described(["fold"], np.arange(1, len(models) + 1), "Fold")
@@ -140,15 +172,14 @@ def analyse(recording: Recording, request: Request) -> xr.Dataset:
         contest = make_contest(recording, [signals, *speakers], request.attention)
         verdicts, judge = attention.cross_validate(learner, models, signals, plan, contest)
         variables |= datasets.attention_variables(verdicts, contest, axes)
-        if request.keeps_network or not request.make_network:
-            scaling = attention.standardisation(final, signals, plan.segments(plan.final))
-            variables |= datasets.judge_variables(judge, scaling)
+        if request.saves_model or not request.make_network:
+            variables |= datasets.judge_variables(judge)
     if request.validation.permutations:
         variables["null"] = _null(signals, plan, setup, request)
     if request.keeps_predictions:
         tests = [(model, s) for model, split in zip(models, plan.splits, strict=True) for s in plan.folds[split.test]]
         variables |= datasets.prediction_variables(tests, signals)
-    result = axes.dataset().assign(variables)
+    result = datasets.with_described_scores(axes.dataset().assign(variables), recording.trials, datasets.SCORE_PLAN)
     notes = [*recording.notes, *plan.notes, *_tuning_notes(result), *score_notes(result)]
     reducer = {"reducer": request.attention.reducer} if speakers else {}
-    return result.assign_attrs(SCORE_ATTRS | reducer, notes="\n".join(notes))
+    return result.assign_attrs(reducer, notes="\n".join(notes))

@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
 class Judge(NamedTuple):
     """``axis`` (output,) weighs the outputs. ``slopes`` (window,) and ``switch_rate``, for each frame, are the
-    state-space rule's."""
+    hidden Markov filter's."""
 
     axis: Floats
     slopes: Floats

@@ -1,6 +1,6 @@
 """Models and scores as labelled variables, and saved models back from them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from mindflay.channels import Channels
+from mindflay.description import testable
 from mindflay.regression import attention
 from mindflay.regression.attention import Contest, Judge, Verdict
 from mindflay.regression.decisions import RULES
@@ -15,11 +16,14 @@ from mindflay.regression.design import Design
 from mindflay.regression.lags import Floats, Segment, Signals
 from mindflay.regression.models import Model
 
-MODEL_VARIABLES = ("weights", "intercept", "output_weights", "layer_", "judge_")
+MODEL_VARIABLES = ("weights", "intercept", "output_weights", "layer_", "judge_", "training_")
 """How the names of a saved model's variables begin."""
 
+SCORE_PLAN = ("duration", "folds")
+"""The items of a plan that set how much data a tested model has learnt from."""
 
-def described(dims: Sequence[str], values: Any, long_name: str, units: str = "") -> xr.Variable:
+
+def described(dims: Sequence[Hashable], values: Any, long_name: str, units: str = "") -> xr.Variable:
     return xr.Variable(dims, values, {"long_name": long_name} | ({"units": units} if units else {}))
 
 
@@ -86,9 +90,8 @@ def network_variables(model: Model, axes: Axes) -> dict[str, xr.Variable]:
     return variables
 
 
-def judge_variables(judge: Judge, scaling: Floats) -> dict[str, xr.Variable]:
+def judge_variables(judge: Judge) -> dict[str, xr.Variable]:
     return {
-        "judge_scaling": described(["judge_moment", "judge_side", "output"], scaling, "Means and inverse SDs"),
         "judge_axis": described(["output"], judge.axis, "Weight in a speaker's score"),
         "judge_slope": described(["window"], judge.slopes, "Log likelihood ratio for each unit of lead"),
         "judge_switch_rate": described([], judge.switch_rate, "Switches of attention for each frame"),
@@ -107,7 +110,6 @@ def attention_variables(verdicts: Sequence[Sequence[Verdict]], contest: Contest,
     return {
         "rule": texts("rule", RULES),
         "window": axes.clock("window", contest.windows, "Decision window"),
-        "trial": described(["trial"], np.arange(1, len(lengths) + 1), "Trial"),
         "window_end": axes.clock("window_end", stops, "End of the window, from the trial's start"),
         "accuracy": described(["rule", "window"], accuracy.T, "Share of right decisions"),
         "d_prime": described(["window"], d_prime, "d′ of attended against ignored"),
@@ -123,7 +125,6 @@ def prediction_variables(tests: Sequence[tuple[Model, Segment]], signals: Signal
     for model, segment in tests:
         values[segment.trial, :, segment.start : segment.stop] = model.predict(signals, segment)
     return {
-        "trial": described(["trial"], np.arange(1, len(lengths) + 1), "Trial"),
         "frame": described(["frame"], np.arange(max(lengths)), "Frame"),
         "prediction": described(["trial", "output", "frame"], values, "Prediction"),
     }
@@ -133,25 +134,44 @@ def frames_of(saved: xr.Dataset, dim: str) -> list[int]:
     return [round(value * saved.attrs.get("sfreq", 1)) for value in saved[dim].values.tolist()]
 
 
+def axes_of(result: xr.Dataset) -> Axes:
+    """The labels of one subject's result or saved model."""
+    is_cca = "target" in result.dims
+    lags = frames_of(result, "lag")
+    offsets = frames_of(result, "target_lag") if is_cca else [0]
+    spans = range(lags[0], lags[-1] + 1), range(offsets[0], offsets[-1] + 1)
+    design = Design(result.attrs["direction"], spans[0], result.attrs["normalise"], spans[1])
+    channels = Channels.from_coords(result, "input"), Channels.from_coords(result, "target" if is_cca else "output")
+    return Axes(design, *channels, result.attrs.get("sfreq"), result.sizes["output"] * is_cca)
+
+
 def saved_model(saved: xr.Dataset) -> tuple[Model, Axes]:
     """One subject's model. Channels that only other subjects have are left out."""
     for dim in ("input", "output", "target"):
         if dim in saved.dims:
             saved = saved.dropna(dim, how="all", subset=["output_weights" if dim == "target" else "weights"])
-    is_cca = "output_weights" in saved
-    lags, offsets = frames_of(saved, "lag"), frames_of(saved, "target_lag") if is_cca else [0]
-    spans = range(lags[0], lags[-1] + 1), range(offsets[0], offsets[-1] + 1)
-    design = Design(saved.attrs["direction"], spans[0], saved.attrs["normalise"], spans[1])
-    channels = Channels.from_coords(saved, "input"), Channels.from_coords(saved, "target" if is_cca else "output")
-    axes = Axes(design, *channels, saved.attrs.get("sfreq"), saved.sizes["output"] * is_cca)
+    axes = axes_of(saved)
     n_layers = sum(str(name).startswith("layer_") for name in saved) // 2
     names = [(f"layer_{i + 1}_weights", f"layer_{i + 1}_bias") for i in range(n_layers)] or [("weights", "intercept")]
     layers = [(saved[weights].values, saved[bias].values) for weights, bias in names]
     layers[0] = np.concatenate(axes.by_lag(layers[0][0])), layers[0][1]
-    return Model(layers, np.concatenate(saved["output_weights"].values) if is_cca else None), axes
+    return Model(layers, np.concatenate(saved["output_weights"].values) if axes.components else None), axes
 
 
-def saved_judge(saved: xr.Dataset, axes: Axes) -> tuple[Judge, Floats]:
+def saved_judge(saved: xr.Dataset, axes: Axes) -> Judge:
     saved = saved.sel(output=axes.dataset()["output"].values)
-    judge = Judge(saved["judge_axis"].values, saved["judge_slope"].values, float(saved["judge_switch_rate"]))
-    return judge, saved["judge_scaling"].values
+    return Judge(saved["judge_axis"].values, saved["judge_slope"].values, float(saved["judge_switch_rate"]))
+
+
+def with_described_scores(result: xr.Dataset, trials: Sequence[int], plan: Sequence[str]) -> xr.Dataset:
+    """Say how each measure of performance is tested, and number the ``trials`` as the recording does, from 1."""
+    chances = {"score": 0, "linear_score": 0, "fold_score": 0, "d_prime": 0, "accuracy": 0.5}
+    noise = "noise" if "noise" in result else None
+    for name in chances.keys() & result.keys():
+        null = "null" if name == "score" and "null" in result else None
+        # Windows that fit in no trial leave nothing but NaN, which has no range.
+        values = result[name].values if result[name].notnull().any() else chances[name]
+        result[name].attrs |= testable(values, chances[name], tail="greater", plan=plan, noise=noise, null=null)
+    if "trial" in result.dims:
+        result = result.assign_coords(trial=described(["trial"], np.add(trials, 1), "Trial"))
+    return result.assign_attrs(metric="r", chance=0.0)

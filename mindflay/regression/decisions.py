@@ -10,6 +10,7 @@ import numpy as np
 from mindflay.regression.lags import Floats
 
 RULES = ("wta", "stepped", "state-space")
+"""The last is a hidden Markov filter."""
 
 
 def winner_takes_all(leads: Floats) -> Floats:
@@ -26,7 +27,7 @@ def stepped(leads: Floats) -> Floats:
 
 
 def state_space(leads: Floats, slope: float, switch_chance: float) -> Floats:
-    """Filter a hidden state that switches speaker with ``switch_chance`` from one window to the next.
+    """The forward pass of a two-state hidden Markov model, which switches speaker with ``switch_chance`` per window.
 
     Leads are Gaussian about ±m with variance v, so a window's log likelihood ratio is ``slope`` = 2m/v times its
     lead. Windows overlap by half, so each counts half.

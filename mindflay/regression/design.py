@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError
 from mindflay.options.regression import Attention, Fields, Regression, Validation, numbers_in
 from mindflay.regression import splits
 from mindflay.regression.attention import Contest
-from mindflay.regression.lags import NO_CONTEXT, Floats, Signals
+from mindflay.regression.lags import NO_CONTEXT, Floats, Signals, divisor
 from mindflay.regression.pairing import Recording, Side
 from mindflay.regression.repeats import find_repeats
 from mindflay.selection import column_codes, matching
@@ -44,6 +46,21 @@ def _normalised(trial: Floats, how: str) -> Floats:
     if how == "zscore":
         centred /= np.where(np.ptp(trial, axis=1) > 0, centred.std(axis=1), np.inf)[:, None]
     return np.asarray(centred, trial.dtype)
+
+
+def _at_one_level(speakers: Sequence[Side]) -> list[list[Floats]]:
+    """Each speaker's trials, with each field of each trial at the first speaker's usual SD.
+
+    Otherwise the louder speaker would dominate the training, and win more windows than the response accounts for.
+    """
+    fields = speakers[0].field_numbers
+    powers = np.zeros((len(speakers), len(speakers[0].trials), fields.max() + 1))
+    for speaker, trial in np.ndindex(powers.shape[:2]):
+        frames = speakers[speaker].trials[trial]
+        variances = frames.var(axis=1, dtype=np.float64) * (np.ptp(frames, axis=1) > 0)
+        powers[speaker, trial] = np.bincount(fields, variances)
+    gains = np.sqrt(powers[0].mean(axis=0) / divisor(powers))[:, :, fields, None]
+    return [list(map(np.multiply, speaker.trials, own)) for speaker, own in zip(speakers, gains, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -81,15 +98,25 @@ class Design:
 
     def signals(self, recording: Recording) -> list[Signals]:
         """The signals with the attended stimulus, then with each speaker if there are two."""
-        response, *stimuli = (
-            [_normalised(trial, self.normalise) for trial in side.trials]
-            for side in (recording.response, *(recording.speakers or [recording.stimulus]))
-        )
+        normalised = partial(_normalised, how=self.normalise)
+        response = list(map(normalised, recording.response.trials))
+        sounds = _at_one_level(recording.speakers) if recording.speakers else [recording.stimulus.trials]
+        stimuli = [list(map(normalised, trials)) for trials in sounds]
         if recording.speakers:
             trials = zip(*stimuli, recording.second_attended, strict=True)
             stimuli.insert(0, [np.where(is_second, second, first) for first, second, is_second in trials])
         pairs = [(response, stimulus) if self.is_backward else (stimulus, response) for stimulus in stimuli]
         return [Signals(*pair, self.offsets, self.output_offsets) for pair in pairs]
+
+
+def trial_roles(epochs: Epochs, validation: Validation) -> tuple[splits.Mask, splits.Mask, splits.Mask]:
+    """The training, validation and test trials of a fixed split."""
+    test = matching(epochs, validation.test_where, "--test-where")
+    validate = np.zeros_like(test)
+    if validation.validate_where:
+        validate = matching(epochs, validation.validate_where, "--validate-where")
+    train = np.asarray(epochs.metadata.get(TRAINING_COLUMN, ~(test | validate)), bool)
+    return train, validate, test
 
 
 def make_plan(recording: Recording, signals: Signals, validation: Validation) -> splits.Plan:
@@ -105,12 +132,7 @@ def make_plan(recording: Recording, signals: Signals, validation: Validation) ->
     given = column_codes(epochs, validation.groups) if validation.groups else None
     if validation.test_where is None:
         return splits.cross_validation(lengths, repeats, validation.folds, gap, given)
-    test = matching(epochs, validation.test_where, "--test-where")
-    validate = np.zeros_like(test)
-    if validation.validate_where:
-        validate = matching(epochs, validation.validate_where, "--validate-where")
-    train = np.asarray(epochs.metadata.get(TRAINING_COLUMN, ~(test | validate)), bool)
-    return splits.holdout(lengths, repeats, validation.folds, gap, given, (train, validate, test))
+    return splits.holdout(lengths, repeats, validation.folds, gap, given, trial_roles(epochs, validation))
 
 
 def make_contest(recording: Recording, signals: Sequence[Signals], attention: Attention) -> Contest:

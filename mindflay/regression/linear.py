@@ -1,23 +1,16 @@
-"""Ridge, banded ridge, shrinkage and CCA, tuned by nested cross-validation on each fold's moments.
-
-Ridge solves (C + λV) w = c, for the lagged inputs' covariance C, their covariance c with the outputs, and a
-diagonal V of input variances. Shrinkage solves ((1 − γ)C + γV) w = c. The intercept is free.
-"""
+"""Ridge, banded ridge, shrinkage and CCA, tuned by nested cross-validation on each fold's moments."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from mindflay.arrays import Array, ArrayBackend
+from mindflay.arrays import Array
 from mindflay.limits import require_memory
-from mindflay.options import Running
-from mindflay.options.regression import Regression
 from mindflay.parallel import Item, Outcome, job_count, spread
-from mindflay.regression import penalties, solvers
-from mindflay.regression.cca import canonical_pairs
+from mindflay.regression import penalties
+from mindflay.regression.fitting import TUNING, Fitter, Setup
 from mindflay.regression.lags import Floats, Signals, divisor
 from mindflay.regression.models import Model
 from mindflay.regression.moments import Covariance, Moments, measure
@@ -26,19 +19,6 @@ from mindflay.regression.splits import Folds, Plan, Split
 
 _CANDIDATES_AT_ONCE = 12
 _WORKING_BYTES = 1.5e9
-# Relative errors of the weights. A held-out r moves far less: such errors hardly correlate with the data.
-_TUNING, _TESTING, _REPORTING = 1e-3, 1e-4, 1e-10
-
-
-@dataclass(frozen=True)
-class Setup:
-    """``input_fields`` and ``output_fields`` number each channel's field."""
-
-    options: Regression
-    input_fields: Indices
-    output_fields: Indices
-    arrays: ArrayBackend
-    running: Running
 
 
 class LinearLearner:
@@ -50,12 +30,8 @@ class LinearLearner:
         self._is_cca = setup.options.model == "cca"
         self.candidates = penalties.candidates(setup.options, setup.input_fields.max() + 1, setup.running.seed)
         self.is_tuned = len(self.candidates) > 1 and setup.options.model != "shrinkage"
-        self.shrinkage = np.nan
-        """The final model's, once it is fitted."""
         n_columns = len(signals.inputs[0]) * len(signals.offsets)
         n_outputs = len(signals.outputs[0]) * len(signals.output_offsets)
-        self._n_components = min(setup.options.components, n_columns, n_outputs)
-        self._iterates = solvers.prefers_iteration(n_columns, n_outputs)
 
         one_fit = (12 if self.is_tuned else 24) * n_columns**2 + 32 * _CANDIDATES_AT_ONCE * n_columns * n_outputs
         one_fit += 48 * n_outputs**2 * self._is_cca
@@ -77,6 +53,9 @@ class LinearLearner:
             Moments.joined([part for (owner, _), part in zip(pieces, parts, strict=True) if owner == index])
             for index in range(len(plan.folds))
         ]
+        self.whole = Moments.joined([self._moments[fold] for fold in plan.final])
+        """The moments that the reported model is fitted to."""
+        self.fitter = Fitter(self.whole, setup)
         self._jobs = max(1, min(self._jobs, int(_WORKING_BYTES / one_fit)))
 
     def _each(self, function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
@@ -84,35 +63,6 @@ class LinearLearner:
 
     def _covariance(self, folds: Folds) -> Covariance:
         return Covariance(Moments.joined([self._moments[fold] for fold in folds]))
-
-    def _factors(self, covariance: Covariance) -> Floats:
-        return penalties.channel_factors(covariance.input_gain, self._setup.input_fields, self._options.scaling)
-
-    @cached_property
-    def _preconditioner(self) -> tuple[solvers.Preconditioner, Floats]:
-        whole = self._covariance(self._plan.final)
-        matrix = whole.matrix(self._arrays, self._xp.float32)
-        return solvers.Preconditioner(self._arrays, matrix, len(whole.input_gain)), self._factors(whole)
-
-    def _precondition(self, candidates: Floats, dtype: Any) -> Any:
-        if not self._iterates:
-            return None
-        preconditioner, factors = self._preconditioner
-        inverses = preconditioner.inverses(candidates[:, self._setup.input_fields] * factors)
-        return partial(preconditioner.apply, self._xp.astype(inverses, dtype))
-
-    def _solve(
-        self, covariance: Covariance, matrix: Array, candidates: Floats, precondition: Any, tolerance: float
-    ) -> Floats:
-        diagonals = candidates[:, self._setup.input_fields] * self._factors(covariance)
-        return solvers.solve(self._arrays, matrix, diagonals, covariance.cross, precondition, tolerance)
-
-    def _canonical(self, covariance: Covariance, weights: Floats, penalty: float) -> tuple[Floats, Floats]:
-        fields = np.tile(self._setup.output_fields, len(self._signals.output_offsets))
-        factors = penalties.channel_factors(covariance.output_gain, fields, self._options.scaling)
-        outputs = covariance.squares + np.diag(penalty * factors)
-        left, right = canonical_pairs(weights, covariance.cross, outputs, self._n_components)
-        return left, right * covariance.output_gain[:, None]
 
     def _validation_scores(self, weights: Floats, projections: Floats | None, fold: tuple[Covariance, Array]) -> Floats:
         """r (candidate, problem) within a fold's segments, for ``weights`` (candidate, D, output) of the raw inputs."""
@@ -133,9 +83,9 @@ class LinearLearner:
     ) -> dict[int, Floats]:
         covariance = self._covariance(task[0])
         matrix = covariance.matrix(self._arrays, self._xp.float32)
-        weights, projections = self._solve(covariance, matrix, candidates, precondition, _TUNING), None
+        weights, projections = self.fitter.solve(covariance, matrix, candidates, precondition, TUNING), None
         if self._is_cca:
-            pairs = [self._canonical(covariance, *each) for each in zip(weights, candidates[:, 0], strict=True)]
+            pairs = [self.fitter.canonical(covariance, *each) for each in zip(weights, candidates[:, 0], strict=True)]
             weights, projections = map(np.array, zip(*pairs, strict=True))
         weights *= covariance.column_gain[:, None]
         return {fold: self._validation_scores(weights, projections, held_out[fold]) for fold in task[1]}
@@ -154,47 +104,36 @@ class LinearLearner:
 
         held_out = dict(self._each(prepared, set().union(*tasks.values())))
         curves = []
-        for batch in np.array_split(self.candidates, -(-len(self.candidates) // _CANDIDATES_AT_ONCE)):
-            attempt = partial(self._try, batch, self._precondition(batch, self._xp.float32), held_out)
+        by_channel = self.candidates[:, self._setup.input_fields]
+        for batch in np.array_split(by_channel, -(-len(by_channel) // _CANDIDATES_AT_ONCE)):
+            attempt = partial(self._try, batch, self.fitter.precondition(batch, self._xp.float32), held_out)
             scores = dict(zip(tasks, self._each(attempt, tasks.items()), strict=True))
             curves.append([np.mean([scores[s.without(v)][v] for v in s.validate], axis=0) for s in self._plan.splits])
         return np.concatenate(curves, axis=1)
 
-    def choices(self, split: Split | None = None) -> Indices:
-        """Each problem's best candidate for one split or, for the final model, over all of them."""
+    def choices(self, split: Split) -> Indices:
+        """Each problem's best candidate within a split's training folds."""
         if not self.is_tuned:
             return np.zeros(self._n_problems, np.intp)
-        curve = self.curves.mean(axis=0) if split is None else self.curves[self._plan.splits.index(split)]
-        return penalties.best(curve, self.candidates, self._options.scaling)
+        return penalties.best(self.curves[self._plan.splits.index(split)], self.candidates, self._options.scaling)
 
-    def _shrinkage(self, folds: Folds, covariance: Covariance, matrix: Array) -> float:
+    def shrinkage(self, folds: Folds, matrix: Array | None = None) -> float:
+        """γ for some folds. ``matrix`` is their covariance, if it is at hand."""
         if self._options.shrinkage is not None:
             return self._options.shrinkage
-        segments, values = self._plan.segments(folds), self._arrays.to_numpy(matrix)
-        return penalties.ledoit_wolf(self._signals, segments, covariance, values, self._factors(covariance))
+        covariance = self._covariance(folds)
+        matrix = covariance.matrix(self._arrays, self._xp.float64) if matrix is None else matrix
+        values = self._arrays.to_numpy(matrix)
+        factors = self.fitter.factors(covariance)
+        return penalties.ledoit_wolf(self._signals, self._plan.segments(folds), covariance, values, factors)
 
-    def _fit(self, folds: Folds, choices: Indices, *, is_final: bool = False) -> Model:
-        covariance, precise = self._covariance(folds), is_final or not self.is_tuned
-        matrix = covariance.matrix(self._arrays, self._xp.float64 if precise else self._xp.float32)
-        distinct, index = np.unique(choices, return_inverse=True)
-        candidates, kept = self.candidates[distinct], 1.0
+    def _fit(self, folds: Folds, choices: Indices) -> Model:
+        covariance = self._covariance(folds)
+        matrix = covariance.matrix(self._arrays, self._xp.float32 if self.is_tuned else self._xp.float64)
+        chosen = self.candidates[choices][:, self._setup.input_fields]
         if self._options.model == "shrinkage":
-            amount = self._shrinkage(folds, covariance, matrix)
-            kept = max(1 - amount, 1e-12)
-            candidates = np.full_like(candidates, amount / kept)
-            self.shrinkage = amount if is_final else self.shrinkage
-        precondition = self._precondition(candidates, matrix.dtype)
-        solved = self._solve(covariance, matrix, candidates, precondition, _REPORTING if precise else _TESTING)
-        outputs = np.arange(solved.shape[2])
-        weights = solved[np.repeat(index, len(outputs) // len(index)), :, outputs].T / kept
-        if self._is_cca:
-            weights, projections = self._canonical(covariance, weights, candidates[0, 0])
-            mean = covariance.output_mean @ projections
-        else:
-            weights /= divisor(covariance.output_gain)
-            mean, projections = covariance.output_mean, None
-        weights = weights * covariance.column_gain[:, None]
-        return Model([(weights, mean - covariance.input_mean @ weights)], projections)
+            chosen = np.full_like(chosen, self.shrinkage(folds, matrix))
+        return self.fitter.fit(covariance, matrix, chosen)
 
     def models(self) -> list[Model]:
         chosen = [(split.train, self.choices(split)) for split in self._plan.splits]
@@ -203,16 +142,3 @@ class LinearLearner:
     def validated(self, split: Split) -> list[tuple[Model, int]]:
         choices = self.choices(split)
         return self._each(lambda fold: (self._fit(split.without(fold), choices), fold), split.validate)
-
-    def final(self) -> Model:
-        return self._fit(self._plan.final, self.choices(), is_final=True)
-
-    def patterns(self, weights: Floats) -> Floats:
-        """Haufe's patterns (D, output): Cov(x) W Cov(Wᵀx)⁻¹, in the inputs' units for each unit of the prediction."""
-        covariance = self._covariance(self._plan.final)
-        spreads = 1 / divisor(covariance.column_gain)[:, None]
-        sizes = np.maximum(np.linalg.norm(weights * spreads, axis=0), 1e-300)
-        filters = weights * spreads / sizes
-        matrix = covariance.matrix(self._arrays, self._xp.float64)
-        covariances = self._arrays.to_numpy(matrix @ self._arrays.asarray(filters))
-        return np.asarray(covariances @ np.linalg.pinv(filters.T @ covariances, 1e-12, True) * spreads / sizes)

@@ -42,9 +42,6 @@ class Learner(Protocol):
     def validated(self, split: Split) -> list[tuple[Model, int]]:
         """Models that never saw the split's test fold, each with a fold that it was not fitted on either."""
 
-    def final(self) -> Model:
-        """The model that is reported and saved."""
-
 
 def correlate(a: Floats, b: Floats) -> Floats:
     """Pearson's r along the last axis: NaN where the target ``b`` is constant, and else 0 where ``a`` is."""

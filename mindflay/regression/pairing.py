@@ -1,33 +1,45 @@
 """Choose the stimulus and the response among an input's channels, and pair their trials."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mindflay.accounts import leave_out
 from mindflay.channels import BRAIN_TYPES, Channels
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.names import match_name
 from mindflay.options.regression import Attention, Fields
+from mindflay.regression import rates
 from mindflay.regression.lags import Floats
 from mindflay.regression.repeats import Indices
+from mindflay.regression.screening import faulty_channels
 from mindflay.regression.splits import SHORTEST_SEGMENT
-from mindflay.selection import column, matching, select_channels
+from mindflay.selection import column, matching
 
 _BRAIN_FIELDS = BRAIN_TYPES | {"meg"}
 _HELPER_TYPES = frozenset({"stim", "eog", "ecg", "emg", "ref_meg", "chpi", "syst"})
+_FINGERPRINT_FRAMES = 1000
 
 
 @dataclass(frozen=True)
 class Side:
-    """Raw (channel, frame) trials, and the name of each channel's field."""
+    """Raw (channel, frame) trials, the name of each channel's field, and which channels of a stimulus are impulses."""
 
     channels: Channels
     fields: tuple[str, ...]
     trials: list[Floats]
+    impulses: NDArray[np.bool_]
+
+    def fingerprint(self, trial: int) -> str:
+        """A checksum of the start of a trial, which is the same for any order of the channels."""
+        rows = np.argsort(self.channels.names)
+        start = self.trials[trial][rows, :_FINGERPRINT_FRAMES]
+        return hashlib.sha256(start.astype(np.float32).tobytes()).hexdigest()[:16]
 
     @property
     def field_names(self) -> list[str]:
@@ -40,14 +52,16 @@ class Side:
 
 @dataclass(frozen=True)
 class Recording:
-    """One subject's paired trials. ``epochs`` has their table and rate. Of two ``speakers``, ``stimulus`` is one.
+    """One subject's paired trials. ``epochs`` has their table and rate, and ``trials`` their places among all.
 
-    ``bad`` marks each trial's frames that are neither fitted nor scored, and is empty if there are none.
+    Of two ``speakers``, ``stimulus`` is the first. ``bad`` marks each trial's frames that are neither fitted nor
+    scored, and is empty if there are none.
     """
 
     stimulus: Side
     response: Side
     epochs: Epochs
+    trials: list[int]
     notes: list[str]
     speakers: tuple[Side, ...] = ()
     second_attended: Sequence[NDArray[np.bool_]] = ()
@@ -84,26 +98,41 @@ def _default_stimulus(channels: Channels, response: Sequence[str]) -> list[str]:
     return fields
 
 
-def _response_channels(epochs: Epochs, fields: Fields, taken: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """Bad and flat data channels are left out, unless they are named."""
+def _response_channels(
+    epochs: Epochs, fields: Fields, taken: Sequence[str], trials: Sequence[int], bad: Sequence[NDArray[np.bool_]]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Each channel of the response with its field, and the reasons against others. A faulty one stays if named."""
     types = dict(zip(epochs.channels.names, epochs.channels.types, strict=True))
     wanted = fields.response or [kind for kind in dict.fromkeys(types.values()) if kind.lower() in _BRAIN_FIELDS]
-    names = list(named_channels(epochs.channels, wanted))
-    if fields.channels:
-        kept = named_channels(epochs.channels, fields.channels)
-        names = [name for name in names if name in kept]
+    candidates = list(named_channels(epochs.channels, wanted))
+    kept = named_channels(epochs.channels, fields.channels) if fields.channels else types
+    names = [name for name in candidates if name in kept]
     named = {match_name(entry, names) for entry in (*fields.response, *fields.channels)}
     if both := [name for name in taken if name in named or (name in names and set(names) <= set(taken))]:
         raise UsageError(f"{listing(both)} would be both stimulus and response. Name different channels.")
     names = [name for name in names if name not in taken]
     if not names:
         raise DataError(f"There is no response. Name one with --response: {listing(dict.fromkeys(types.values()))}.")
-    notes: list[str] = []
-    if screened := [name for name in names if name not in named and types[name] in BRAIN_TYPES]:
-        # A sample of the frames is enough to judge by, and spare a copy of the recording.
-        good, notes = select_channels(epochs.crop(slice(0, None, max(1, len(epochs.times) // 2000))).pick(screened))
-        names = [name for name in names if name in good.channels.names or name not in screened]
-    return {name: types[name] for name in names}, notes
+    faults = faulty_channels(epochs, [name for name in candidates if name not in taken], trials, bad)
+    reasons = {name: why for name, why in faults.items() if name in names and name not in named}
+    if len(reasons) == len(names):
+        faulty = [f"{name} ({why})" for name, why in reasons.items()]
+        raise DataError(f"No good data channel is left: {listing(faulty)}. Name some with --channels.")
+    reasons |= {name: "not in --channels" for name in candidates if name not in kept and name not in taken}
+    return {name: types[name] for name in names if name not in reasons}, reasons
+
+
+def _list_unused(channels: Channels, used: Collection[str], reasons: Mapping[str, str]) -> None:
+    unused = {name: reasons.get(name, "neither stimulus nor response") for name in channels.names if name not in used}
+    for reason in dict.fromkeys(unused.values()):
+        leave_out("channel", [name for name in unused if unused[name] == reason], reason)
+
+
+def chosen_trials(epochs: Epochs, where: str | None) -> Indices:
+    """The trials that match. The others are listed."""
+    matches = matching(epochs, where)
+    epochs.list_trials(~matches, "not matching --where")
+    return np.flatnonzero(matches)
 
 
 def _blanked(values: Floats, bad: NDArray[np.bool_]) -> Floats:
@@ -120,11 +149,14 @@ def side(
     lengths: Sequence[int],
     step: int,
     bad: Sequence[NDArray[np.bool_]] = (),
+    *,
+    is_stimulus: bool = False,
 ) -> Side:
+    """The ``chosen`` channels at 1/``step`` of the rate. ``lengths`` and ``bad`` are at the full rate."""
     indices = epochs.channels.indices(list(chosen))
     is_run = indices == list(range(indices[0], indices[-1] + 1))
     rows = slice(indices[0], indices[-1] + 1) if is_run else indices
-    samples = [epochs.data[trial][rows, :length:step] for trial, length in zip(trials, lengths, strict=True)]
+    samples = [epochs.data[trial][rows, :length] for trial, length in zip(trials, lengths, strict=True)]
     samples = list(map(_blanked, samples, bad)) if bad else samples
     for trial, values in zip(trials, samples, strict=True):
         if broken := np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
@@ -132,7 +164,10 @@ def side(
                 f"There are NaN or infinite samples in {listing([list(chosen)[i] for i in broken], 6)}, in trial "
                 f"{trial + 1}. Repair them, or leave them out with --channels or --where."
             )
-    return Side(epochs.channels.take(indices), tuple(chosen.values()), samples)
+    impulses = rates.impulse_channels(samples) if is_stimulus else np.zeros(len(indices), bool)
+    if step > 1:
+        samples = [rates.lowered(values, step, impulses) for values in samples]
+    return Side(epochs.channels.take(indices), tuple(chosen.values()), samples, impulses)
 
 
 def _paired_lengths(epochs: Epochs, stimuli: Epochs, trials: Indices) -> tuple[Indices, Indices, list[str]]:
@@ -176,24 +211,28 @@ def pair_up(
     if not len(epochs) or not len(epochs.times):
         raise DataError("There are no samples. Check how the file was written.")
     source, step = stimuli or epochs, fields.decimate
-    trials = np.flatnonzero(matching(epochs, fields.where))
+    trials = chosen_trials(epochs, fields.where)
     partners, lengths, notes = _paired_lengths(epochs, source, trials)
     default = () if stimuli is None or attention.competing else tuple(dict.fromkeys(stimuli.channels.types))
     entries = fields.stimulus or default or _default_stimulus(source.channels, fields.response)
     chosen = [named_channels(source.channels, names) for names in (entries, attention.competing) if names]
-    speakers = [side(source, names, partners.tolist(), lengths.tolist(), step) for names in chosen]
+    speakers = [side(source, names, partners.tolist(), lengths.tolist(), step, is_stimulus=True) for names in chosen]
     taken = [name for names in chosen for name in names if stimuli is None]
-    channels, left_out = _response_channels(epochs, fields, taken)
-    bad = [marked[trial, :length:step] for trial, length in zip(trials, lengths, strict=True)]
+    bad = [marked[trial, :length] for trial, length in zip(trials, lengths, strict=True)]
     if share := np.concatenate(bad).mean():
         notes.append(f"{share:.1%} of the frames are marked bad, and are neither fitted nor scored.")
     if share == 1:
         raise DataError("The whole recording is marked bad. Remove that annotation, or leave the file out.")
+    epochs.list_trials(trials[[marks.all() for marks in bad]], "marked bad throughout")
+    channels, reasons = _response_channels(epochs, fields, taken, trials.tolist(), bad)
+    label_channel = match_name(attention.attended or "", epochs.channels.names)
+    _list_unused(epochs.channels, {*channels, *taken, label_channel or ""}, reasons)
     bad = bad if share else []
     response = side(epochs, channels, trials.tolist(), lengths.tolist(), step, bad)
+    bad = [rates.lowered_marks(marks, step) for marks in bad]
     # What follows needs the trials' table and rate, and none of their samples.
     described = epochs.crop(slice(0, 0, step)).take(trials)
-    recording = Recording(speakers[0], response, described, notes + left_out, bad=bad)
+    recording = Recording(speakers[0], response, described, trials.tolist(), notes, bad=bad)
     if len(speakers) == 1:
         return recording
 
@@ -205,5 +244,6 @@ def pair_up(
         labels = [np.full(t.shape, value, object) for t, value in zip(labels, column(described, name), strict=True)]
     elif name:
         home, rows = (source, partners) if match_name(name, source.channels.names) else (epochs, trials)
-        labels = side(home, named_channels(home.channels, [name]), rows.tolist(), lengths.tolist(), step).trials
+        labels = side(home, named_channels(home.channels, [name]), rows.tolist(), lengths.tolist(), 1).trials
+        labels = [trial[:, ::step] for trial in labels]
     return replace(recording, speakers=tuple(speakers), second_attended=_second_attended(labels, name))
