@@ -1,5 +1,6 @@
 """Find which axis of a stored array is the trial, the channel and the time."""
 
+from collections.abc import Sequence
 from itertools import permutations
 from typing import Any
 
@@ -9,6 +10,14 @@ from mindflay.errors import DataError
 from mindflay.options.reading import AXES
 
 Order = tuple[str, ...]
+_SYNONYMS = {"epoch": "trial", "chan": "channel", "sensor": "channel", "electrode": "channel"}
+
+
+def stated_order(names: Sequence[str]) -> Order:
+    """The order that a file's own names for the axes give; empty unless they are trial, channel and time."""
+    singular = [name.lower().removesuffix("s") for name in names]
+    order = tuple(_SYNONYMS.get(name, name) for name in singular)
+    return order if sorted(order) == sorted(AXES) else ()
 
 
 def _roughness(data: Any) -> list[float]:

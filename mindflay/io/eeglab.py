@@ -1,6 +1,6 @@
 """The structures of EEGLAB (``.set``) and ERPLAB (``.best``, ``.erp``), as pymatreader returns them."""
 
-import logging
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mindflay.channels import Channels, standard_type, type_from_name, unique_names
+from mindflay.accounts import leave_out, note
+from mindflay.channels import Channels, stated_type, type_from_name, unique_names
 from mindflay.epochs import Epochs, marker_table
 from mindflay.errors import DataError, listing
 from mindflay.io.safety import note_input
@@ -17,11 +18,12 @@ from mindflay.limits import require_memory
 from mindflay.names import as_name
 
 Structure = dict[str, Any]
-log = logging.getLogger("mindflay")
 
 _BOOKKEEPING = ["type", "latency", "epoch", "urevent", "duration"]
 _TURN_TO_NOSE = {"+X": 1j, "+Y": 1, "-X": -1j, "-Y": -1}
 _HEAD_RADIUS = 0.095
+_REJECTION_FIELD = re.compile(r"(ica)?rej(manual|thresh|const|jp|kurt|freq|global)")
+_BOUNDARIES = ("boundary", "-99")
 
 
 def _cell_value(value: Any) -> Any:
@@ -65,12 +67,19 @@ def _channels(structure: Structure, n_channels: int) -> Channels:
     if locations.empty:
         return Channels.named(n_channels)
     names = unique_names([as_name(label) for label in locations["labels"]])
-    stated = [standard_type(as_name(kind)) for kind in locations.get("type", [""] * len(names))]
-    # EEGLAB's look-up of locations marks every channel that it knows as EEG, so the name counts first.
-    types = [type_from_name(name) or kind or "eeg" for name, kind in zip(names, stated, strict=True)]
     details = structure.get("chaninfo")
     nose = as_name(_cell_value(details.get("nosedir"))) if isinstance(details, dict) else ""
-    return Channels.named(names, types, positions=_positions(locations, nose))
+    positions = _positions(locations, nose)
+    stated = [stated_type(as_name(kind)) for kind in locations.get("type", [""] * len(names))]
+    # EEGLAB's look-up of locations types and places every channel that it knows, eye channels too, as EEG. So the
+    # name counts first, and a channel that the look-up passed over is no known electrode.
+    is_placed = np.isfinite(positions).all(axis=1)
+    was_looked_up = any(kind == "eeg" and placed for kind, placed in zip(stated, is_placed, strict=True))
+    types = [
+        type_from_name(name) or kind or ("misc" if was_looked_up and not placed else "eeg")
+        for name, kind, placed in zip(names, stated, is_placed, strict=True)
+    ]
+    return Channels.named(names, types, positions=positions)
 
 
 def _epochs(structure: Structure, samples: Any, labels: Any = None, metadata: Any = None) -> Epochs:
@@ -115,13 +124,18 @@ def _own_fields(events: pd.DataFrame) -> pd.DataFrame:
     return events.drop(columns=_BOOKKEEPING, errors="ignore").dropna(axis=1, how="all").infer_objects()
 
 
+def _epoch_of(events: pd.DataFrame, dataset: Structure) -> pd.Series:
+    """Each event's epoch, from 0. Latencies count samples from 1, through all the epochs."""
+    by_latency = (events["latency"].astype(float) - 0.5) // int(dataset["pnts"])
+    stated = events["epoch"].astype(float) - 1 if "epoch" in events else by_latency
+    return stated.fillna(by_latency).astype(int)
+
+
 def _locking_events(events: pd.DataFrame, dataset: Structure, n_trials: int) -> pd.DataFrame:
-    """For each epoch, its event nearest time 0. Latencies count samples from 1, through all the epochs."""
-    n_times = int(dataset["pnts"])
-    events = events.dropna(subset="latency")
-    position = events["latency"].astype(float) - 1
-    epoch = (events["epoch"] - 1 if "epoch" in events else (position + 0.5) // n_times).astype(int)
-    distance = (position - epoch * n_times + dataset.get("xmin", 0) * dataset["srate"]).abs()
+    """For each epoch, its event nearest time 0."""
+    epoch = _epoch_of(events, dataset)
+    position = events["latency"].astype(float) - 1 - epoch * int(dataset["pnts"])
+    distance = (position + dataset.get("xmin", 0) * dataset["srate"]).abs()
     nearest = distance.round(3).groupby(epoch).idxmin()
     return events.loc[nearest].set_axis(nearest.index).reindex(range(n_trials))
 
@@ -135,31 +149,57 @@ def _onsets(locking: pd.DataFrame, dataset: Structure) -> Any:
     return np.rint(latencies - 1).astype(np.int64) if np.isfinite(latencies).all() else -1
 
 
-def _marks(dataset: Structure, n_trials: int, path: Path) -> dict[str, Any]:
-    """A column for the epochs that were marked as artefacts but not removed, if there are any."""
-    methods = dataset["reject"] if isinstance(dataset.get("reject"), dict) else {}
-    marks = [methods.get(f"rej{name}", ()) for name in ("manual", "thresh", "const", "jp", "kurt", "freq", "global")]
-    marked = np.any([np.zeros(n_trials), *(each for each in marks if np.shape(each) == (n_trials,))], axis=0)
-    if not marked.any():
-        return {}
-    log.warning("%s: %d epochs are marked as artefacts. Leave them out with --where 'marked == 0'.", path, marked.sum())
-    return {"marked": marked.astype(int)}
+def _rejection(dataset: Structure) -> Structure:
+    return dataset["reject"] if isinstance(dataset.get("reject"), dict) else {}
+
+
+def _marks(dataset: Structure, events: pd.DataFrame, locking: pd.DataFrame) -> Any:
+    """Why EEGLAB or ERPLAB's averager would leave each epoch out; empty for those that they would keep."""
+    numbers = np.arange(len(locking))
+    epoch = _epoch_of(events, dataset)
+    is_artefact = np.zeros(len(numbers), bool)
+    for method, flags in _rejection(dataset).items():
+        if _REJECTION_FIELD.fullmatch(method) and np.size(flags) == len(numbers):
+            is_artefact |= np.ravel(flags) > 0
+    has_boundary = np.isin(numbers, epoch[events["type"].str.lower().isin(_BOUNDARIES)])
+    is_invalid = np.zeros(len(numbers), bool)
+    if "enable" in events and "bini" in events:  # ERPLAB's 0 is an event to ignore, and −1 one in invalid data.
+        is_invalid = np.isin(numbers, epoch[events["enable"] == -1]) | (locking["enable"] == 0).to_numpy()
+    reasons = ["marked as an artefact", "contains a boundary", "has an event that ERPLAB has disabled"]
+    return np.select([is_artefact, has_boundary, is_invalid], reasons, "")
+
+
+def _note_marked_components(dataset: Structure, path: Path) -> None:
+    if count := np.count_nonzero(np.ravel(_rejection(dataset).get("gcompreject", ())) == 1):
+        note(
+            f"{path.name}: {count} ICA components are marked for rejection, but are still in the data. "
+            "Remove them with EEGLAB's pop_subcomp.",
+            warning=True,
+        )
 
 
 def _read_dataset(dataset: Structure, path: Path) -> Epochs:
-    samples, events = _samples(dataset, path), _records(dataset.get("event"), "latency")
+    samples = _samples(dataset, path)
     n_trials = samples.shape[2]
-    events = events.assign(type=[as_name(kind) for kind in events.get("type", [""] * len(events))])
+    events = _records(dataset.get("event"), "latency")
+    leave_out("event", np.flatnonzero(events["latency"].isna()), "has no latency")
+    types = pd.Series([as_name(kind) for kind in events.get("type", [""] * len(events))], dtype=str)
+    events = events.assign(type=types).dropna(subset="latency")
+    _note_marked_components(dataset, path)
     if n_trials == 1 and not len(dataset.get("epoch", ())):
-        epochs, events = _epochs(dataset, samples), events.dropna(subset="latency")
+        epochs = _epochs(dataset, samples)
         times = epochs.times[0] + (events["latency"].to_numpy(float) - 1) / dataset["srate"]
         durations = events.reindex(columns=["duration"])["duration"].astype(float).fillna(0) / dataset["srate"]
         markers = marker_table(times, durations, events["type"], _own_fields(events))
         return replace(epochs, trials=epochs.trials.assign(onset=0), markers=markers)
     locking = _locking_events(events, dataset, n_trials)
-    metadata = _own_fields(locking).assign(**_marks(dataset, n_trials, path))
+    marks = _marks(dataset, events, locking)
+    metadata = _own_fields(locking)
+    # A run without marks gets the column too, so that one --where fits all runs and subjects.
+    if _rejection(dataset) or (marks != "").any():
+        metadata = metadata.assign(marked=(marks != "").astype(int))
     epochs = _epochs(dataset, samples, locking["type"], metadata)
-    return replace(epochs, trials=epochs.trials.assign(onset=_onsets(locking, dataset)))
+    return replace(epochs, trials=epochs.trials.assign(onset=_onsets(locking, dataset), mark=marks))
 
 
 def _bin_names(descriptions: Any, n_bins: int) -> list[str]:
@@ -181,7 +221,7 @@ def _read_bins(best: Structure, path: Path) -> Epochs:
     epochs = _epochs(best, np.concatenate([each for each in bins if each.size], axis=2), labels, {"bin": numbers})
     if (repeated := pd.Series([hash(trial.tobytes()) for trial in epochs.data]).duplicated(keep=False)).any():
         shared = listing(dict.fromkeys(labels[repeated]))
-        log.warning("%s: Bins %s share trials. Compare only separate bins, with --classes.", path, shared)
+        note(f"{path.name}: Bins {shared} share trials. Compare only separate bins, with --classes.", warning=True)
     return epochs
 
 
@@ -193,7 +233,9 @@ def _read_averages(erp: Structure, path: Path) -> Epochs:
     epochs = _epochs(erp, samples, _bin_names(erp.get("bindescr", []), n_bins), {"bin": np.arange(n_bins) + 1})
     accepted = np.ravel(erp["ntrials"]["accepted"]).astype(np.int64)
     counts = np.maximum(1, accepted) if len(accepted) == n_bins else 1
-    return replace(epochs, trials=epochs.trials.assign(n_averaged=counts))
+    epochs = replace(epochs, trials=epochs.trials.assign(n_averaged=counts))
+    # ERPLAB fills a bin that got no trial with zeros. A difference wave also counts none, but is not flat.
+    return epochs.without(~epochs.data.any(axis=(1, 2)), "a bin without trials")
 
 
 def reader_for(structure: Structure) -> Callable[[Structure, Path], Epochs] | None:

@@ -1,6 +1,5 @@
 """Continuous data among named arrays: each array is a field such as ``eeg`` or ``envelope``, each group a trial."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mindflay.accounts import note
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
 from mindflay.limits import require_memory
 from mindflay.names import as_name, natural_key
 
 Group = dict[str, Any]
-log = logging.getLogger("mindflay")
 
 
 def is_signal(array: Any) -> bool:
@@ -80,7 +79,7 @@ def _trials(groups: dict[str, Group]) -> dict[str, Group]:
         if is_signal(array) and name not in trials.get(trial, ())
     ]
     if unused:
-        log.info("Arrays that do not share the time axis are left out: %s.", listing(unused))
+        note(f"Arrays that do not share the time axis are not read: {listing(unused)}.")
     return trials
 
 
@@ -93,6 +92,8 @@ def _channel_names(widths: dict[str, int], given: Sequence[str] | None) -> list[
     }
     if given and len(fitting := [field for field, width in widths.items() if width == len(given)]) == 1:
         names[fitting[0]] = list(given)
+    elif given:
+        note(f"Its {len(given)} channel names fit neither all signals nor just one, so the channels are numbered.")
     return [name for each in names.values() for name in each]
 
 

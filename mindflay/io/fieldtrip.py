@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mindflay.channels import MEG_UNITS, standard_type, type_from_name
+from mindflay.accounts import note
+from mindflay.channels import BRAIN_TYPES, MEG_UNITS, stated_type, type_from_name
 from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import DataError, listing
 from mindflay.names import as_name
@@ -38,8 +39,8 @@ def _texts(cell: Any) -> list[str]:
 
 
 def _by_label(structure: Structure, holder: str, field: str) -> dict[str, Any]:
-    """What ``hdr``, ``elec`` or ``grad`` says about each channel that it lists."""
-    described = structure.get(holder)
+    """What ``hdr``, ``elec``, ``grad`` or, without a ``holder``, the structure itself says about each channel."""
+    described = structure.get(holder) if holder else structure
     if not isinstance(described, dict) or not {"label", field} <= described.keys():
         return {}
     values = described[field]
@@ -50,15 +51,29 @@ def _by_label(structure: Structure, holder: str, field: str) -> dict[str, Any]:
     return dict(zip(_texts(described["label"]), values if field == "chanpos" else _texts(values), strict=False))
 
 
-def _channels(structure: Structure) -> dict[str, Any]:
-    names = _texts(structure["label"])
-    stated = [_by_label(structure, holder, "chantype") for holder in ("grad", "hdr", "elec")]
-    types = [
-        next(filter(None, [*(standard_type(each.get(name, "")) for each in stated), type_from_name(name), "eeg"]))
+def _types(structure: Structure, names: list[str]) -> list[str]:
+    """The first type that is stated, else the one that the name shows, else EEG.
+
+    FieldTrip calls all channels of some systems ``unknown``. Beside sensors that it does know, those are not EEG.
+    """
+    texts: dict[str, str] = {}
+    for holder in ("", "grad", "hdr", "elec"):
+        for name, text in _by_label(structure, holder, "chantype").items():
+            if not stated_type(texts.get(name, "")):
+                texts[name] = text
+    stated = {name: stated_type(text) for name, text in texts.items()}
+    knows_sensors = not BRAIN_TYPES.isdisjoint(stated.values())
+    return [
+        stated.get(name) or type_from_name(name) or ("misc" if knows_sensors and name in stated else "eeg")
         for name in names
     ]
-    # The units in grad and elec describe the sensor model, not the samples. Only hdr describes those.
-    units = _by_label(structure, "hdr", "chanunit")
+
+
+def _channels(structure: Structure) -> dict[str, Any]:
+    names = _texts(structure["label"])
+    types = _types(structure, names)
+    # The units in grad and elec describe the sensor model, not the samples.
+    units = _by_label(structure, "hdr", "chanunit") | _by_label(structure, "", "chanunit")
     positions = _by_label(structure, "elec", "chanpos") | _by_label(structure, "grad", "chanpos")
     return {
         "channels": names,
@@ -82,12 +97,13 @@ def _trials(structure: Structure, n_channels: int) -> tuple[list[Any], list[Any]
 
 
 def _trial_information(structure: Structure, n_trials: int) -> pd.DataFrame:
-    information = structure.get("trialinfo")
-    if "trial" not in structure or not isinstance(information, np.ndarray | int | float) or not np.size(information):
+    information = structure.get("trialinfo", np.empty(0))
+    is_numeric = isinstance(information, np.ndarray | int | float) and np.asarray(information).dtype.kind in "fiu"
+    if "trial" in structure and not is_numeric:
+        note("Its trialinfo is no numeric matrix, and is not read. Export it, and give it with --metadata.")
+    if "trial" not in structure or not is_numeric or not np.size(information):
         return pd.DataFrame()
     values = np.reshape(information, (n_trials, -1))
-    if values.dtype.kind not in "fiu":
-        return pd.DataFrame()
     return pd.DataFrame(values.astype(float)).rename(columns=lambda index: f"trialinfo_{index + 1}")
 
 
@@ -114,8 +130,15 @@ def _read_structure(structure: Structure) -> Epochs:
 
 def read_structures(structures: dict[str, Structure]) -> Epochs:
     """One structure's events are its first column of ``trialinfo``. Several are conditions, named as the variables."""
-    if not (structures := {name: each for name, each in structures.items() if _sample_field(each)}):
-        raise DataError("It holds FieldTrip spectra or statistics, but no waveforms. Give raw or timelock data.")
+    others = [name for name, each in structures.items() if not _sample_field(each)]
+    structures = {name: each for name, each in structures.items() if name not in others}
+    if not structures:
+        raise DataError(
+            "It holds FieldTrip time-frequency data, spectra or statistics, but no waveforms. "
+            "Give the raw or timelock data that they were made from."
+        )
+    if others:
+        note(f"FieldTrip structures that hold no waveforms are not read: {listing(others)}.")
     if len(structures) > 1 and any(name.rpartition("/")[2].isdecimal() for name in structures):
         raise DataError(
             f"Its FieldTrip structures ({listing(structures, 4)}) could be runs, conditions or subjects. "
@@ -130,4 +153,4 @@ def read_structures(structures: dict[str, Structure]) -> Epochs:
         joined = join_trials(parts, list(structures))
     except DataError as error:
         raise DataError(f"{error} Choose one variable with --map data=NAME.") from error
-    return replace(joined, trials=joined.trials.assign(recording=0))
+    return replace(joined, trials=joined.trials.assign(recording=0, number=np.arange(len(joined))))

@@ -10,22 +10,27 @@ import xarray as xr
 
 from mindflay.epochs import Channels, Epochs, trial_table
 from mindflay.errors import DataError, UsageError
+from mindflay.io import fif_tags
 from mindflay.io.fif_remarks import add_remarks, with_remarks
 from mindflay.io.mne_export import event_samples, to_mne
-from mindflay.io.mne_objects import from_mne, from_mne_epochs, from_mne_file, quiet_mne, reading_with_mne
-from mindflay.io.safety import note_input, reading_file
-from mindflay.limits import require_memory
+from mindflay.io.mne_objects import (
+    from_mne_averages,
+    from_mne_epochs,
+    from_mne_file,
+    quiet_mne,
+    reading_with_mne,
+    require_processed,
+)
+from mindflay.io.safety import reading_file
 from mindflay.options import Reading
-
-_TAG_HEADER_BYTES = 16
 
 
 def _open(path: Path) -> Any:
     """MNE's epochs without their samples, averages, or continuous data, whichever the file holds."""
     for read_as in (
         partial(mne.read_epochs, preload=False, proj=False),
-        mne.read_evokeds,
-        partial(mne.io.read_raw_fif, allow_maxshield=True),
+        partial(mne.read_evokeds, proj=False, allow_maxshield="yes"),
+        partial(mne.io.read_raw_fif, allow_maxshield="yes"),
     ):
         try:
             if not isinstance(stored := read_as(path), list) or stored:
@@ -36,61 +41,30 @@ def _open(path: Path) -> Any:
     raise DataError("It holds no epochs, averages or continuous data. Give the file of a recording.")
 
 
-def _samples(stored: Any) -> Any:
-    """The samples at the place where MNE found them, in their stored precision.
-
-    MNE's own loading widens them to double and copies them three times, all while other threads must wait.
-    """
-    parts = stored._raw
+def _from_epochs(stored: Any, path: Path) -> Epochs:
     shape = (len(stored), len(stored.ch_names), len(stored.times))
-    dtype = np.result_type(*(part.fmt for part in parts)).newbyteorder("=")
-    require_memory(dtype.itemsize * np.prod(shape, dtype=float), "Its content", "Split it into runs.")
-    data = np.empty(shape, dtype)
-    trials = iter(data)
-    for part in parts:
-        note_input(part.fid.name)
-        part.fid.seek(part.data_tag.pos + _TAG_HEADER_BYTES)
-        stored_trial, calibration = np.empty(shape[1:], part.fmt), part.cals.astype(dtype)
-        for _ in part.event_samps:
-            if part.fid.readinto(stored_trial.reshape(-1).view(np.uint8)) < stored_trial.nbytes:
-                raise DataError("It is cut short. Copy or export it again.")
-            np.multiply(stored_trial, calibration, out=next(trials))
-    return data
-
-
-def _from_epochs(stored: Any) -> Epochs:
-    data = _samples(stored)
-    if not all(projector["active"] for projector in stored.info["projs"]):
-        with quiet_mne():
-            projector = stored.apply_proj()._projector
-        data = data if projector is None else projector.astype(data.dtype) @ data
-    return from_mne_epochs(stored, data)
+    calibration = np.array([channel["cal"] * channel.get("scale", 1.0) for channel in stored.info["chs"]])
+    return from_mne_epochs(stored, fif_tags.epoch_samples(path, shape, calibration), path)
 
 
 def read(path: Path, reading: Reading) -> Epochs:
-    """Read by content, whatever the name ends in. Projectors that are not yet applied are applied."""
+    """Read by content, whatever the name ends in."""
     if not path.suffix:
         raise DataError("MNE cannot open a FIF file that has no suffix. Give it a name that ends in .fif.")
     with reading_with_mne(path):
         stored = _open(path)
+    info = stored[0].info if isinstance(stored, list) else stored.info
+    require_processed(info, reading)
     if isinstance(stored, mne.BaseEpochs):
-        return with_remarks(_from_epochs(stored), stored.info["description"])
-    if isinstance(stored, mne.io.BaseRaw):
-        return with_remarks(from_mne_file(stored, path), stored.info["description"])
-    if not (averages := [evoked for evoked in stored if evoked.kind == "average"]):
-        raise DataError("It holds standard errors but no averages. Save the averages themselves.")
-    return with_remarks(from_mne(averages), averages[0].info["description"])
+        return with_remarks(_from_epochs(stored, path), info["description"], stored.selection, len(stored.drop_log))
+    epochs = from_mne_averages(stored, path) if isinstance(stored, list) else from_mne_file(stored, path)
+    return with_remarks(epochs, info["description"], np.arange(len(epochs)), len(epochs))
 
 
 def next_part(path: Path) -> Path | None:
     """The file in which a split recording continues."""
-    from mne._fiff.open import _get_next_fname, fiff_open
-
-    with reading_file(path, "fif"), quiet_mne():
-        file, tree, _ = fiff_open(path)
-        with file:
-            following: Path | None = _get_next_fname(file, path, tree)
-    return following
+    with reading_file(path, "fif"):
+        return fif_tags.next_part(path)
 
 
 def write(epochs: Epochs, path: Path) -> None:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mindflay.accounts import Account
+from mindflay.channels import type_from_name
 from mindflay.epochs import Epochs
 
 _PREFIX = "mindflay: "
@@ -22,19 +24,30 @@ def add_remarks(info: Any, epochs: Epochs, recording_starts: dict[int, int]) -> 
     described = zip(channels.names, channels.types, channels.units, info.get_channel_types(), strict=True)
     remarks: dict[str, Any] = {
         "subject": epochs.subject,
-        "channels": {name: [kind, unit] for name, kind, unit, stored in described if stored == "misc" or not unit},
+        "channels": {
+            name: [kind, unit]
+            for name, kind, unit, stored in described
+            if "misc" in (stored, type_from_name(name)) or not unit
+        },
         "recording_starts": list(recording_starts.items()),
         "has_onsets": bool((epochs.trials["onset"] >= 0).all()),
         "time_shift": epochs.times[0] - round(epochs.times[0] * info["sfreq"]) / info["sfreq"],
     }
+    numbers = epochs.trials["number"].tolist()
+    file_indices, files = pd.factorize(epochs.trials["file"])
+    remarks["origins"] = {"files": list(files), "indices": file_indices.tolist(), "numbers": numbers}
+    remarks["account"] = epochs.account.to_json()
     if epochs.is_average or epochs.markers is not None:
         remarks["metadata"] = epochs.metadata.to_dict("list")
     earlier = (info["description"] or "").partition(_PREFIX + "{")[0].rstrip("\n")
     info["description"] = f"{earlier}\n{_PREFIX}{json.dumps(remarks, default=str)}".lstrip("\n")
 
 
-def with_remarks(epochs: Epochs, description: str | None) -> Epochs:
-    """Restore what `add_remarks` noted. MNE may have dropped trials or channels since."""
+def with_remarks(epochs: Epochs, description: str | None, rows: Any, n_written: int) -> Epochs:
+    """Restore what `add_remarks` noted.
+
+    MNE may have dropped channels since. Of the ``n_written`` trials that it has known, ``rows`` are left.
+    """
     _, found, text = (description or "").partition(_PREFIX + "{")
     if not found:
         return epochs
@@ -44,6 +57,11 @@ def with_remarks(epochs: Epochs, description: str | None) -> Epochs:
         if name in remarks["channels"] and types[index] in ("misc", remarks["channels"][name][0]):
             types[index], units[index] = remarks["channels"][name]
     epochs = replace(epochs, channels=replace(channels, types=tuple(types), units=tuple(units)))
+    # After MNE has joined files, the remarks describe only the first.
+    if (origins := remarks.get("origins")) and len(origins["numbers"]) == n_written:
+        files = np.array(origins["files"], object)[origins["indices"]]
+        trials = trials.assign(file=files[rows], number=np.array(origins["numbers"])[rows])
+        epochs = replace(epochs, trials=trials).carrying(Account.from_json(remarks["account"]).mark_told())
     if "metadata" in remarks:
         metadata = pd.DataFrame(remarks["metadata"])
         return replace(epochs, metadata=metadata) if len(metadata) == len(epochs) else epochs

@@ -1,10 +1,12 @@
 """HDF5 files of trials: mindflay's own, and plain arrays from any other program."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+import xarray as xr
 
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
@@ -13,6 +15,9 @@ from mindflay.io.named_arrays import epochs_from_named_arrays
 from mindflay.limits import require_memory
 from mindflay.names import as_name
 from mindflay.options import Reading
+
+_ENCODINGS = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 
 
 class _LazyArray(h5py.Dataset):  # type: ignore[misc]
@@ -37,14 +42,30 @@ class _LazyArray(h5py.Dataset):  # type: ignore[misc]
         if codes := h5py.check_enum_dtype(self.dtype):
             names = {code: name for name, code in codes.items()}
             values = np.vectorize(names.get, otypes=[object])(values)
-        elif "scale_factor" in self.attrs or "add_offset" in self.attrs:  # netCDF packs samples as integers.
-            values = values * self.attrs.get("scale_factor", 1.0) + self.attrs.get("add_offset", 0.0)
+        elif values.dtype.kind in "fiu":
+            values = self._decoded(values)
         return np.asarray(values, dtype)
+
+    def _decoded(self, values: Any) -> Any:
+        """Unpack by netCDF's conventions, with NaN for missing values."""
+        encoding = {name: self.attrs[name] for name in _ENCODINGS if name in self.attrs}
+        if not encoding:
+            return values
+        packed = xr.Dataset({"values": ([f"axis_{i}" for i in range(values.ndim)], values, encoding)})
+        with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
+            return xr.decode_cf(packed)["values"].values
+
+    @property
+    def axis_names(self) -> list[str]:
+        """What netCDF or HDF5's dimension labels call each axis; empty where they do not."""
+        return [axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "") for axis in self.dims]
 
 
 def _is_array(item: Any) -> bool:
     """Whether this is a dataset of numbers or text, rather than of references or of lists."""
     has_values = isinstance(item, h5py.Dataset) and item.shape is not None
+    # netCDF stores a dimension that has no coordinate as a dataset that it never writes.
+    has_values = has_values and not as_name(item.attrs.get("NAME")).startswith(_BARE_DIMENSION)
     return has_values and (item.dtype.kind != "O" or bool(h5py.check_string_dtype(item.dtype)))
 
 
@@ -58,13 +79,29 @@ def _named_arrays(file: h5py.File) -> dict[str, Any]:
         is_group = isinstance(item, h5py.Group)
         folder = path if is_group else path.rpartition("/")[0]
         for name in item.attrs if is_group or path in datasets else ():
-            if is_group or item.ndim == 3 or name in ("sfreq", "fs", "srate"):
+            is_bookkeeping = name.startswith(("_", "DIMENSION_")) or name in _ENCODINGS
+            if not is_bookkeeping and (is_group or item.ndim == 3 or name in ("sfreq", "fs", "srate")):
                 attributes[f"{folder}/{name}".lstrip("/")] = np.asarray(item.attrs[name])
     return attributes | datasets
 
 
+def _refuse_other_formats(file: h5py.File) -> None:
+    """Formats that are built on HDF5, and whose tables and settings would pass for signals."""
+    if "formatVersion" in file and any(name.startswith("nirs") for name in file):
+        raise DataError("It is a SNIRF file. Give it a name that ends in .snirf, and no --input-format.")
+    if "nwb_version" in file.attrs:
+        raise DataError("It is an NWB file, which mindflay does not read. Export the trials as X, with labels as y.")
+    if "mnepython" in file:
+        raise DataError(
+            "It holds time-frequency data, spectra or another object that MNE saved, and no sensor waveforms. "
+            "Give the epochs that it was made from."
+        )
+
+
 def read(path: Path, reading: Reading) -> Epochs:
     with netcdf.open_hdf5(path) as file:
+        if "data" not in (reading.map or {}):
+            _refuse_other_formats(file)
         if "analysis" in file.attrs and "format_version" in file.attrs:
             raise DataError("It holds a result. Give it a name that ends in .nc, or use --input-format netcdf.")
         is_own = as_name(file.attrs.get("kind")) == epochs_dataset.KIND

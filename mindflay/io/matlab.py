@@ -1,9 +1,9 @@
 """MAT-files of any version: EEGLAB, ERPLAB and FieldTrip structures or plain arrays in, and results out."""
 
-import logging
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,16 @@ import pymatreader
 import scipy.io
 import xarray as xr
 
+from mindflay.accounts import note
+from mindflay.channels import to_si
 from mindflay.epochs import Epochs
-from mindflay.errors import DataError, unknown
+from mindflay.errors import DataError, listing, unknown
 from mindflay.io import eeglab, fieldtrip, netcdf
+from mindflay.io.corrections import without_marked
 from mindflay.io.named_arrays import epochs_from_named_arrays
+from mindflay.io.option_use import acted
 from mindflay.options import Reading
 
-log = logging.getLogger("mindflay")
 _OBJECT_MARK = 0xDD000000
 
 
@@ -53,7 +56,8 @@ def _contents(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict) and fieldtrip.is_data(value) and (path or value.keys() & {"cfg", "dimord"}):
         value = fieldtrip.elements(value)
         if isinstance(value, dict):
-            yield path, {field: item for field, item in value.items() if not _is_object(item)}
+            readable = {field: item for field, item in value.items() if not _is_object(item)}
+            yield path, readable | ({"trialinfo": None} if "trialinfo" in value.keys() - readable.keys() else {})
             return
     if _is_object(value):
         yield path, None
@@ -67,9 +71,70 @@ def _contents(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path, np.asarray(value)
 
 
+def _blocks_within(value: Any, path: str) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """The paths and shapes of the arrays in a structure, as SciPy returns it with all its axes."""
+    if not isinstance(value, np.ndarray):
+        return
+    if not value.dtype.names:
+        yield path, value.shape
+    elif value.size == 1:
+        for field in value.dtype.names:
+            yield from _blocks_within(value[field].item(), f"{path}/{field}")
+
+
+def _stored_shapes(path: Path, names: list[str]) -> dict[str, tuple[int, ...]]:
+    """The shapes that these arrays have in MATLAB, before `load` drops axes of length 1."""
+    if h5py.is_hdf5(path):
+        with netcdf.open_hdf5(path) as file:
+            return {name: file[name].shape[::-1] for name in names if isinstance(file.get(name), h5py.Dataset)}
+    shapes = {name: shape for name, shape, _ in scipy.io.whosmat(path, appendmat=False)}
+    if holders := {name.partition("/")[0] for name in names if name not in shapes}:
+        stored = scipy.io.loadmat(path, appendmat=False, variable_names=holders)
+        for holder in holders:
+            shapes.update(_blocks_within(stored[holder], holder))
+    return shapes
+
+
+def _with_single_axes(arrays: dict[str, Any], path: Path, chosen: str) -> dict[str, Any]:
+    """Give one channel or one trial its axis back, where the samples would otherwise pass for a continuous signal."""
+    if not chosen and any(array.ndim == 3 for array in arrays.values()):
+        return arrays
+    flat = [name for name, array in arrays.items() if array.ndim < 3 and array.size > 1 and array.dtype.kind in "fiu"]
+    # The elements of cells are trials of continuous signals, and never hold all the samples.
+    flat = [name for name in flat if not any(part.isdecimal() for part in name.split("/"))]
+    shapes = _stored_shapes(path, flat)
+    return arrays | {name: arrays[name].reshape(shapes[name]) for name in flat if len(shapes.get(name, ())) == 3}
+
+
+def _refuse_cnd(variables: dict[str, Any]) -> None:
+    """Its cells of trials would pass for named arrays, with its electrode positions or features as further signals."""
+    for name, value in variables.items():
+        is_recording = isinstance(value, dict) and {"data", "fs"} <= value.keys()
+        if is_recording and value.keys() & {"dataType", "origTrialPosition", "stimIdxs", "condIdxs", "names"}:
+            raise DataError(
+                f"It is in the Continuous-event Neural Data (CND) format, which mindflay does not read. Save the cells "
+                f"of {name}.data as one variable for each signal, such as eeg or envelope, beside the rate as fs."
+            )
+
+
+def _read_eeglab(structure: dict[str, Any], path: Path, reading: Reading) -> Epochs:
+    epochs = eeglab.read_structure(structure, path)
+    if reading.unit and to_si(reading.unit, 1) == to_si("uV", 1):
+        acted("--unit")
+    if "mark" not in epochs.trials:
+        return epochs
+    acted("--keep-marked")
+    if not reading.keep_marked:
+        return epochs if reading.metadata else without_marked(epochs)  # The table is joined first.
+    if count := (epochs.trials["mark"] != "").sum():
+        note(f"{path.name}: {count} epochs that are marked for rejection are kept, with 1 in the column 'marked'.")
+    return replace(epochs, trials=epochs.trials.drop(columns="mark"))
+
+
 def read(path: Path, reading: Reading) -> Epochs:
     """Read by content, whatever the name ends in."""
-    variables, chosen = load(path), (reading.map or {}).get("data", "").replace(".", "/")
+    variables = load(path)
+    chosen = (reading.map or {}).get("data", "").replace(".", "/")
     if "mindflay" in variables:
         raise DataError("It holds a result exported for MATLAB. Give the result as .nc or .json instead.")
     # Recent versions of EEGLAB save the fields of the structure as separate variables.
@@ -77,16 +142,26 @@ def read(path: Path, reading: Reading) -> Epochs:
     if found := [each for each in (*candidates, variables) if isinstance(each, dict) and eeglab.reader_for(each)]:
         if len(found) > 1 or isinstance(found[0]["srate"], list):
             raise DataError("It holds several datasets. Save each by itself, or choose one with --map data=NAME.")
-        return eeglab.read_structure(found[0], path)
+        if chosen in variables:
+            acted("--map data")
+        return _read_eeglab(found[0], path, reading)
     contents = dict(_contents(variables))
     structures = {name: value for name, value in contents.items() if isinstance(value, dict)}
     if structures and not isinstance(contents.get(chosen), np.ndarray):
         if chosen and chosen not in structures:
             raise DataError(unknown("FieldTrip structure", chosen, structures))
+        acted("--map data")
         return fieldtrip.read_structures({chosen: structures[chosen]} if chosen else structures)
-    if any(value is None for value in contents.values()):
-        log.warning("%s: Its strings, categories and tables are left out. Save them as arrays or with cellstr.", path)
-    return epochs_from_named_arrays({n: v for n, v in contents.items() if isinstance(v, np.ndarray)}, reading)
+    arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
+    if not chosen and not any(array.ndim == 3 for name, array in arrays.items() if name.endswith("data")):
+        _refuse_cnd(variables)
+    if objects := [name for name, value in contents.items() if value is None]:
+        note(
+            f"{path.name}: Only MATLAB can read its strings, categories and tables ({listing(objects)}). "
+            "Save them as arrays or with cellstr.",
+            warning=True,
+        )
+    return epochs_from_named_arrays(_with_single_axes(arrays, path, chosen), reading)
 
 
 def _identifier(name: object) -> str:

@@ -35,9 +35,12 @@ def _escaped(name: str, unfit: str) -> str:
     return re.sub(unfit, lambda match: f"&#{ord(match[0])}#", name)
 
 
-def _stored_info(stored: str, channels: Channels, types: list[str]) -> mne.Info | None:
-    """The info that these channels were read with, or None if it no longer fits them."""
-    info = mne.Info.from_json_dict(json.loads(stored))
+def _stored_info(stored: str, channels: Channels, types: list[str], sfreq: float) -> mne.Info | None:
+    """The info that these channels were read with, at this rate, or None if it no longer fits them."""
+    fields = json.loads(stored)
+    if fields["sfreq"] != sfreq:
+        fields |= {"sfreq": sfreq, "lowpass": min(fields["lowpass"], sfreq / 2)}
+    info = mne.Info.from_json_dict(fields)
     if renamed := {name: unescaped(name) for name in info["ch_names"] if "&#" in name}:
         info.rename_channels(renamed)
     if not set(channels.names) <= set(info["ch_names"]):
@@ -56,12 +59,9 @@ def to_mne_info(channels: Channels, sfreq: float, stored: str | None = None) -> 
     known_types = mne.io.get_channel_type_constants(include_defaults=True)
     types = [kind if kind in known_types else "misc" for kind in channels.types]
     with quiet_mne():
-        info = _stored_info(stored, channels, types) if stored else None
+        info = _stored_info(stored, channels, types, sfreq) if stored else None
         if info is None:
             info = mne.create_info(list(channels.names), sfreq, types)
-        elif info["sfreq"] != sfreq:
-            with info._unlock():  # MNE has no public way to change the rate of an Info alone.
-                info["sfreq"], info["lowpass"] = sfreq, min(info["lowpass"], sfreq / 2)
         _place_sensors(info, channels)
         info["bads"] = [name for name in channels.names if name in channels.bads]
         if renamed := {name: _escaped(name, r"[^\0-\x7f]") for name in channels.names if not name.isascii()}:

@@ -1,15 +1,18 @@
 """Build `Epochs` from a container of named arrays: an HDF5, MAT or NumPy file."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from mindflay.channels import standard_type
+from mindflay.accounts import note
+from mindflay.channels import standard_type, to_si
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing, unknown
-from mindflay.io.axes import in_usual_order
+from mindflay.io.axes import in_usual_order, stated_order
 from mindflay.io.fields import epochs_from_fields, is_signal
+from mindflay.io.option_use import acted
 from mindflay.limits import require_memory
 from mindflay.names import as_name, match_name
 from mindflay.options import Reading
@@ -31,6 +34,8 @@ _PER_SECOND = {
     **dict.fromkeys(("us", "μs", "usec", "microsecond", "microseconds"), 1_000_000),
 }
 _LONGEST_IN_SECONDS = 20
+_CONTINUOUS_ROLES = ("times", "tmin", "sfreq", "channels")
+_FREQUENCY_NAMES = ("freq", "freqs", "frequency", "frequencies", "frex", "foi")
 
 
 def _folder(path: str) -> str:
@@ -41,6 +46,12 @@ def _sample_array(arrays: Mapping[str, Any]) -> str | None:
     """The three-dimensional array that has a usual name, or is the only one."""
     blocks = [path for path, array in arrays.items() if array.ndim == 3 and array.size]
     usual = [path for path in blocks if match_name(path.rpartition("/")[2], _USUAL_NAMES["data"])]
+    largest = max(arrays, key=lambda path: arrays[path].size, default="")
+    if not usual and largest and arrays[largest].ndim > 3:
+        raise DataError(
+            f"'{largest}' has shape {arrays[largest].shape}, as time-frequency data or several subjects do. "
+            "Store one subject's waveforms as trial × channel × time, or choose them with --map data=NAME."
+        )
     if len(candidates := usual or blocks) > 1:
         held = listing(f"{path} {arrays[path].shape}" for path in candidates)
         raise DataError(f"Several arrays could be the samples: {held}. Choose with --map data=NAME.")
@@ -81,6 +92,8 @@ def _seconds(stored: Any, given_unit: str | None, sfreq: float | None) -> Any:
     times = np.asarray(stored, dtype=np.float64).ravel()
     stated = as_name(getattr(stored, "attrs", {}).get("units")).casefold()
     if per_second := _PER_SECOND.get(stated) or _PER_SECOND.get(given_unit or ""):
+        if per_second == _PER_SECOND.get(given_unit or ""):
+            acted("--time-unit")
         return times / per_second
     if times.size == 1:
         doubtful = times[0] < -_LONGEST_IN_SECONDS
@@ -129,12 +142,42 @@ def _continuous(arrays: Mapping[str, Any], found: dict[str, str], reading: Readi
     if not any(map(is_signal, others.values())):
         held = listing(f"{path} {array.shape}" for path, array in arrays.items())
         raise DataError(f"It has no samples, but holds {held}. Store trial × channel × time as X, and labels as y.")
+    if unused := [found[role] for role in found if role not in _CONTINUOUS_ROLES]:
+        note(f"Continuous signals take their types from their names, so these are not read: {listing(unused)}.")
+    acted(*(f"--map {role}" for role in _CONTINUOUS_ROLES))
     axis = _time_axis(arrays, found, reading)
     if axis["times"] is not None and _folder(found["times"]):
         # These are the times of just one trial, and the others may be shorter or longer.
         own = Epochs.from_arrays(np.empty((0, 0, len(axis["times"]))), **axis)
         axis = {"sfreq": own.sfreq, "first_time": own.times[0]}
     return epochs_from_fields(others, _texts(arrays.get(found.get("channels", ""))), **axis)
+
+
+def _refuse_frequencies(arrays: Mapping[str, Any], shape: tuple[int, ...], sizes: dict[str, int]) -> None:
+    """Refuse samples with an axis that nothing but a rising list of frequencies describes."""
+    unexplained = Counter(shape) - Counter(sizes.values())
+    for path, array in arrays.items():
+        if path.rpartition("/")[2].lower() in _FREQUENCY_NAMES and array.size > 1 and array.size in unexplained:
+            values = np.asarray(array).ravel()
+            if values.dtype.kind in "fiu" and (values[1:] > values[:-1]).all():
+                raise DataError(
+                    f"One axis of its samples {shape} follows '{path}', so they are time-frequency data or spectra. "
+                    "Give the waveforms that they were made from or, if these are waveforms, --axes."
+                )
+
+
+def _samples(arrays: Mapping[str, Any], found: dict[str, str], reading: Reading) -> Any:
+    """The samples as (trial, channel, time)."""
+    stored = arrays[found["data"]]
+    axes = {"labels": "trial", "channels": "channel", "times": "time"}
+    sizes = {axis: arrays[found[role]].size for role, axis in axes.items() if role in found}
+    data = np.asarray(stored)
+    if reading.axes:
+        acted("--axes")
+        data = data[..., None] if data.ndim == 2 else data  # MATLAB drops a last axis of length 1.
+    else:
+        _refuse_frequencies(arrays, data.shape, sizes)
+    return in_usual_order(data, reading.axes or stated_order(getattr(stored, "axis_names", ())), sizes)
 
 
 def epochs_from_named_arrays(arrays: Mapping[str, Any], reading: Reading) -> Epochs:
@@ -146,10 +189,14 @@ def epochs_from_named_arrays(arrays: Mapping[str, Any], reading: Reading) -> Epo
     require_memory(2 * declared, "Its content", "If the file is not damaged, split it into runs.")
     if "data" not in found:
         return _continuous(arrays, found, reading)
-    value: dict[str, Any] = dict.fromkeys(_USUAL_NAMES) | {role: np.asarray(arrays[n]) for role, n in found.items()}
-    axes = {"labels": "trial", "channels": "channel", "times": "time"}
-    data = in_usual_order(value["data"], reading.axes, {axes[r]: value[r].size for r in axes if r in found})
+    acted(*(f"--map {role}" for role in found))
+    data = _samples(arrays, found, reading)
+    value = {
+        role: np.asarray(arrays[found[role]]) if role in found else None for role in _USUAL_NAMES.keys() - {"data"}
+    }
     units, types = _texts(value["units"]), _texts(value["types"])
+    if reading.unit and (not units or any(to_si(unit, 1) == to_si(reading.unit, 1) for unit in units)):
+        acted("--unit")
     types = types and [standard_type(kind) or kind for kind in types]
     return Epochs.from_arrays(
         data,

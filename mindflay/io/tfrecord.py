@@ -5,7 +5,6 @@ Each field of a frame is a channel type. A trial has ``data`` (channel × time, 
 ``mindflay``: all but the samples.
 """
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mindflay.accounts import leave_out, note
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
 from mindflay.io import epochs_dataset, netcdf, tfrecord_examples
@@ -21,7 +21,6 @@ from mindflay.io.tfrecord_framing import read_records, write_records
 from mindflay.names import as_name, natural_key
 from mindflay.options import Reading
 
-log = logging.getLogger("mindflay")
 _DESCRIPTION = "mindflay"
 
 
@@ -73,10 +72,11 @@ def read(path: Path, reading: Reading) -> Epochs:
     if description := next((each[_DESCRIPTION] for each in texts if _DESCRIPTION in each), None):
         return _from_description(description, columns)
     if _holds_trials(columns):
+        if unread := sorted({*columns, *texts[0]} - {"data", "shape", "label", "label_index", "trial"}):
+            note(f"Fields of a trial other than its samples and label are not read: {listing(unread)}.")
         labels = columns["label"] if "label" in columns else [each.get("label", b"") for each in texts]
         return Epochs.from_arrays(columns["data"].reshape(-1, *columns["shape"][0].astype(int)), labels)
-    if texts[0]:
-        log.info("%s: Fields of bytes are left out: %s.", path, listing(texts[0]))
+    leave_out("channel", texts[0], "a field of bytes")
     return _from_fields(columns)
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from mindflay.errors import UsageError
-from mindflay.options.base import Names, Options, Pairs, option
+from mindflay.options.base import Names, Options, Pairs, Table, option
 
 AXES: Names = ("trial", "channel", "time")
 
@@ -21,7 +21,7 @@ class Reading(Options):
         "Part of each path that names its subject, e.g. 'P[0-9]+'. Files that share it are joined.",
         metavar="REGEX",
     )
-    metadata: str | None = option(None, "Table of trial or subject information to add as columns.", metavar="TABLE")
+    metadata: Table | None = option(None, "Table of trial or subject information to add as columns.", metavar="TABLE")
     map: Pairs = option(None, "Array that holds the data, labels, times, sfreq or channels, e.g. data=/eeg/trials.")
     axes: Names = option((), "Order of a stored array's axes, e.g. channel,time,trial.", metavar="A,B,C")
     sfreq: float | None = option(None, "Sampling rate, for data that store none.", metavar="HZ", above=0)
@@ -32,6 +32,8 @@ class Reading(Options):
     unit: str | None = option(None, "Unit of samples that state none: V, mV, uV, T, fT, T/m or fT/cm.")
     channel_types: Pairs = option(None, "Correct the type of channels, e.g. 'EXG*=eog'.", metavar="PATTERN=TYPE")
     montage: str | None = option(None, "Electrode positions: a standard montage or a montage file.", metavar="NAME")
+    keep_marked: bool = option(False, "Keep the epochs that EEGLAB or ERPLAB has marked for rejection.")
+    allow_maxshield: bool = option(False, "Read MEG with active shielding that has not been through MaxFilter.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

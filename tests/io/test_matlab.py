@@ -23,7 +23,7 @@ def epoched(**fields):
         urevent=[1, 1, 2, 3, 4],
     )
     originals = struct_array(latency=[101, 105, 110.5, 900])
-    return eeglab_dataset(X, 100, -0.05, NAMES, event=events, urevent=originals, **fields)
+    return eeglab_dataset(X, 100, -0.05, NAMES, event=events, urevent=originals) | fields
 
 
 @versions
@@ -54,10 +54,65 @@ def test_samples_in_a_transposed_file(tmp_path):
     np.testing.assert_allclose(epochs.data, 1e-6 * X, rtol=1e-6)
 
 
-def test_marked_epochs_are_pointed_out(tmp_path, caplog):
-    epochs = mindflay.read(write_mat(tmp_path / "x.set", epoched(reject={"rejmanual": [0, 1, 0], "rejjp": []})))
-    assert epochs.metadata["marked"].tolist() == [0, 1, 0]
-    assert "marked == 0" in caplog.text
+def listed(epochs):
+    return mindflay.left_out(epochs)[["name", "reason"]].values.tolist()
+
+
+@versions
+@pytest.mark.parametrize("method", ["rejmanual", "rejthresh", "rejglobal", "icarejmanual", "icarejkurt"])
+def test_marked_epochs_are_left_out_unless_kept(tmp_path, version, method):
+    path = write_mat(
+        tmp_path / "x.set", epoched(reject={method: [0, 1, 0], "rejjp": [], "rejmanualcol": [1, 1, 1]}), version
+    )
+    epochs = mindflay.read(path)
+    np.testing.assert_allclose(epochs.data, 1e-6 * X[[0, 2]])
+    assert epochs.trials["number"].tolist() == [0, 2]
+    assert listed(epochs) == [["1", "marked as an artefact"]]
+    kept = mindflay.read(path, keep_marked=True)
+    assert kept.metadata["marked"].tolist() == [0, 1, 0]
+    assert listed(kept) == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "left_out"),
+    [
+        ({"type": ["a", "b", "boundary", "a"]}, [["1", "contains a boundary"]]),
+        ({"type": [1, 2, -99, 1]}, [["1", "contains a boundary"]]),
+        ({"type": ["a", "b", "boundary_tone", "a"]}, []),
+        ({"enable": [1, 1, -1, 1], "bini": [1, 2, -1, 1]}, [["1", "has an event that ERPLAB has disabled"]]),
+        ({"enable": [0, 1, 0, 1], "bini": [1, 2, -1, 1]}, [["0", "has an event that ERPLAB has disabled"]]),
+        ({"enable": [0, 1, 0, 1]}, []),
+    ],
+)
+def test_epochs_that_erplab_would_not_average(tmp_path, fields, left_out):
+    events = struct_array(**{"type": list("abca"), "latency": [6, 26, 33.5, 46], "epoch": [1, 2, 2, 3]} | fields)
+    epochs = mindflay.read(write_mat(tmp_path / "x.set", eeglab_dataset(X, 100, -0.05, NAMES, event=events)))
+    assert listed(epochs) == left_out
+    assert len(epochs) == 3 - len(left_out)
+
+
+def test_a_log_and_a_query_on_marks_fit_runs_with_and_without_them(tmp_path, shell):
+    write_mat(tmp_path / "sub-1_run-1.set", epoched(reject={"rejmanual": []}))
+    second = smooth_noise(3, 4, 20, seed=1).transpose(1, 2, 0)
+    write_mat(tmp_path / "sub-1_run-2.set", epoched(reject={"rejmanual": [0, 1, 0]}, data=second, urevent=[]))
+    (tmp_path / "log.csv").write_text("rt\n1\n2\n3\n4\n5\n6\n")
+    shell("mindflay convert sub-1_*.set --metadata log.csv --where 'marked == 0' -o out.h5")
+    epochs = mindflay.read(tmp_path / "out.h5")
+    assert epochs.metadata["rt"].tolist() == [1, 2, 3, 4, 6]
+    assert mindflay.left_out(epochs)[["file", "name"]].values.tolist() == [["sub-1_run-2.set", "1"]]
+
+
+def test_marked_components_get_a_warning(tmp_path):
+    epochs = mindflay.read(write_mat(tmp_path / "x.set", epoched(reject={"gcompreject": [1, 0, 1, 0]})))
+    assert len(epochs) == 3
+    assert "2 ICA components are marked" in epochs.account.notes[0]
+
+
+def test_eeglab_types_that_are_unknown_are_not_eeg(tmp_path):
+    place = {axis: [1, [], [], 1] for axis in "XYZ"}
+    locations = struct_array(labels=["Fz", "belt", "lever", "Cz"], type=["EEG", "Breathing", [], []], **place)
+    channels = mindflay.read(write_mat(tmp_path / "x.set", epoched(chanlocs=locations))).channels
+    assert channels.types == ("eeg", "misc", "misc", "eeg")
 
 
 @pytest.mark.parametrize(
@@ -105,6 +160,13 @@ def test_erplab_averages(tmp_path, version):
     assert epochs.trials["n_averaged"].tolist() == [20, 80, 1]
 
 
+def test_an_erplab_bin_without_trials_is_no_average(tmp_path):
+    erp = {"bindata": X.transpose(1, 2, 0) * [1, 0, 1], "nchan": 4, "pnts": 20, "srate": 100}
+    epochs = mindflay.read(write_mat(tmp_path / "x.erp", {"ERP": erp | {"ntrials": {"accepted": [20, 0, 0]}}}))
+    assert epochs.trials["event"].tolist() == ["bin1", "bin3"]
+    assert listed(epochs) == [["1", "a bin without trials"]]
+
+
 def fieldtrip(trials=X, starts=(0, 0, 0), **fields):
     times = [(np.arange(trial.shape[1]) - 5) / 100 + start for trial, start in zip(trials, starts, strict=True)]
     return {"label": cell(NAMES), "trial": cell(trials), "time": cell(times), "fsample": 100} | fields
@@ -122,6 +184,22 @@ def test_fieldtrip_trials(tmp_path, version):
     np.testing.assert_allclose(epochs.trial(1), 1e-6 * X[1, :, :9])
     assert epochs.trials[["event", "onset"]].values.tolist() == [["2", 90], ["1", 0], ["2", 40]]
     assert epochs.metadata["trialinfo_2"].tolist() == [0.4, 0.5, 0.6]
+
+
+@pytest.mark.parametrize("in_header", [True, False])
+@pytest.mark.parametrize(
+    ("stated", "types"),
+    [
+        (["eeg", "respiration", "headloc_gof", "other trigger"], ("eeg", "resp", "misc", "stim")),
+        (["eeg", "eeg", "strain gauge", "unknown"], ("eeg", "eeg", "misc", "misc")),
+        (["unknown", "unknown", "unknown", "trigger"], ("eeg", "eeg", "eeg", "stim")),
+    ],
+)
+def test_fieldtrip_types(tmp_path, in_header, stated, types):
+    described = {"label": cell(NAMES), "chantype": cell(stated), "chanunit": cell(["uV"] * 3 + ["unknown"])}
+    structure = fieldtrip(hdr=described) if in_header else fieldtrip(**described)
+    channels = mindflay.read(write_mat(tmp_path / "x.mat", {"data": structure})).channels
+    assert (channels.types, channels.units) == (types, ("V", "V", "V", ""))
 
 
 def test_fieldtrip_conditions_and_averages(tmp_path):
@@ -172,6 +250,12 @@ def test_samples_are_found_among_other_variables(tmp_path, variables):
 def test_other_fieldtrip_layouts_are_not_taken_for_trials(tmp_path, structure, cause):
     with pytest.raises(DataError, match=cause):
         mindflay.read(write_mat(tmp_path / "x.mat", {"data": structure}))
+
+
+@pytest.mark.parametrize("name", ["dataSub1.mat", "dataStim.mat"])
+def test_cnd_is_refused_by_name(data, name):
+    with pytest.raises(DataError, match="CND"):
+        mindflay.read(data / "cnd" / name)
 
 
 @versions

@@ -13,6 +13,7 @@ from fixtures.writers import NAMES, mne_epochs, smooth_noise
 
 import mindflay
 from mindflay import DataError, Epochs, UsageError
+from mindflay.upgrade import upgraded
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -67,7 +68,9 @@ def test_fif_keeps_recordings_field_types_and_times_between_samples(tmp_path):
     for onsets in ([5, 90, 7, 60], -1):
         epochs = replace(epochs, trials=epochs.trials.assign(recording=[0, 0, 1, 1], onset=onsets, event=["", "b"] * 2))
         back = through(epochs, tmp_path, "x.fif")
-        pd.testing.assert_frame_equal(back.trials.drop(columns="code"), epochs.trials.drop(columns="code"))
+        pd.testing.assert_frame_equal(
+            back.trials.drop(columns=["code", "file"]), epochs.trials.drop(columns=["code", "file"])
+        )
         assert back.channels.types == epochs.channels.types
         np.testing.assert_allclose(back.times, epochs.times)
 
@@ -151,7 +154,7 @@ def result():
 
 @pytest.mark.parametrize("name", ["r.nc", "r.json", "r.mfs"])
 def test_results_come_back_whole(tmp_path, result, name):
-    xr.testing.assert_identical(through(result, tmp_path, name), result)
+    xr.testing.assert_identical(through(result, tmp_path, name), upgraded(result))
 
 
 def test_results_for_matlab_and_spreadsheets(tmp_path, result):

@@ -90,7 +90,7 @@ def test_round_trip(tmp_path, epochs):
     np.testing.assert_array_equal(again.data, epochs.data)
     np.testing.assert_array_equal(again.times, epochs.times)
     assert (again.channels.names, again.channels.types) == (epochs.channels.names, epochs.channels.types)
-    assert again.trials.to_dict() == epochs.trials.to_dict()
+    assert again.trials.to_dict() == epochs.trials.assign(file="a.tfrecords").to_dict()
     assert again.metadata.to_dict() == epochs.metadata.to_dict()
 
 
