@@ -52,8 +52,10 @@ def _scores(result: xr.Dataset, items: list[str]) -> Descriptions:
     names = [name for name in (main, "fold_score", "linear_score", "distance") if name in result]
     names = [name for name in names if name != "weights" and result[name].dtype.kind in "fiu"]
     plan = [item for item in items if item != "penalty"]
+    noise = "noise" if "noise" in result else None
     if "chance" not in attrs:
-        return {"score": {PLAN: ", ".join(plan)}} if plan and "score" in result else {}
+        companions = {PLAN: ", ".join(plan), "noise": noise, "null": "null" if "null" in result else None}
+        return {"score": {key: item for key, item in companions.items() if item}}
     pooled = bool(json.loads(attrs.get("options", "{}")).get("leave_subject_out"))
     described = {}
     for name in names:
@@ -62,7 +64,7 @@ def _scores(result: xr.Dataset, items: list[str]) -> Descriptions:
             attrs["chance"],
             tail="greater",
             plan=plan,
-            noise="noise" if "noise" in result else None,
+            noise=noise,
             null="null" if name == main and "null" in result else None,
             dependent=pooled,
         )

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from mindflay.accounts import WARNING_PREFIX
+from mindflay.api.cluster_variables import chosen_variable, described_part, require_contrast
 from mindflay.channels import BRAIN_TYPES, Channels
+from mindflay.description import PLAN
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, about, listing, unknown
-from mindflay.names import as_name, is_time, match_name, natural_key
+from mindflay.names import as_name, is_time, match_name, matching, natural_key
 from mindflay.options import Reading, Selection
 from mindflay.options.clusters import Hypothesis
-from mindflay.results import QUALITIES, TRF_MAPS, join_subjects, lines
-from mindflay.selection import select_channels, time_slice
+from mindflay.results import QUALITIES, join_subjects, lines
+from mindflay.selection import time_slice, unwanted_channels
 from mindflay.stats.sample import LEVEL, OBSERVATION, Sample, is_ordered
 
 
@@ -35,24 +36,8 @@ def channel_dims(array: xr.DataArray | xr.Dataset) -> list[str]:
 
 
 def _position(result: xr.Dataset, dim: str, label: object) -> int | None:
-    names = [as_name(name) for name in result[dim].values]
-    found = match_name(as_name(label), names)
-    return None if found is None else names.index(found)
-
-
-def _variable(result: xr.Dataset, hypothesis: Hypothesis) -> str:
-    testable = [str(name) for name, variable in result.data_vars.items() if OBSERVATION in variable.dims]
-    if not testable or result.attrs.get("analysis") == "cluster-test":
-        raise DataError(
-            "It holds no subjects' results. Give it the output of decode, generalize, patterns, trf or fuse."
-        )
-    maps = TRF_MAPS if result.attrs.get("analysis") == "trf" else ()
-    usual = (*maps, result.attrs.get("main_variable"), "score", testable[0])
-    name = match_name(hypothesis.var or next(name for name in usual if name in testable), testable)
-    if name is None:
-        raise UsageError(unknown("variable with subjects", hypothesis.var, testable))
-    # A result can name a stand-in whose conditions are comparable, where those of the variable are biased.
-    return str(result[name].attrs.get("contrast_variable", name)) if hypothesis.contrast else name
+    found = matching(label, list(result[dim].values))
+    return found[0] if len(found) == 1 else None
 
 
 def picked_place(result: xr.Dataset, dims: Sequence[str], wanted: str, label: object) -> tuple[str, int]:
@@ -96,7 +81,8 @@ def select_from_result(result: xr.Dataset, name: str, selection: Selection, read
     for dim in spatial if selection.channels else ():
         channels = Channels.from_coords(result, dim)
         stand_in = replace(Epochs.from_arrays(np.zeros((1, len(channels), 1))), channels=channels)
-        result = result.isel({dim: channels.indices(select_channels(stand_in, selection.channels)[0].channels.names)})
+        unwanted = unwanted_channels(stand_in, selection.channels)
+        result = result.isel({dim: [name not in unwanted for name in channels.names]})
     return result
 
 
@@ -106,6 +92,7 @@ def _contrasted(result: xr.Dataset, dims: list[str], contrast: Sequence[str]) ->
     for dim in sorted(labelled, key=lambda dim: dim != "condition"):
         positions = [_position(result, dim, label) for label in contrast]
         if None not in positions:
+            require_contrast(result, dim if len(positions) > 1 else None)
             chosen = result.isel({dim: positions if len(positions) > 1 else positions[0]}, drop=True)
             if len(positions) == 1:
                 return chosen
@@ -117,17 +104,14 @@ def _contrasted(result: xr.Dataset, dims: list[str], contrast: Sequence[str]) ->
     )
 
 
-def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, reading: Reading) -> xr.Dataset:
-    """Only the tested variable, which becomes the main one, and for scores their nulls and qualities."""
+def _reduced(
+    result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, reading: Reading, compares: bool
+) -> xr.Dataset:
+    """Only the tested variable, which becomes the main one, with its plan, null, noise and qualities."""
     with about(source_of(result)):
-        name = _variable(result, hypothesis)
+        name = chosen_variable(result, hypothesis.var, compares)
         dims = [str(dim) for dim in result[name].dims if dim != OBSERVATION]
-        if not result[name].size or result[name].dtype.kind not in "fiu":
-            raise DataError(f"'{name}' holds no numbers. Choose another --var.")
-        is_main = name == "score" or name == result.attrs.get("main_variable", name)
-        companions = [other for other in ("null", *QUALITIES) if name == "score" and other in result]
-        attrs = {key: item for key, item in result.attrs.items() if is_main or key not in ("metric", "chance")}
-        result = xr.Dataset(result[[name, *companions]].data_vars, attrs=attrs | {"main_variable": name})
+        result = described_part(result, name)
         unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
         names = np.array([as_name(subject) for subject in result[OBSERVATION].values], dtype=object)
         result = result.assign_coords(unlabelled | {OBSERVATION: names})
@@ -137,6 +121,8 @@ def _reduced(result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, r
         result = select_from_result(result, name, selection, reading)
         if hypothesis.contrast:
             result = _contrasted(result, [dim for dim in dims if dim in result[name].dims], hypothesis.contrast)
+        else:
+            require_contrast(result, None)
         return result
 
 
@@ -171,24 +157,19 @@ def split_sets(results: list[xr.Dataset]) -> dict[str, list[xr.Dataset]]:
     return min(splits, key=len)
 
 
-def _in_name_order(result: xr.Dataset) -> xr.Dataset:
+def in_name_order(result: xr.Dataset) -> xr.Dataset:
     names = _subjects([result])
     order = sorted(range(len(names)), key=lambda index: natural_key(names[index]))
     return result if order == sorted(order) else result.isel({OBSERVATION: order})
 
 
 def _joined(results: Sequence[xr.Dataset]) -> xr.Dataset:
-    if (
-        len(
-            {
-                (result.attrs["main_variable"], frozenset(result[result.attrs["main_variable"]].dims))
-                for result in results
-            }
-        )
-        > 1
-    ):
+    names = [result.attrs["main_variable"] for result in results]
+    if len({(name, frozenset(result[name].dims)) for name, result in zip(names, results, strict=True)}) > 1:
         raise DataError("The results differ in their variables or dimensions. Give results of one analysis.")
     shared = [name for name in results[0].data_vars if all(name in result for result in results)]
+    if "noise" in shared and names[0] != "noise" and len({r["noise"].attrs.get("units") for r in results}) > 1:
+        shared.remove("noise")  # Microvolts cannot be compared with femtoteslas.
     # Subjects may have stored different numbers of permutations.
     parts = [
         part.assign_coords(permutation=np.arange(part.sizes["permutation"])) if "permutation" in part.dims else part
@@ -197,10 +178,13 @@ def _joined(results: Sequence[xr.Dataset]) -> xr.Dataset:
     return parts[0] if len(parts) == 1 else join_subjects(parts)
 
 
-def one_set(results: list[xr.Dataset], hypothesis: Hypothesis, selection: Selection, reading: Reading) -> xr.Dataset:
+def one_set(
+    results: list[xr.Dataset], hypothesis: Hypothesis, selection: Selection, reading: Reading, among_several: bool
+) -> xr.Dataset:
     """Results of different subjects, reduced to what is tested and joined in order of name."""
-    parts = [_reduced(result, hypothesis, selection, reading) for result in results]
-    return _in_name_order(_joined(sorted(parts, key=lambda part: min(map(natural_key, _subjects([part]))))))
+    compares = among_several or len(hypothesis.contrast) > 1 or bool(hypothesis.group or hypothesis.covariate)
+    parts = [_reduced(result, hypothesis, selection, reading, compares) for result in results]
+    return in_name_order(_joined(sorted(parts, key=lambda part: min(map(natural_key, _subjects([part]))))))
 
 
 def _with_mean_counts(result: xr.Dataset) -> xr.Dataset:
@@ -213,16 +197,17 @@ def _with_mean_counts(result: xr.Dataset) -> xr.Dataset:
 def as_sample(result: xr.Dataset) -> Sample:
     name = result.attrs["main_variable"]
     data = result[name].transpose(OBSERVATION, LEVEL, ..., missing_dims="ignore")
-    null, counts = (result.get("null"), _with_mean_counts(result).get("n_trials")) if name == "score" else (None, None)
+    companions = result.drop_vars(name)
+    null = companions.get("null")
     attrs = {key: result.attrs[key] for key in ("metric", "chance") if key in result.attrs}
     return Sample(
         data,
         null=None if null is None else null.transpose(OBSERVATION, "permutation", *data.dims[1:]),
-        n_trials=counts,
-        qualities=result[[other for other in QUALITIES if name == "score" and other in result]].drop_attrs(deep=False),
+        plans=companions[PLAN],
+        noise=companions.get("noise") if "noise" in data.attrs else None,
+        qualities=companions[[other for other in QUALITIES if other in companions]].drop_attrs(deep=False),
         attrs=attrs | {"tested_analysis": result.attrs.get("analysis", "")},
-        notes=tuple(note for note in lines(result, "notes") if result.attrs.get("analysis") in ("table", "averages")),
-        inherited=tuple(note for note in lines(result, "notes") if note.startswith(WARNING_PREFIX)),
+        notes=tuple(lines(result, "notes")),
         history=tuple(lines(result, "history")),
     )
 
@@ -231,7 +216,7 @@ def _stacked(sets: Mapping[str, xr.Dataset]) -> Sample:
     """All sets along ``subject``, on common axes, under the names ``set: subject``."""
     parts, classes = [], {tuple(result.indexes.get("class", ())) for result in sets.values()}
     for label, result in sets.items():
-        part = result if len(result) == 1 else result.drop_vars("null", errors="ignore")
+        part = result if result.attrs["main_variable"] == "null" else result.drop_vars("null", errors="ignore")
         if len(classes) > 1:
             part = _with_mean_counts(part).drop_dims("class", errors="ignore")
         names = np.array([f"{label}: {name}" for name in _subjects([result])], dtype=object)
@@ -254,7 +239,8 @@ def as_repeated(sets: Mapping[str, xr.Dataset]) -> Sample:
                 f"{label} lacks {listing(absent)}, and a paired test needs each subject in every input. "
                 "Leave them out with --exclude, or give --design independent if these are different people."
             )
-    sample, names = _stacked(sets).differenced(), np.array(sorted(everyone, key=natural_key), dtype=object)
+    sample = _stacked(sets).differenced()
+    names = np.array(sorted(everyone, key=natural_key), dtype=object)
 
     def unstacked(array: xr.DataArray) -> xr.DataArray:
         values = array.values.reshape(len(sets), len(names), *array.shape[1:]).swapaxes(0, 1)
@@ -262,5 +248,16 @@ def as_repeated(sets: Mapping[str, xr.Dataset]) -> Sample:
         levelled = xr.DataArray(values, dims=(OBSERVATION, LEVEL, *array.dims[1:]), name=array.name, attrs=array.attrs)
         return levelled.assign_coords(coords).assign_coords({LEVEL: np.array(list(sets), dtype=object)})
 
-    counts = None if sample.n_trials is None else unstacked(sample.n_trials)
-    return replace(sample, data=unstacked(sample.data), n_trials=counts, qualities=xr.Dataset())
+    # Noise acts on a contrast as on a score, so the contrast needs only one level of noise.
+    noise = sample.noise
+    if noise is not None and LEVEL in noise.dims:
+        noise = noise.mean(LEVEL)
+    assert sample.plans is not None
+    return replace(
+        sample,
+        data=unstacked(sample.data),
+        plans=unstacked(sample.plans),
+        noise=None if noise is None else unstacked(noise.transpose(OBSERVATION, ...)),
+        conditions=None,
+        qualities=xr.Dataset(),
+    )

@@ -1,29 +1,41 @@
 """Match subjects by name: those to leave out, and their groups and covariates in a participants table."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from mindflay.accounts import leave_out
 from mindflay.errors import DataError, UsageError, about, listing, unknown
-from mindflay.names import as_name, match_name, natural_key
+from mindflay.names import as_name, label_key, match_name, matching, natural_key
 from mindflay.options.clusters import Hypothesis
 from mindflay.stats.sample import OBSERVATION, Sample
 
-
-def _key(name: str) -> str:
-    """``sub-07``, ``Sub_7`` and ``7`` are one subject."""
-    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"^sub(ject)?[-_ ]?", "", name.casefold()))
+_NO_VALUE = ("", "NA")
+"""R writes a missing value as NA."""
 
 
-def _matches(wanted: str, names: Sequence[str]) -> list[int]:
-    exact = [index for index, name in enumerate(names) if name == wanted]
-    return exact or [index for index, name in enumerate(names) if _key(name) == _key(wanted)]
+def with_common_names(results: Sequence[xr.Dataset]) -> list[xr.Dataset]:
+    """Spell each subject as the first result that has it does, so that ``sub-07`` and ``7`` are one person."""
+    known: list[str] = []
+    renamed = []
+    for result in results:
+        if OBSERVATION not in result.dims:
+            renamed.append(result)
+            continue
+        own = [as_name(name) for name in result[OBSERVATION].values]
+        found = [matching(name, known) for name in own]
+        common = [known[rows[0]] if len(rows) == 1 else name for name, rows in zip(own, found, strict=True)]
+        if common == own or len(set(common)) < len(own):
+            common = own
+        else:
+            result = result.assign_coords({OBSERVATION: np.array(common, dtype=object)})
+        renamed.append(result)
+        known += [name for name in common if name not in known]
+    return renamed
 
 
 def without_excluded(sets: dict[str, xr.Dataset], exclude: Sequence[str]) -> dict[str, xr.Dataset]:
@@ -32,13 +44,16 @@ def without_excluded(sets: dict[str, xr.Dataset], exclude: Sequence[str]) -> dic
     dropped = set()
     for wanted in exclude:
         qualified = {(label, name) for label, own in names.items() for name in own if wanted == f"{label}: {name}"}
-        found = qualified or {(label, everyone[i]) for label in sets for i in _matches(wanted, everyone)}
+        found = qualified or {(label, everyone[i]) for label in sets for i in matching(wanted, everyone)}
         if not found:
             raise UsageError(unknown("subject", wanted, everyone))
         dropped |= found
     kept = {label: [(label, name) not in dropped for name in own] for label, own in names.items()}
     if not all(map(any, kept.values())):
         raise UsageError("--exclude leaves an input without subjects. Name fewer.")
+    for label, own in names.items():
+        prefix = f"{label}: " if len(sets) > 1 else ""
+        leave_out("subject", [prefix + name for name in own if (label, name) in dropped], "--exclude")
     return {label: result.isel({OBSERVATION: kept[label]}) for label, result in sets.items()} if exclude else sets
 
 
@@ -46,12 +61,12 @@ def _from_table(hypothesis: Hypothesis, wanted: str, subjects: Sequence[str]) ->
     from mindflay.io.score_tables import SUBJECT_COLUMNS
     from mindflay.io.tables import find_column, read_table
 
-    table = read_table(Path(hypothesis.participants or ""))
+    table = read_table(hypothesis.participants or "")
     with about(hypothesis.participants):
         if (name := find_column(table, wanted)) is None:
             raise DataError(unknown("column", wanted, table.columns))
         listed = [as_name(value) for value in table[find_column(table, *SUBJECT_COLUMNS) or table.columns[0]]]
-        rows = {subject: _matches(subject, listed) for subject in subjects}
+        rows = {subject: matching(subject, listed) for subject in subjects}
         if absent := [subject for subject, found in rows.items() if not found]:
             raise DataError(
                 f"It has no row for {listing(absent)}; its subjects are {listing(listed, 4)}. "
@@ -76,17 +91,18 @@ def _with_covariate(sample: Sample, name: str, values: list[Any]) -> Sample:
 
 def _with_groups(sample: Sample, name: str, values: list[Any], compare: Sequence[str]) -> Sample:
     spellings: dict[str, str] = {}
-    labels = np.array([spellings.setdefault(as_name(x).casefold(), as_name(x)) for x in values], dtype=object)
+    labels = np.array([spellings.setdefault(label_key(x), as_name(x)) for x in values], dtype=object)
     present = sorted(spellings.values(), key=natural_key)
-    groups = [match_name(wanted, present) or "" for wanted in compare] or present
-    if "" in groups:
-        raise UsageError(unknown("group", compare[groups.index("")], present))
+    if absent := [wanted for wanted in compare if not matching(wanted, present)]:
+        raise UsageError(unknown("group", absent[0], present))
+    groups = list(dict.fromkeys(present[matching(wanted, present)[0]] for wanted in compare)) or present
     if len(groups) < 2:
         raise DataError(f"There is only the group '{groups[0]}' in '{name}'. Compare two or more.")
     sample = replace(sample, data=sample.data.assign_coords(group=(OBSERVATION, labels)), groups=tuple(groups))
     kept = np.isin(labels, groups)
     others = [subject for subject, keep in zip(sample.names, kept, strict=True) if not keep]
-    return sample.take(kept).noting(f"Left out, as they are in other groups: {listing(others)}.") if others else sample
+    leave_out("subject", others, "in other groups")
+    return sample.take(kept) if others else sample
 
 
 def with_second_factor(sample: Sample, hypothesis: Hypothesis) -> Sample:
@@ -101,7 +117,7 @@ def with_second_factor(sample: Sample, hypothesis: Hypothesis) -> Sample:
         values = list(sample.data[trait].values)
     else:
         raise UsageError(f"The inputs do not hold '{name}'. Give the table that does with --participants.")
-    if blank := [subject for subject, value in zip(sample.names, values, strict=True) if not as_name(value)]:
+    if blank := [subject for subject, value in zip(sample.names, values, strict=True) if as_name(value) in _NO_VALUE]:
         raise DataError(f"There is no {name} for {listing(blank)}. Fill it in, or leave them out with --exclude.")
     if hypothesis.covariate:
         return _with_covariate(sample.differenced(), name, values)

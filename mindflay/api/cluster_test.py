@@ -7,8 +7,16 @@ from pathlib import Path
 
 import xarray as xr
 
-from mindflay.api.cluster_results import as_groups, as_repeated, as_sample, channel_dims, one_set, split_sets
-from mindflay.api.cluster_subjects import with_second_factor, without_excluded
+from mindflay.api.cluster_results import (
+    as_groups,
+    as_repeated,
+    as_sample,
+    channel_dims,
+    in_name_order,
+    one_set,
+    split_sets,
+)
+from mindflay.api.cluster_subjects import with_common_names, with_second_factor, without_excluded
 from mindflay.channels import Channels
 from mindflay.errors import UsageError
 from mindflay.io.adjacency import neighbours_of
@@ -17,18 +25,34 @@ from mindflay.names import first_distinct
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.clusters import Correction, Hypothesis
 from mindflay.parallel import own_threading
-from mindflay.results import lines, stamp
+from mindflay.results import LEFT_OUT, inherit, stamp
 from mindflay.stats.analysis import analyse
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.study import Study
+from mindflay.upgrade import upgraded
 
 Opened = Study | list[xr.Dataset]
 
 
-def _open(source: Source, reading: Reading) -> Opened:
+def _as_result(source: Source) -> Source:
     if isinstance(source, xr.DataArray):
-        return [source.to_dataset(name=source.name or "values")]
-    return open_inputs(source, reading)
+        return source.to_dataset(name=source.name or "values")
+    if isinstance(source, list | tuple) and any(isinstance(item, xr.DataArray) for item in source):
+        return list(map(_as_result, source))
+    return source
+
+
+def _open(source: Source, reading: Reading) -> Opened:
+    opened = open_inputs(_as_result(source), reading)
+    return opened if isinstance(opened, Study) else list(map(upgraded, opened))
+
+
+def _without_account(result: xr.Dataset) -> xr.Dataset:
+    """Hand an input's account to this command. A table has not been announced by any other, and keeps its notes."""
+    if "format_version" not in result.attrs:
+        return result
+    inherit(result)
+    return result.assign_attrs({"notes": "", LEFT_OUT: "[]"})
 
 
 def _short(labels: list[str]) -> list[str]:
@@ -52,7 +76,7 @@ def _labelled_inputs(source: Source, apart: bool, reading: Reading) -> dict[str,
         sets = {labels[i] or f"input {i + 1}": _open(item, reading) for i, item in enumerate(source)}
     else:
         opened = _open(source, reading)
-        sets = {"": opened} if isinstance(opened, Study) else split_sets(opened)
+        sets = {"": opened} if isinstance(opened, Study) else split_sets(with_common_names(opened))
     return dict(zip(_short(list(sets)), sets.values(), strict=True))
 
 
@@ -61,7 +85,7 @@ def _gather(source: Source, hypothesis: Hypothesis, selection: Selection, readin
     inputs, sets = _labelled_inputs(source, apart, reading), {}
     for label, opened in inputs.items():
         if not isinstance(opened, Study):
-            sets[label] = one_set(opened, hypothesis, selection, reading)
+            sets[label] = _without_account(one_set(opened, hypothesis, selection, reading, len(inputs) > 1))
             continue
         from mindflay.api.cluster_recordings import subject_averages, trial_sample
 
@@ -70,12 +94,19 @@ def _gather(source: Source, hypothesis: Hypothesis, selection: Selection, readin
         classes = replace(selection, classes=hypothesis.contrast or selection.classes)
         if len(opened) == len(inputs) == 1:
             return replace(trial_sample(opened, hypothesis, classes, running), history=opened.history)
-        averages = subject_averages(opened, classes, running)
-        sets[label] = one_set([averages], replace(hypothesis, contrast=classes.classes), Selection(), reading)
+        averages = upgraded(subject_averages(opened, classes, running))
+        contrast = replace(hypothesis, contrast=classes.classes)
+        sets[label] = one_set([averages], contrast, Selection(), reading, len(inputs) > 1)
+    if not apart:
+        sets = dict(zip(sets, with_common_names(list(sets.values())), strict=True))
     sets = without_excluded(sets, hypothesis.exclude)
     if len(sets) > 1 and apart:
         return as_groups(sets).differenced()
-    sample = as_repeated(sets) if len(sets) > 1 else as_sample(*sets.values())
+    sample = (
+        as_repeated({label: in_name_order(each) for label, each in sets.items()})
+        if len(sets) > 1
+        else as_sample(*sets.values())
+    )
     several = [opened for opened in inputs.values() if isinstance(opened, list) and len(opened) > 1]
     if len(sets) == 1 and several and not hypothesis.design and several[0][0].sizes[OBSERVATION] > 1:
         sample = sample.noting("The inputs are taken as one group. To compare them, give --design independent.")
@@ -106,6 +137,4 @@ def cluster_test(
     with own_threading():
         result = analyse(sample, neighbours, hypothesis, correction, running)
     groups = [hypothesis, correction, selection, reading, running]
-    result = stamp(result, "cluster-test", "statistic", groups, inputs=paths_in(source), history=sample.history)
-    # Earlier commands have announced their warnings, which still bear on this result.
-    return result.assign_attrs(notes="\n".join(dict.fromkeys([*sample.inherited, *lines(result, "notes")])))
+    return stamp(result, "cluster-test", "statistic", groups, inputs=paths_in(source), history=sample.history)

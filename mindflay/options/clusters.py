@@ -1,10 +1,9 @@
 """Options of `cluster-test`."""
 
 from dataclasses import dataclass, fields
-from pathlib import Path
 
 from mindflay.errors import UsageError
-from mindflay.options.base import Names, Options, Pairs, flag_of, option
+from mindflay.options.base import Names, Options, Pairs, Table, flag_of, option
 
 _METHOD_OF = {
     **dict.fromkeys(("e_power", "h_power", "tfce_start", "tfce_step"), "tfce"),
@@ -23,13 +22,13 @@ class Hypothesis(Options):
     contrast: Names = option(
         (), "Conditions to compare, as A minus B: classes of recordings, or labels in a result. Three or more give F."
     )
-    chance: float | None = option(None, "Value to test against (default: the stored chance level, else 0).")
+    chance: float | None = option(None, "Value to test against (default: the variable's own chance level).")
     design: str | None = option(
         None,
         "Follows from the inputs by default. With independent or between and no --group, each input is a group.",
         choices=("one-sample", "paired", "independent", "within", "between", "correlation"),
     )
-    participants: Path | None = option(None, "Table with one row for each subject.", metavar="FILE")
+    participants: Table | None = option(None, "Table with one row for each subject.", metavar="FILE")
     group: str | None = option(None, "Column of --participants that holds the groups.", metavar="COLUMN")
     compare: Names = option((), "Groups to compare, as A minus B (default: all, in order of name).")
     covariate: str | None = option(
@@ -42,7 +41,10 @@ class Hypothesis(Options):
     equal_variances: bool = option(
         False, "Only shuffle, as MNE does. Exact if groups and conditions vary alike; p is too small if they do not."
     )
-    allow_unequal_trials: bool = option(False, "Compare decoding scores even if their trial counts differ.")
+    allow_unequal_trials: bool = option(
+        False, "Compare results even if their trial counts, validation or other parts of their plans differ."
+    )
+    allow_unequal_noise: bool = option(False, "Report a difference in scores even if unequal noise could explain it.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,7 @@
 """Test a `Sample`: check it, build its design, and gather the outcome as a labelled result."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,20 @@ from mindflay.limits import require_memory
 from mindflay.options import Running
 from mindflay.options.clusters import Correction, Hypothesis
 from mindflay.parallel import job_count
-from mindflay.stats import checks, designs
+from mindflay.stats import checks, designs, noise, plans
+from mindflay.stats.building import sample_design
 from mindflay.stats.description import carried_data, cluster_table, labelled_maps
-from mindflay.stats.inference import Inference, infer
+from mindflay.stats.inference import Inference, infer, significant_clusters
 from mindflay.stats.lattice import Axis, Lattice
 from mindflay.stats.prevalence import infer_prevalence
-from mindflay.stats.sample import OBSERVATION, Sample, is_ordered
-from mindflay.stats.scale import MAX_SQUARE, Floats
-from mindflay.stats.unequal_variances import UnequalVariances, allowing_unequal_variances
+from mindflay.stats.sample import OBSERVATION, Sample, flattened, is_ordered
+from mindflay.stats.scale import MAX_SQUARE
+from mindflay.stats.stored_nulls import stored_null_design, subject_nulls
+from mindflay.stats.unequal_variances import UnequalVariances
 from mindflay.stats.wording import sentence
 
-_AGAINST_CHANCE = ("one-sample", "stored-null")
+_STORED = ("stored-null", "joint-null")
+_AGAINST_CHANCE = ("one-sample", *_STORED)
 
 
 def _tail(sample: Sample, design: str, hypothesis: Hypothesis) -> str:
@@ -31,50 +35,24 @@ def _tail(sample: Sample, design: str, hypothesis: Hypothesis) -> str:
         if hypothesis.tail == "less":
             raise UsageError("An F test has no direction. Leave out --tail, or compare two conditions.")
         return "greater"
-    is_score = sample.data.name == "score" or "chance" in sample.attrs or hypothesis.chance is not None
-    return hypothesis.tail or ("greater" if design in _AGAINST_CHANCE and is_score else "two-sided")
+    if hypothesis.tail or design not in _AGAINST_CHANCE:
+        return hypothesis.tail or "two-sided"
+    is_score = sample.data.name == "score" or hypothesis.chance or sample.attrs.get("chance")
+    return str(sample.data.attrs.get("tail", "greater" if is_score else "two-sided"))
 
 
-def _flat(array: xr.DataArray, included: NDArray[np.bool_]) -> Floats:
-    """(…, point) in double precision. Points that are left out become flat, so that no design counts them."""
-    values = array.values.reshape(*array.shape[: array.ndim - included.ndim], -1).astype(np.float64)
-    values[..., ~included.ravel()] = 0
-    return values
-
-
-def _stored_nulls(sample: Sample, included: NDArray[np.bool_]) -> list[Floats]:
-    """Each subject's (permutation, point) null, without the rows that pad it to the others' length."""
-    nulls = []
-    for index, name in enumerate(sample.names):
-        null = np.empty((0, 0)) if sample.null is None else _flat(sample.null[index], included)
-        null = null[np.isfinite(null).all(axis=1)]
-        if not len(null):
-            raise DataError(f"{name} has no stored null. Run decode with --permutations, such as 100.")
-        nulls.append(null)
-    return nulls
-
-
-def _linear_design(sample: Sample, design: str, values: Floats, chance: Floats, tail: str) -> designs.LinearDesign:
-    if design == "one-sample":
-        return designs.one_sample(values, chance, tail)
-    if design == "paired":
-        return designs.one_sample(values[:, 0], values[:, 1], tail)
-    if design == "within":
-        return designs.within_subjects(values)
-    if design == "correlation":
-        return designs.correlation(values, sample.data["covariate"].values, tail)
-    groups = np.array([sample.groups.index(name) for name in sample.data["group"].values])
-    return designs.between_groups(values, groups, tail, as_f=design == "between")
-
-
-def _build(
-    sample: Sample, name: str, included: NDArray[np.bool_], chance: float, tail: str, equal_variances: bool
-) -> designs.Design:
-    values = _flat(sample.data, included)
-    if name == "stored-null":
-        return designs.StoredNull(values[0], _stored_nulls(sample, included)[0])
-    design = _linear_design(sample, name, values, chance * included.ravel(), tail)
-    return design if equal_variances else allowing_unequal_variances(design, tail)
+def _chance(sample: Sample, design: str, hypothesis: Hypothesis, correction: Correction) -> float | None:
+    if design == "one-sample" and not correction.prevalence:
+        return checks.chance_level(sample, hypothesis.chance)
+    if hypothesis.chance is not None:
+        kind = "prevalence" if correction.prevalence else design
+        raise UsageError(f"--chance is for one-sample tests, and this design is {kind}. Leave it out.")
+    uses_null = sample.null is not None and design in _AGAINST_CHANCE
+    if uses_null and "chance" not in sample.attrs and sample.data.attrs.get("changed"):
+        raise DataError(
+            "The scores were changed, so their stored null no longer fits. Test them as they were computed."
+        )
+    return sample.attrs.get("chance")
 
 
 def _spread_notes(design: designs.Design, template: xr.DataArray, included: NDArray[np.bool_]) -> list[str]:
@@ -106,7 +84,8 @@ def _resolution_notes(
 def _prevalence(
     sample: Sample, included: NDArray[np.bool_], lattice: Lattice, correction: Correction, running: Running
 ) -> Inference:
-    scores, nulls = _flat(sample.data, included), _stored_nulls(sample, included)
+    scores = flattened(sample.data, included)
+    nulls = subject_nulls(sample, included)
     maps = [np.vstack(own, dtype=np.float32) for own in zip(scores, nulls, strict=True)]
     return infer_prevalence(maps, included.ravel(), lattice, correction, running.seed, running.jobs)
 
@@ -132,6 +111,46 @@ def _settings(sample: Sample, outcome: Inference, correction: Correction) -> dic
     } | ({} if outcome.threshold is None else {"threshold": outcome.threshold})
 
 
+def _beyond_noise(
+    sample: Sample,
+    name: str,
+    outcome: Inference,
+    retest: Callable[[Sample], Inference],
+    hypothesis: Hypothesis,
+    alpha: float,
+) -> tuple[Inference, str, list[str]]:
+    """The outcome without what unequal noise could explain, a sentence on the noise, and any warning."""
+    if sample.noise is None and "noise" in sample.data.attrs:
+        return outcome, "", ["Noise was not compared, as the inputs do not hold it in one unit. It lowers scores."]
+    if not (noise.has_noise(sample) and (words := noise.noise_words(sample, name))):
+        return outcome, "", []
+    significant = outcome.p_values <= alpha
+    explained = noise.explained_by_noise(sample, name) if significant.any() else np.zeros(sample.data.shape)
+    if not explained.reshape(-1, len(significant))[:, significant].any():
+        return outcome, f"{words}.", []
+    checked = noise.with_failures(outcome, retest(replace(sample, data=sample.data - explained)), alpha)
+    standing = checked.p_values <= alpha
+    if np.array_equal(standing, significant):
+        return outcome, f"{words}, which cannot explain the effect.", []
+    words += f", which could explain {'part of ' * standing.any()}the effect."
+    if hypothesis.allow_unequal_noise:
+        return outcome, words, [WARNING_PREFIX + words]
+    if not standing.any():
+        raise DataError(
+            f"{words} Noise alone lowers scores. Clean the noisier recordings or leave them out with --exclude, "
+            "or give --allow-unequal-noise."
+        )
+    return checked, f"{words} That part was not counted as significant.", []
+
+
+def _result(sample: Sample, variables: dict[str, Any], attrs: dict[str, Any], n_clusters: int) -> xr.Dataset:
+    result = xr.Dataset(variables, sample.template.coords, attrs)
+    result = result.assign_coords(cluster_id=np.arange(1, n_clusters + 1))
+    if not sample.qualities:
+        return result
+    return result.merge(sample.qualities.sel({OBSERVATION: sample.names}), compat="override", join="exact")
+
+
 def analyse(
     sample: Sample,
     neighbours: Mapping[str, NDArray[np.bool_]],
@@ -140,35 +159,52 @@ def analyse(
     running: Running,
 ) -> xr.Dataset:
     """``neighbours`` holds the matrix of each dimension of channels. Other labels, but for times, are unrelated."""
-    name = sample.design(hypothesis.design)
-    tail, template = _tail(sample, name, hypothesis), sample.template
-    if hypothesis.chance is not None and name != "one-sample":
-        raise UsageError(f"--chance is for one-sample tests, and this design is {name}. Leave it out.")
-    chance = checks.chance_level(sample, hypothesis.chance) if name == "one-sample" else sample.attrs.get("chance")
+    name, template = sample.design(hypothesis.design), sample.template
+    tail = _tail(sample, name, hypothesis)
+    chance = _chance(sample, name, hypothesis, correction)
     axes: list[Axis] = [neighbours.get(dim, "ordered" if is_ordered(dim) else "unrelated") for dim in sample.map_dims]
-    lattice, design = Lattice(template.shape, axes), None
-    _require_room(sample, lattice, name == "stored-null" or correction.prevalence, running.jobs)
-    included, notes = checks.complete_points(sample)
-    if name not in _AGAINST_CHANCE:
-        notes += checks.equal_trials(sample, hypothesis.allow_unequal_trials)
+    lattice = Lattice(template.shape, axes)
+    uses_null = name in _STORED or correction.prevalence
+    _require_room(sample, lattice, uses_null, running.jobs)
+    included, notes = checks.tested_points(sample, needs_all=uses_null)
+    compares = name not in _AGAINST_CHANCE
+    notes += plans.require_one_plan(sample, hypothesis.allow_unequal_trials) if compares else plans.power_notes(sample)
+
+    def build(tested: Sample) -> designs.Design:
+        if name in _STORED:
+            return stored_null_design(tested, included, correction)
+        return sample_design(tested, name, included, chance or 0.0, tail, hypothesis.equal_variances)
+
+    def run(built: designs.Design) -> Inference:
+        return infer(built, lattice, tail, correction, running.seed, running.jobs)
+
+    design, on_noise = None, ""
     if correction.prevalence:
         if name != "one-sample" or tail != "greater":
             raise UsageError(
-                "--prevalence is for one group's scores above chance. Give one result of several subjects."
+                "--prevalence is for one group's independent scores above chance. Give one result of several "
+                "subjects, each decoded by itself."
             )
         outcome = _prevalence(sample, included, lattice, correction, running)
     else:
-        design = _build(sample, name, included, chance or 0.0, tail, hypothesis.equal_variances)
+        design = build(sample)
         notes += _spread_notes(design, template, included)
-        outcome = infer(design, lattice, tail, correction, running.seed, running.jobs)
+        outcome = run(design)
+    if compares:
+        outcome, on_noise, doubts = _beyond_noise(
+            sample, name, outcome, lambda adjusted: run(build(adjusted)), hypothesis, correction.alpha
+        )
+        notes += doubts
+        if on_noise and correction.method != "mass":
+            signs = np.sign(outcome.statistic)
+            outcome = replace(
+                outcome, clusters=significant_clusters(lattice, signs, outcome.p_values, correction.alpha)
+            )
     notes += _resolution_notes(sample, design, outcome.plan, correction)
     clusters, table = cluster_table(outcome, design, template, list(neighbours), tail, correction)
     variables = labelled_maps(outcome, clusters, included, design, sample) | carried_data(sample, name, chance) | table
     attrs = sample.attrs | _settings(sample, outcome, correction) | {"design": name, "tail": tail}
     attrs |= {"variances": "separate"} if isinstance(design, UnequalVariances) else {}
     attrs |= {} if chance is None else {"chance": chance}
-    result = xr.Dataset(variables, template.coords, attrs | {"notes": "\n".join([*sample.notes, *notes])})
-    result = result.assign_coords(cluster_id=np.arange(1, clusters.max() + 1))
-    if sample.qualities:
-        result = result.merge(sample.qualities.sel({OBSERVATION: sample.names}), compat="override", join="exact")
-    return result.assign_attrs(sentence=sentence(result, sample, correction))
+    result = _result(sample, variables, attrs | {"notes": "\n".join([*sample.notes, *notes])}, clusters.max())
+    return result.assign_attrs(sentence=f"{sentence(result, sample, correction)} {on_noise}".strip())

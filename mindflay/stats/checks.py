@@ -8,8 +8,6 @@ from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.stats.sample import Sample, is_ordered
 
-_ZERO_UNDER_NULL = ("pattern", "filter", "weights", "mixing", "topography")
-
 
 def where(template: xr.DataArray, mask: NDArray[np.bool_]) -> str:
     """Name some points of a map, by the labels that they do not span in full."""
@@ -22,66 +20,68 @@ def where(template: xr.DataArray, mask: NDArray[np.bool_]) -> str:
     return f"{mask.sum():,} of {mask.size:,} points" + (f" ({'; '.join(places)})" if places else "")
 
 
-def complete_points(sample: Sample) -> tuple[NDArray[np.bool_], list[str]]:
-    """The map of points that every observation has, and a warning about those that only some have."""
+def _held_by_most(sample: Sample, present: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The points that more than half of each group has, for (subject, point) ``present``."""
+    labels = sample.data["group"].values if sample.groups else np.zeros(len(present))
+    return np.all([present[labels == label].mean(axis=0) > 0.5 for label in set(labels)], axis=0)
+
+
+def tested_points(sample: Sample, needs_all: bool) -> tuple[NDArray[np.bool_], list[str]]:
+    """The map of points that most observations have, or with ``needs_all`` every one, and notes on the gaps."""
     template, names = sample.template, np.array(sample.names)
     values = sample.data.values.reshape(len(names), -1, template.size)
     if np.isfinite(values.sum()):
         return np.ones(template.shape, dtype=bool), []
+
+    def places(mask: NDArray[np.bool_]) -> str:
+        return where(template, mask.reshape(template.shape))
+
     if (infinite := np.isinf(values).any(axis=1)).any():
         raise DataError(
-            f"{listing(names[infinite.any(axis=1)])} have infinite values at "
-            f"{where(template, infinite.any(axis=0).reshape(template.shape))}. Repair them, or use --exclude."
+            f"{listing(names[infinite.any(axis=1)])} have infinite values at {places(infinite.any(axis=0))}. "
+            "Repair them, or use --exclude."
         )
-    missing = np.isnan(values).any(axis=1)
-    partly = missing.any(axis=0) & ~missing.all(axis=0)
-    culprits = listing(names[missing.all(axis=1) if missing.all(axis=1).any() else missing[:, partly].any(axis=1)], 6)
-    if missing.any(axis=0).all():
+    present = ~np.isnan(values).any(axis=1)
+    included = present.all(axis=0) if needs_all else _held_by_most(sample, present)
+    if (idle := ~present[:, included].any(axis=1)).any():
+        empty = ~present.any(axis=1)
         raise DataError(
-            f"No point has a value from every {sample.unit}, because of NaNs or differing labels in {culprits}. "
+            f"No point has a value from every {sample.unit}, because of NaNs or differing labels in "
+            f"{listing(names[empty if empty.any() else idle], 6)}. "
             "Give them the same channels, or leave some out with --exclude."
         )
+
+    def lacking(mask: NDArray[np.bool_]) -> str:
+        return listing(names[~present[:, mask].all(axis=1)], 6)
+
     notes = []
-    if (nowhere := missing.all(axis=0)).any():
-        notes.append(f"Not tested, as no {sample.unit} has them: {where(template, nowhere.reshape(template.shape))}.")
-    if partly.any():
+    if (nowhere := ~present.any(axis=0)).any():
+        notes.append(f"Not tested, as no {sample.unit} has them: {places(nowhere)}.")
+    if (partly := included & ~present.all(axis=0)).any():
         notes.append(
-            f"{WARNING_PREFIX}Not tested, as they are missing or NaN in {culprits}: "
-            f"{where(template, partly.reshape(template.shape))}. Interpolate them, or use --exclude."
+            f"Missing in {lacking(partly)}, and tested with the {sample.unit}s that have them: {places(partly)}."
         )
-    return ~missing.any(axis=0).reshape(template.shape), notes
+    if (rare := ~included & ~nowhere).any():
+        notes.append(
+            f"{WARNING_PREFIX}Not tested, as they are missing or NaN in {lacking(rare)}: {places(rare)}. "
+            "Interpolate them, or use --exclude."
+        )
+    return included.reshape(template.shape), notes
 
 
 def chance_level(sample: Sample, given: float | None) -> float:
-    """What a one-sample test is against: as given, else as stored, else zero. Tables have no default."""
-    chance = sample.attrs.get("chance") if given is None else given
-    if chance is None and sample.attrs.get("tested_analysis") == "table" and sample.data.name not in _ZERO_UNDER_NULL:
-        raise UsageError("The table does not state its chance level. Give --chance: 0.5 for two classes, or 0.")
+    """What a one-sample test is against: as given, else as the variable states it. There is no default."""
+    chance = sample.attrs.get("chance", sample.data.attrs.get("chance")) if given is None else given
+    if chance is None:
+        raise UsageError(
+            f"'{sample.data.name}' states no chance level, or its values were changed after it was computed. "
+            "Give --chance (in Python, chance=): its value without an effect, such as 0.5 for the AUC, or 0 for a "
+            "difference."
+        )
     if given is not None and sample.data.name == "score":
         values = sample.data.values[np.isfinite(sample.data.values)]
         if values.size and 0 < given < 1 and np.median(values) > 1.5:
             raise UsageError(f"The scores look like percentages, but --chance is {given:g}. Give {100 * given:g}.")
         if values.size and given > 1 and values.max() <= 1:
             raise UsageError(f"The scores are at most 1, but --chance is {given:g}. Give {given / 100:g}.")
-    return float(chance or 0.0)
-
-
-def equal_trials(sample: Sample, allowed: bool) -> list[str]:
-    """Refuse to compare decoding scores whose trial counts differ, since more trials alone give higher scores."""
-    if sample.n_trials is None:
-        unchecked = sample.data.name == "score" and sample.attrs.get("tested_analysis") != "trf"
-        return ["The inputs state no trial counts. Decoding scores are comparable only at equal counts."] * unchecked
-    counts = sample.n_trials.values.reshape(len(sample.names), -1)
-    uneven = np.flatnonzero(np.ptp(counts, axis=1) > 0)
-    if len(uneven):
-        found = listing((f"{sample.names[i]}: {' and '.join(f'{n:g}' for n in counts[i])}" for i in uneven), 4)
-    elif not sample.levels and np.ptp(counts) > 0:
-        found = ", ".join(
-            f"{sample.names[i]}: {counts[i, 0]:g}" for i in (counts.min(1).argmin(), counts.max(1).argmax())
-        )
-    else:
-        return []
-    problem = f"The scores come from unequal numbers of trials per class ({found}), which alone makes scores differ."
-    if not allowed:
-        raise DataError(f"{problem} Run `mindflay floor` on all of them together, or give --allow-unequal-trials.")
-    return [WARNING_PREFIX + problem]
+    return float(chance)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.description import testable
 from mindflay.options.clusters import Correction
 from mindflay.stats.designs import Design
 from mindflay.stats.discoveries import true_discoveries
@@ -43,12 +44,39 @@ def labelled_maps(
     }
 
 
+def _slope(values: Floats, covariate: Floats) -> Floats:
+    """At each point of (observation, …map) values, among the observations that have it."""
+    column = covariate.reshape(-1, *[1] * (values.ndim - 1))
+    if np.isnan(values.sum()):
+        column = np.where(np.isnan(values), np.nan, column)
+    centred = column - _mean_and_error(column)[0]
+    spread = np.nansum(centred**2, axis=0)
+    return np.asarray(np.nansum(centred * values, axis=0) / np.where(spread > 0, spread, np.nan))
+
+
+def _mean_and_error(values: Floats) -> tuple[Floats, Floats]:
+    """Over the observations that have each point; NaN where none has."""
+    if not np.isnan(values.sum()):
+        return values.mean(axis=0, dtype=float), values.std(axis=0, ddof=min(1, len(values) - 1)) / np.sqrt(len(values))
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    counts = np.where(counts > 0, counts, np.nan)
+    mean = np.nansum(values, axis=0, dtype=float) / counts
+    return mean, np.sqrt(np.nansum((values - mean) ** 2, axis=0) / np.maximum(counts - 1, 1) / counts)
+
+
+def _by_level(sample: Sample) -> list[Floats]:
+    """The (observation, …map) values of each group or condition. A subject counts in all conditions or in none."""
+    values = sample.data.values
+    if sample.groups:
+        return [values[sample.data["group"].values == group] for group in sample.groups]
+    if sample.levels and np.isnan(values.sum()):
+        values = np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, values)
+    return list(values.swapaxes(0, 1)) if sample.levels else [values]
+
+
 def _effect(sample: Sample, design: str, means: Floats, chance: float | None) -> tuple[Floats, str]:
     if design == "correlation":
-        covariate = sample.data["covariate"]
-        centred = covariate.values - covariate.values.mean()
-        slope = np.tensordot(centred / (centred @ centred), sample.data.values, 1)
-        return slope, f"slope on {sample.covariate}"
+        return _slope(sample.data.values, sample.data["covariate"].values), f"slope on {sample.covariate}"
     if design in ("paired", "independent"):
         return means[0] - means[1], " − ".join(sample.levels or sample.groups)
     if design in ("within", "between"):
@@ -59,21 +87,19 @@ def _effect(sample: Sample, design: str, means: Floats, chance: float | None) ->
 def carried_data(sample: Sample, design: str, chance: float | None) -> Variables:
     """What a figure needs: ``mean`` and ``sem`` (level, …map), the ``effect``, and each subject's ``tested`` data."""
     data, name = sample.data, str(sample.data.attrs.get("long_name", sample.data.name))
-    if sample.groups:
-        parts = [data.values[data["group"].values == group] for group in sample.groups]
-    else:
-        parts = list(data.values.swapaxes(0, 1)) if sample.levels else [data.values]
-    means = np.array([part.mean(axis=0, dtype=float) for part in parts])
-    errors = np.array([part.std(axis=0, ddof=min(1, len(part) - 1)) / np.sqrt(len(part)) for part in parts])
+    means, errors = map(np.array, zip(*map(_mean_and_error, _by_level(sample)), strict=True))
     effect, effect_name = _effect(sample, design, means, chance)
     dims, units = [LEVEL, *sample.map_dims], str(data.attrs.get("units", ""))
+    attrs: dict[str, Any] = _described(name, units)
+    if chance is not None:
+        attrs |= testable(data.values, chance, tail=data.attrs.get("tail"))
     variables = {
         LEVEL: (LEVEL, np.array(sample.groups or sample.levels or [name], dtype=object)),
         "effect": (sample.map_dims, effect, _described(effect_name, units)),
-        "mean": (dims, means, _described(name, units)),
+        "mean": (dims, means, attrs),
         "sem": (dims, errors, _described("standard error of the mean", units)),
     }
-    return variables | ({"tested": data.assign_attrs(_described(name, units))} if sample.unit == OBSERVATION else {})
+    return variables | ({"tested": data.assign_attrs(attrs)} if sample.unit == OBSERVATION else {})
 
 
 def _extents(

@@ -215,13 +215,14 @@ def correlation(values: Floats, covariate: Floats, tail: str) -> LinearDesign:
 
 
 class StoredNull(Design):
-    """One subject's scores (point) against those of its shuffled labels (permutation, point).
+    """Scores (point) against those of shuffled labels (permutation, point).
 
     The statistic is z. Mean and spread come from all maps together, the observed one included, which keeps
-    them exchangeable.
+    them exchangeable. The null ``is_complete`` if it holds every other arrangement of the labels.
     """
 
-    def __init__(self, scores: Floats, null: Floats) -> None:
+    def __init__(self, scores: Floats, null: Floats, is_complete: bool = False) -> None:
+        self.is_complete = is_complete
         maps = np.vstack([scores, null])
         self.scale, self.effect_name = Scale("z"), "z"
         self._deviations = maps - maps.mean(axis=0)
@@ -233,7 +234,7 @@ class StoredNull(Design):
 
     def plan(self, permutations: int, seed: int) -> Plan:
         size = min(len(self.basis), permutations)
-        return Plan(size, False, 1 / size)
+        return Plan(size, self.is_complete and size == len(self.basis), 1 / size)
 
     def permuted(self, basis: Floats, plan: Plan, numbers: range, sign: int) -> Floats:
         return sign * basis[numbers.start : numbers.stop]

@@ -13,11 +13,11 @@ from llvmlite import ir
 from numba import njit, types, uint32, uint64
 from numba.extending import intrinsic
 
+from mindflay.compiling import compiled
 from mindflay.stats.lattice import MARGIN, WORD
 
 Array = Any
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
 _inlined = njit(inline="always")
 
 # An edge is one integer: its strength in two radix digits, its weaker point, and the stride to the other.
@@ -62,7 +62,7 @@ def _root(parent: Array, node: Any) -> Any:
     return root
 
 
-@_compiled
+@compiled
 def merge_tree(firsts: Array, seconds: Array, parent: Array, above: Array, size: Array, edge: Array) -> None:
     """Join points along the edges in order. Each join of two clusters makes a new node, after the n points.
 
@@ -86,7 +86,7 @@ def merge_tree(firsts: Array, seconds: Array, parent: Array, above: Array, size:
         parent[index] = parent[above[index]]
 
 
-@_compiled
+@compiled
 def largest_masses(
     maps: Array, row_width: int, row_pairs: Array, limits: Array, gain: float, power: float, work: Array, out: Array
 ) -> None:
@@ -154,7 +154,7 @@ def _list_edges(bits: Any, start: int, stride_code: Any, edges: Array, count: An
     return count
 
 
-@_compiled
+@compiled
 def _spanning_edges(
     strength: Array, row_width: int, links: Any, codes: Array, limits: Array, seen: Array, edges: Array
 ) -> Any:
@@ -185,7 +185,7 @@ def _spanning_edges(
     return count
 
 
-@_compiled
+@compiled
 def _sort_edges(edges: Array, count: Any, strength: Array, peak: float, spare: Array, slots: Array) -> None:
     """Strongest first, by two radix passes over 22 bits: as fine as single-precision sums can tell."""
     top = _RADIX * _RADIX - 1
@@ -212,7 +212,7 @@ def _sort_edges(edges: Array, count: Any, strength: Array, peak: float, spare: A
         high[key] += 1
 
 
-@_compiled
+@compiled
 def largest_enhancements(
     maps: Array, levels: Array, peaks: Array, geometry: Any, limits: Array, extent: Array, work: Array, out: Array
 ) -> None:

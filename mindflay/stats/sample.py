@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.names import is_time
@@ -26,13 +27,21 @@ def is_ordered(dim: object) -> bool:
     return is_time(dim) or str(dim).endswith(("freq", "frequency", "window"))
 
 
+def flattened(array: xr.DataArray, included: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """(…, point) in double precision. Points that are left out become flat, so that no design counts them."""
+    values = array.values.reshape(*array.shape[: array.ndim - included.ndim], -1).astype(np.float64)
+    values[..., ~included.ravel()] = 0
+    return values
+
+
 @dataclass(frozen=True)
 class Sample:
     """``data`` is (subject, …map), or (subject, level, …map) for repeated measures. Its subjects may have the
     coordinate ``covariate``, which the field of that name describes, or ``group``, whose labels ``groups`` puts
     in order. For a single recording, the subjects are its trials.
 
-    ``null`` is (subject, permutation, …map). ``n_trials`` (subject[, level]) are the counts behind decoding scores.
+    ``null`` is (subject, permutation, …map). ``plans`` (subject[, level]) are JSON of what moves the values, and
+    ``noise`` (subject[, level], …) is an SD. ``conditions`` are the data of which these are the difference.
     ``qualities`` are other variables by subject, which only pass through to the result.
     """
 
@@ -41,12 +50,12 @@ class Sample:
     groups: tuple[str, ...] = ()
     covariate: str = ""
     null: xr.DataArray | None = None
-    n_trials: xr.DataArray | None = None
+    plans: xr.DataArray | None = None
+    noise: xr.DataArray | None = None
+    conditions: xr.DataArray | None = None
     qualities: xr.Dataset = field(default_factory=xr.Dataset)
     attrs: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    inherited: tuple[str, ...] = ()
-    """Warnings of the commands that made the data."""
     history: tuple[str, ...] = ()
 
     @property
@@ -70,7 +79,9 @@ class Sample:
         def taken(array: xr.DataArray | None) -> Any:
             return None if array is None else array.isel({OBSERVATION: rows})
 
-        return replace(self, data=taken(self.data), null=taken(self.null), n_trials=taken(self.n_trials))
+        return replace(
+            self, data=taken(self.data), null=taken(self.null), plans=taken(self.plans), noise=taken(self.noise)
+        )
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
@@ -88,10 +99,16 @@ class Sample:
         difference = first.copy(data=first.values.astype(float) - second.values)
         label = f"{self.data.attrs.get('long_name', self.data.name)}, {' − '.join(self.levels)}"
         attrs = {key: value for key, value in self.attrs.items() if key != "chance"}
-        return replace(self, data=difference.assign_attrs(long_name=label), null=None, attrs=attrs)
+        difference.attrs = {key: self.data.attrs[key] for key in ("units", "dependent") if key in self.data.attrs}
+        return replace(
+            self, data=difference.assign_attrs(long_name=label), null=None, conditions=self.data, attrs=attrs
+        )
 
     def design(self, wanted: str | None) -> str:
-        """The design that the sample implies, if ``wanted`` agrees. ``stored-null`` is for a single subject."""
+        """The design that the sample implies, if ``wanted`` agrees.
+
+        ``stored-null`` is for a single subject, and ``joint-null`` for subjects who share training data.
+        """
         if self.covariate:
             implied = "correlation"
         elif self.groups:
@@ -105,7 +122,15 @@ class Sample:
         if implied == "one-sample" and len(self.names) == 1 and self.null is not None:
             return "stored-null"
         self._require_enough(implied)
-        return wanted or implied
+        if not self.data.attrs.get("dependent"):
+            return wanted or implied
+        if implied != "one-sample":
+            raise DataError(
+                "The subjects share training data, so their scores are not independent, and no permutation of "
+                "subjects can compare them. Test each result against chance, or compare scores from models that were "
+                "trained within each subject."
+            )
+        return "joint-null"
 
     def _require_enough(self, design: str) -> None:
         least = 3 if design == "correlation" else 2

@@ -10,6 +10,7 @@ from mindflay.stats.sample import Sample, is_ordered
 _DESIGNS = {
     "one-sample": "one-sample t",
     "stored-null": "z against shuffled labels",
+    "joint-null": "z of the group mean against jointly shuffled labels",
     "paired": "paired t",
     "independent": "independent-samples t",
     "within": "repeated-measures F",
@@ -85,7 +86,7 @@ def _claim(result: xr.Dataset, sample: Sample) -> str:
     if names:
         return f"{measure} was {'higher' if tail == 'greater' else 'lower'} in {names[0]} than in {names[1]}"
     chance = result.attrs.get("chance")
-    reference = "chance" if design == "stored-null" else f"chance ({chance:.3g})" if chance else "zero"
+    reference = "chance" if design.endswith("-null") else f"chance ({chance:.3g})" if chance else "zero"
     verb = {"greater": "exceeded", "less": "fell below", "two-sided": "differed from"}[tail]
     return f"{measure} {verb} {reference}"
 
@@ -95,6 +96,11 @@ def sentence(result: xr.Dataset, sample: Sample, options: Correction) -> str:
     procedure, claim = _procedure(result, options), _claim(result, sample)
     smallest = float(result["p_value"].min())
     p = f"{'adjusted' if options.method == 'fdr' else 'corrected'} p = {p_text(smallest)}"
+    if (attainable := result.attrs["smallest_p"]) > options.alpha:
+        return (
+            f"{procedure} cannot show whether {claim}: its smallest attainable p is {p_text(attainable)}, "
+            f"which is above α = {options.alpha:g}."
+        )
     if smallest > options.alpha or not result.sizes["cluster_id"]:
         return f"{procedure} gave no significant evidence that {claim} (smallest {p})."
     text = f"{procedure} indicated that {claim} (smallest {p})."

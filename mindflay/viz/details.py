@@ -94,7 +94,7 @@ def trf_panels(result: xr.Dataset, label: str, content: Content) -> Iterator[Pan
         curve = replace(measure_of(result, "validation", label), baseline=None)
         yield curve_panel([curve], content, "Correlation on the validation folds for each penalty")
     if "accuracy" in result and "window" in result["accuracy"].dims:
-        accuracy = replace(measure_of(result, "accuracy", label), baseline=0.5, is_score=True)
+        accuracy = measure_of(result, "accuracy", label)
         rules = (
             [accuracy.cut(str(rule), rule=i) for i, rule in enumerate(result["rule"].values)]
             if "rule" in result.dims

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from mindflay.channels import BRAIN_TYPES, Channels
+from mindflay.description import chance_of, is_score
 from mindflay.names import as_name
 from mindflay.stats.sample import LEVEL
 from mindflay.viz.labels import capitalised, counted, is_axis, joined, point_words, with_unit
@@ -106,26 +107,28 @@ def _of_test(result: xr.Dataset, name: str, label: str) -> Measure:
     attrs, values = result.attrs, result[name]
     is_data = name in ("mean", "tested")
     if is_data and "tested" in result and "subject" not in result["tested"].dims:  # --pick chose one subject.
-        return measure_of(result.assign_attrs(analysis="", main_variable="tested"), "tested", label)
+        return measure_of(result[["tested"]], "tested", label)
     shown = result[["mean", "sem", "effect"]] if is_data else _summarised(values)
     if is_data and "tested" in result:
         shown["each"] = result["tested"]
     if is_data and attrs["n_observations"] == 1:
         shown = shown.drop_vars("sem")
-    elif is_data and "group" in shown.coords:
-        shown["n"] = (shown["group"] == shown[LEVEL]).sum("subject")
+    elif is_data and "each" in shown and "group" in shown.coords:
+        shown["n"] = (shown["each"].notnull() & (shown["group"] == shown[LEVEL])).sum("subject")
+    elif is_data and "each" in shown:
+        shown["n"] = shown["each"].count("subject")
     elif is_data and attrs["design"] not in ("independent", "between"):
         shown["n"] = attrs["n_observations"]
     if is_data or set(result["p_value"].dims) == set(values.dims):
         shown = shown.assign(result[["p_value", "cluster"]]).assign(significant=result["p_value"] <= attrs["alpha"])
-    chance = attrs.get("chance") if is_data else None
+    chance = chance_of(values)
     measure = Measure(
         _with_level(shown),
         str(values.attrs.get("long_name", name)),
         str(values.attrs.get("units", "")),
         label,
         _baseline(values, chance),
-        chance is not None and "metric" in attrs,
+        chance is not None and is_score(values.attrs),
         _tested_observations(result),
         f"p ≤ {attrs['alpha']:g}, {'FDR-adjusted' if attrs['method'] == 'fdr' else 'corrected'}",
     )
@@ -148,14 +151,13 @@ def _with_level(data: xr.Dataset) -> xr.Dataset:
 
 def measure_of(result: xr.Dataset, name: str, label: str = "") -> Measure:
     """The mean over subjects of one variable, or what a test carried along."""
-    if result.attrs.get("analysis") == "cluster-test":
+    if "p_value" in result and "design" in result.attrs:
         return _of_test(result, name, label)
     values = result[name]
     shown = _summarised(values)
-    is_score = name in ("score", "fold_score", "linear_score", "distance") or name == result.attrs.get("main_variable")
-    chance = result.attrs.get("chance") if is_score else None
-    if name == "score" and "permutation" in result.dims:
-        null = result["null"].mean([dim for dim in ("subject",) if dim in values.dims], skipna=False)
+    chance = chance_of(values)
+    if chance is not None and values.attrs.get("null") in result.data_vars and "permutation" in result.dims:
+        null = result[values.attrs["null"]].mean([dim for dim in ("subject",) if dim in values.dims], skipna=False)
         null = null.dropna("permutation", how="all")
         low, high = np.quantile(null.transpose("permutation", ...).values, [0.025, 0.975], axis=0)
         shown["null_low"], shown["null_high"] = (shown["mean"].copy(data=edge) for edge in (low, high))
@@ -165,7 +167,7 @@ def measure_of(result: xr.Dataset, name: str, label: str = "") -> Measure:
         str(values.attrs.get("units", "")),
         label,
         _baseline(values, chance),
-        chance is not None,
+        chance is not None and is_score(values.attrs),
         counted(values.sizes.get("subject", 1), "subject"),
     )
 
