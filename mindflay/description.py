@@ -5,7 +5,7 @@
 which subjects must agree before they are compared. ``noise`` and ``null``: the variables that hold the subjects' noise
 and their scores under permutation. ``dependent``: 1 if subjects share training data, so that only their joint
 ``null`` can test them. ``contrast_variable``: an unbiased stand-in for comparisons. ``untestable``: why no test may
-be run, with the remedy. ``uncontrasted``: why only a contrast of its conditions may be tested, with the remedy.
+be run, with the remedy. ``uncontrasted``: why it may only be compared, not tested against chance.
 """
 
 import json

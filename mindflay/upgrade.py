@@ -1,6 +1,7 @@
 """Format 1 results, whose meaning lay in the names of commands and variables, as format 2, which describes itself."""
 
 import json
+import zlib
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,12 @@ def _subject_plan(result: xr.Dataset) -> dict[str, float | str]:
 
 def _plans(result: xr.Dataset) -> list[dict[str, float | str]]:
     sources = [name for name in ("n_trials", "validation", "penalty") if name in result]
-    if not sources or "subject" not in result.dims or result.attrs.get("analysis") in ("fuse", "floor", "cluster-test"):
+    if not sources or "subject" not in result.dims or result.attrs.get("analysis") in ("floor", "cluster-test"):
         return []
+    if result.attrs.get("analysis") == "fuse":
+        fit = f"{zlib.crc32(result['generator'].values.tobytes()):08x}" if "generator" in result else "unknown"
+        counts = result["n_trials"].mean([dim for dim in result["n_trials"].dims if dim != "subject"])
+        return [{"trials per average": float(count), "components": f"fit {fit}"} for count in counts.values]
     return [_subject_plan(result[sources].isel(subject=index)) for index in range(result.sizes["subject"])]
 
 
@@ -82,9 +87,10 @@ def _maps(result: xr.Dataset, items: list[str]) -> Descriptions:
     return described
 
 
-def _components(result: xr.Dataset) -> Descriptions:
-    names = ("mixing", "topography", "contrast_mixing", "contrast_topography")
-    described = {name: testable([], 0) | {"uncontrasted": _CIRCULAR} for name in names}
+def _components(result: xr.Dataset, items: list[str]) -> Descriptions:
+    described = {name: testable([], 0, plan=items) for name in ("topography", "contrast_topography")}
+    for name in ("mixing", "contrast_mixing"):
+        described[name] = testable([], 0, plan=items) | {"uncontrasted": _CIRCULAR}
     if result.attrs.get("contrast_method") == "tied generator" and "n_trials" in result:
         counts = result["n_trials"]
         means = counts.mean([dim for dim in counts.dims if dim != "condition"])
@@ -113,7 +119,7 @@ def upgraded(result: xr.Dataset) -> xr.Dataset:
     if result.attrs.get("analysis") == "cluster-test":
         described = _tested_data(result)
     else:
-        described = _maps(result, items) | _components(result) | _scores(result, items)
+        described = _maps(result, items) | _components(result, items) | _scores(result, items)
     result = result.copy()
     for name in described.keys() & result.data_vars.keys():
         variable = result.variables[name]

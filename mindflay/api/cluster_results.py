@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from mindflay.api.cluster_variables import chosen_variable, described_part, require_contrast
+from mindflay.api.cluster_variables import chosen_variable, described_part, require_comparison
 from mindflay.channels import BRAIN_TYPES, Channels
 from mindflay.description import PLAN
 from mindflay.epochs import Epochs
@@ -92,7 +92,6 @@ def _contrasted(result: xr.Dataset, dims: list[str], contrast: Sequence[str]) ->
     for dim in sorted(labelled, key=lambda dim: dim != "condition"):
         positions = [_position(result, dim, label) for label in contrast]
         if None not in positions:
-            require_contrast(result, dim if len(positions) > 1 else None)
             chosen = result.isel({dim: positions if len(positions) > 1 else positions[0]}, drop=True)
             if len(positions) == 1:
                 return chosen
@@ -105,11 +104,12 @@ def _contrasted(result: xr.Dataset, dims: list[str], contrast: Sequence[str]) ->
 
 
 def _reduced(
-    result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, reading: Reading, compares: bool
+    result: xr.Dataset, hypothesis: Hypothesis, selection: Selection, reading: Reading, among_several: bool
 ) -> xr.Dataset:
     """Only the tested variable, which becomes the main one, with its plan, null, noise and qualities."""
+    has_second_factor = among_several or bool(hypothesis.group or hypothesis.covariate)
     with about(source_of(result)):
-        name = chosen_variable(result, hypothesis.var, compares)
+        name = chosen_variable(result, hypothesis.var, compares=has_second_factor or len(hypothesis.contrast) > 1)
         dims = [str(dim) for dim in result[name].dims if dim != OBSERVATION]
         result = described_part(result, name)
         unlabelled = {dim: np.arange(result.sizes[dim]) for dim in dims if dim not in result.coords}
@@ -119,10 +119,11 @@ def _reduced(
             dim, index = picked_place(result, dims, wanted, label)
             result = result.isel({dim: index}, drop=True)
         result = select_from_result(result, name, selection, reading)
+        dims = [dim for dim in dims if dim in result[name].dims]
         if hypothesis.contrast:
-            result = _contrasted(result, [dim for dim in dims if dim in result[name].dims], hypothesis.contrast)
-        else:
-            require_contrast(result, None)
+            result = _contrasted(result, dims, hypothesis.contrast)
+        if not has_second_factor:
+            require_comparison(result, LEVEL in result.dims and "condition" in set(dims) - set(result.dims))
         return result
 
 
@@ -182,8 +183,7 @@ def one_set(
     results: list[xr.Dataset], hypothesis: Hypothesis, selection: Selection, reading: Reading, among_several: bool
 ) -> xr.Dataset:
     """Results of different subjects, reduced to what is tested and joined in order of name."""
-    compares = among_several or len(hypothesis.contrast) > 1 or bool(hypothesis.group or hypothesis.covariate)
-    parts = [_reduced(result, hypothesis, selection, reading, compares) for result in results]
+    parts = [_reduced(result, hypothesis, selection, reading, among_several) for result in results]
     return in_name_order(_joined(sorted(parts, key=lambda part: min(map(natural_key, _subjects([part]))))))
 
 

@@ -85,6 +85,8 @@ def _gather(source: Source, hypothesis: Hypothesis, selection: Selection, readin
     inputs, sets = _labelled_inputs(source, apart, reading), {}
     for label, opened in inputs.items():
         if not isinstance(opened, Study):
+            if not hypothesis.detrend:
+                raise UsageError("--no-detrend is for recordings, and this input is a result. Leave it out.")
             sets[label] = _without_account(one_set(opened, hypothesis, selection, reading, len(inputs) > 1))
             continue
         from mindflay.api.cluster_recordings import subject_averages, trial_sample

@@ -38,11 +38,11 @@ def chosen_variable(result: xr.Dataset, wanted: str | None, compares: bool) -> s
     return name
 
 
-def require_contrast(result: xr.Dataset, contrasted_dim: str | None) -> None:
-    """Refuse a main variable that may be tested only as a contrast of its conditions, unless that is done."""
+def require_comparison(result: xr.Dataset, compares_conditions: bool) -> None:
+    """Refuse to test against chance a main variable that may only be compared."""
     name = result.attrs["main_variable"]
-    if (reason := result[name].attrs.get("uncontrasted")) and contrasted_dim != "condition":
-        raise DataError(f"Only a contrast of the conditions of '{name}' can be tested. {reason}")
+    if (reason := result[name].attrs.get("uncontrasted")) and not compares_conditions:
+        raise DataError(f"'{name}' cannot be tested against chance. {reason}")
 
 
 def _plans(result: xr.Dataset, name: str) -> xr.Variable:

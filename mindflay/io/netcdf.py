@@ -44,7 +44,10 @@ def to_bytes(dataset: xr.Dataset) -> memoryview:
     # R has no 64-bit integers, and warns about each.
     small = {key: np.int32(item) for key, item in dataset.attrs.items() if type(item) is int and abs(item) < 2**31}
     # An encoding left from an earlier file could cut longer strings short.
-    dataset.drop_encoding().assign_attrs(small).to_netcdf(buffer, engine="h5netcdf")
+    plain = dataset.drop_encoding().assign_attrs(small)
+    # Under Dask, to_netcdf would take a lock on the whole cluster. The buffer is ours alone, and h5py has its own.
+    with xr.backends.H5NetCDFStore.open(buffer, mode="w", lock=False) as store:  # type: ignore[no-untyped-call]
+        plain.dump_to_store(store)
     return buffer.getbuffer()
 
 

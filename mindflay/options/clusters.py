@@ -38,6 +38,9 @@ class Hypothesis(Options):
     tail: str | None = option(
         None, "Default: greater for scores against chance, else two-sided.", choices=("greater", "less", "two-sided")
     )
+    detrend: bool = option(
+        True, "Correct recordings' averages or trials for slow drift. Turn it off for MNE's plain averages."
+    )
     equal_variances: bool = option(
         False, "Only shuffle, as MNE does. Exact if groups and conditions vary alike; p is too small if they do not."
     )

@@ -168,7 +168,10 @@ def analyse(
     _require_room(sample, lattice, uses_null, running.jobs)
     included, notes = checks.tested_points(sample, needs_all=uses_null)
     compares = name not in _AGAINST_CHANCE
-    notes += plans.require_one_plan(sample, hypothesis.allow_unequal_trials) if compares else plans.power_notes(sample)
+    if compares:
+        notes += plans.require_one_plan(sample, name, hypothesis.allow_unequal_trials)
+    else:
+        notes += plans.power_notes(sample)
 
     def build(tested: Sample) -> designs.Design:
         if name in _STORED:

@@ -25,6 +25,26 @@ def linear_design(
     return designs.between_groups(values, groups, tail, as_f=design == "between")
 
 
+def plain_p(sample: Sample, design: str, values: Floats) -> Floats:
+    """(…map) two-sided p of a comparison of other (subject[, level], …map) values, for normal errors."""
+    n_leading = 1 + bool(sample.levels)
+    built = linear_design(sample, design, values.reshape(*values.shape[:n_leading], -1), 0.0, "two-sided")
+    n_tails = 1 if built.scale.name == "F" else 2
+    return n_tails * built.scale.upper_tail(built.scale.height(built.observed)).reshape(values.shape[n_leading:])
+
+
+def fitted(sample: Sample, values: Floats) -> Floats:
+    """The part of (subject[, level], …map) values that goes with the conditions, the groups or the covariate."""
+    if sample.levels:
+        return np.broadcast_to(values.mean(axis=0), values.shape)
+    if sample.covariate:
+        covariate = sample.data["covariate"].values
+        predictors = np.column_stack([np.ones(len(values)), covariate - covariate.mean()])
+    else:
+        predictors = 1.0 * (sample.data["group"].values[:, None] == np.array(sample.groups, dtype=object))
+    return np.tensordot(predictors @ np.linalg.pinv(predictors), values, 1)
+
+
 def _without_gaps(values: Floats, design: str, chance: float) -> Floats:
     """Give what is missing no deviation from the null hypothesis, so that it counts for neither side.
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from mindflay.stats.building import linear_design
+from mindflay.stats.building import fitted, plain_p
 from mindflay.stats.inference import Inference
 from mindflay.stats.sample import LEVEL, OBSERVATION, Sample
 from mindflay.stats.scale import Floats
@@ -32,33 +32,12 @@ def _log_noise(noise: xr.DataArray, dims: list[str]) -> Floats:
     return np.where(np.isfinite(logs).all(axis=0), logs, 0.0)
 
 
-def _p_values(sample: Sample, design: str, logs: Floats) -> Floats:
-    """(…map) p of the sample's own design, for the (subject[, level], …map) log noise."""
-    n_leading = 1 + bool(sample.levels)
-    flat = logs.reshape(*logs.shape[:n_leading], -1)
-    tail = "greater" if design in ("within", "between") else "two-sided"
-    p_values = linear_design(sample, design, flat, 0.0, tail).pointwise_p(np.arange(flat.shape[-1]), tail)
-    return p_values.reshape(logs.shape[n_leading:])
-
-
-def _fitted(sample: Sample, logs: Floats) -> Floats:
-    """The part of (subject[, level], …map) values that goes with the conditions, the groups or the covariate."""
-    if sample.levels:
-        return np.broadcast_to(logs.mean(axis=0), logs.shape)
-    if sample.covariate:
-        covariate = sample.data["covariate"].values
-        predictors = np.column_stack([np.ones(len(logs)), covariate - covariate.mean()])
-    else:
-        predictors = 1.0 * (sample.data["group"].values[:, None] == np.array(sample.groups, dtype=object))
-    return np.tensordot(predictors @ np.linalg.pinv(predictors), logs, 1)
-
-
 def _relative_change(sample: Sample, design: str, logs: Floats) -> Floats:
     """The most by which noise changes each observation's effect, as a share of the mean effect."""
     rows = (0, 1) if sample.levels else (0,)
-    fitted = _fitted(sample, logs)
-    gains = np.exp(-_STEEPEST * (fitted - fitted.mean(axis=rows)))
-    return np.asarray((gains / gains.mean(axis=rows) - 1) * (_p_values(sample, design, logs) < _BEYOND_CHANCE))
+    systematic = fitted(sample, logs)
+    gains = np.exp(-_STEEPEST * (systematic - systematic.mean(axis=rows)))
+    return np.asarray((gains / gains.mean(axis=rows) - 1) * (plain_p(sample, design, logs) < _BEYOND_CHANCE))
 
 
 def has_noise(sample: Sample) -> bool:
@@ -118,12 +97,13 @@ def noise_words(sample: Sample, design: str) -> str:
     logs = _log_noise(sample.noise, [OBSERVATION, LEVEL] if sample.levels else [OBSERVATION])
     if not logs.any():
         return ""
-    p = float(_p_values(sample, design, logs))
+    p = float(plain_p(sample, design, logs))
     p_words = "p < 0.001" if p < 0.001 else f"p = {p_text(p)}"
     unit = str(sample.noise.attrs.get("units", ""))
     if sample.covariate:
-        fitted, covariate = _fitted(sample, logs), sample.data["covariate"].values
-        low, high = (_amount(fitted[place], unit) for place in (covariate.argmin(), covariate.argmax()))
+        line = fitted(sample, logs)
+        covariate = sample.data["covariate"].values
+        low, high = (_amount(line[place], unit) for place in (covariate.argmin(), covariate.argmax()))
         return f"The noise SD went from {low} at the lowest {sample.covariate} to {high} at the highest ({p_words})"
     if sample.levels:
         parts = dict(zip(sample.levels, logs.T, strict=True))

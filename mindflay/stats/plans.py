@@ -6,18 +6,27 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import DataError, listing
+from mindflay.stats.building import fitted, plain_p
 from mindflay.stats.sample import Sample
 
 _COUNT = "trials per class"
 _TOLERANCE = 0.05
 """By how much numbers other than the trial count may differ."""
+_VARYING = ("effective training trials per class", "trials per average")
+"""Items that no plan can fix, and that vary by chance. They are refused only if they go with what is compared."""
+_SYSTEMATIC_RATIO = 1.1
+_SYSTEMATIC_P = 0.02
 _FLOOR = "Run `mindflay floor` on all subjects and conditions together, and analyse them with the same options"
 _REMEDIES = {
     "duration": "Run trf again with --duration {least}, which is the shortest",
     "penalty": "Run trf on all subjects in one command, or give every run the same --penalty",
+    "effective training trials per class": "No floor can equate such orders of trials. Compare like designs",
+    "trials per average": "Start from the epochs, and run `mindflay floor` on all subjects together",
+    "components": "Fit all subjects and conditions in one command",
     "folds": "Give every run the same --folds",
 }
 
@@ -57,6 +66,29 @@ def _disagreement(sample: Sample, item: str, plans: list[list[dict[str, Any]]]) 
     return "" if sample.levels or _agree(item, firsts) else _who_has_what(sample.names, firsts)
 
 
+def _systematic_difference(sample: Sample, design: str, item: str, plans: list[list[dict[str, Any]]]) -> str:
+    """The range of an item's geometric means, if it goes with the conditions, the groups or the covariate."""
+    values = np.array([[plan.get(item) for plan in own] for own in plans], dtype=float)
+    if not (values > 0).all():
+        return _disagreement(sample, item, plans)
+    logs = np.log(values)
+    # In an interaction, either condition can differ between the groups.
+    for part in [logs] if sample.levels else logs.T:
+        means = np.exp(fitted(sample, part))
+        if means.max() > _SYSTEMATIC_RATIO * means.min() and plain_p(sample, design, part) < _SYSTEMATIC_P:
+            names = np.broadcast_to(sample.levels, part.shape) if sample.levels else _sides(sample)
+            extremes = means.argmin(), means.argmax()
+            return " against ".join(f"{means.flat[i]:.3g} for {names.flat[i]}" for i in extremes)
+    return ""
+
+
+def _sides(sample: Sample) -> NDArray[Any]:
+    """Each subject's group, or its covariate in words."""
+    if sample.groups:
+        return sample.data["group"].values
+    return np.array([f"{sample.covariate} {value:g}" for value in sample.data["covariate"].values])
+
+
 def _remedy(item: str, plans: list[list[dict[str, Any]]]) -> str:
     values = [plan.get(item) for own in plans for plan in own]
     least = min((value for value in values if isinstance(value, int | float)), default=0)
@@ -70,17 +102,21 @@ def _parsed(sample: Sample) -> list[list[dict[str, Any]]]:
     return [list(map(json.loads, own)) for own in texts]
 
 
-def require_one_plan(sample: Sample, allowed: bool) -> list[str]:
+def require_one_plan(sample: Sample, design: str, allowed: bool) -> list[str]:
     """Refuse a comparison of values that were not made in the same way, or else return notes on it."""
     plans = _parsed(sample)
     items = dict.fromkeys(item for own in plans for plan in own for item in plan)
     if not items and sample.data.name == "score":
         return ["The inputs state no trial counts. Decoding scores are comparable only at equal counts."]
-    found = {item: who for item in items if (who := _disagreement(sample, item, plans))}
+    found = {}
+    for item in items:
+        varies = item in _VARYING
+        if who := _systematic_difference(sample, design, item, plans) if varies else _disagreement(sample, item, plans):
+            found[item] = who
     if not found:
         return []
     causes = [
-        f"unequal numbers of {item} ({who})" if item.endswith(_COUNT) else f"unequal {item} ({who})"
+        f"unequal numbers of {item} ({who})" if "trials" in item else f"unequal {item} ({who})"
         for item, who in found.items()
     ]
     values = "scores" if sample.data.name == "score" else f"values of '{sample.data.name}'"

@@ -83,7 +83,7 @@ def test_groups_come_from_a_participants_table_or_from_the_scores(tmp_path):
     for participants in (table, None):
         ours = cluster_test(scores, participants=participants, group="group", compare="patient,control")
         np.testing.assert_allclose(ours["statistic"], expected)
-        assert "other groups: sub-05" in ours.attrs["notes"]
+        assert "sub-05 (in other groups)" in ours.attrs["notes"]
     with pytest.raises(DataError, match="no age for sub-08"):
         cluster_test(scores, participants=table, covariate="age")
     with pytest.raises(DataError, match="Groups other have fewer than two"):

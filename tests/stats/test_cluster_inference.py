@@ -182,14 +182,29 @@ def test_flat_and_perfect_points_stay_finite():
     assert "time 0.03" in ours.attrs["notes"]
 
 
-def test_missing_channels_are_left_out_by_name():
-    whole = maps(planted(8))
+def test_a_channel_that_one_subject_lacks_is_tested_with_the_others():
+    values = planted(8)
+    whole = maps(values)
     lacking = whole.isel(subject=[7], channel=slice(None, 0, -1))
-    ours = cluster_test([whole.isel(subject=slice(7)), lacking])
-    assert "Warning: Not tested, as they are missing or NaN in sub-08" in ours.attrs["notes"]
-    assert "channel Fp1)" in ours.attrs["notes"]
-    assert (ours["p_value"][0] == 1).all()
-    np.testing.assert_allclose(ours["statistic"][1:], cluster_test(whole)["statistic"][1:])
+    ours = cluster_test([whole.isel(subject=slice(7)), lacking], method="max")
+    assert "Missing in sub-08, and tested with the subjects that have them: 30 of 480" in ours.attrs["notes"]
+    np.testing.assert_allclose(ours["mean"][0, 0], values[:7, 0].mean(axis=0))
+    np.testing.assert_allclose(ours["sem"][0, 0], stats.sem(values[:7, 0]))
+    values[7, 0] = 0
+    flips = np.array(list(itertools.product([1, -1], repeat=8)))[..., None, None]
+    null = np.abs(stats.ttest_1samp(flips * values, 0, axis=1)[0])
+    np.testing.assert_allclose(ours["p_value"], (null.max(axis=(1, 2))[:, None, None] >= null[0] - 1e-9).mean(axis=0))
+
+
+def test_a_channel_that_most_of_a_group_lack_is_not_tested():
+    first, second = planted(6), planted(6, seed=1)
+    first[:3, 0], second[:2, 1] = np.nan, np.nan
+    ours = cluster_test([maps(first), maps(second)], design="independent", permutations=50)
+    assert "Warning: Not tested, as they are missing or NaN in input 1: sub-01" in ours.attrs["notes"]
+    assert ours["included"].all("time").values.tolist() == [False] + [True] * 15
+    np.testing.assert_allclose(ours["effect"][1], first[:, 1].mean(axis=0) - second[2:, 1].mean(axis=0))
+    paired = cluster_test([maps(first), maps(second)], permutations=50)
+    np.testing.assert_allclose(paired["effect"][1], (first - second)[2:, 1].mean(axis=0))
 
 
 def test_labels_are_not_neighbours_and_can_be_picked_or_contrasted():
@@ -286,8 +301,10 @@ def test_bad_input_is_refused_by_name(source, options, error, words):
         cluster_test(source, **options)
 
 
-def test_too_few_subjects_get_a_warning():
-    assert "smallest attainable p is 0.125" in cluster_test(result(noise(4, 9))).attrs["notes"]
+def test_too_few_subjects_give_no_verdict():
+    ours = cluster_test(result(noise(4, 9)))
+    assert "smallest attainable p is 0.125" in ours.attrs["notes"]
+    assert "cannot show whether the pattern differed from zero" in ours.attrs["sentence"]
 
 
 def test_family_wise_error_is_controlled():
