@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from mindflay.api.averages import checked_selection, condition_means, conditions
 from mindflay.api.cluster_results import picked_place, select_from_result, source_of
-from mindflay.api.files import one_result
+from mindflay.api.files import one_result, refuse_unused_reading
 from mindflay.epochs import Epochs
 from mindflay.errors import UsageError, about, listing, unknown
 from mindflay.io.inputs import Source, open_inputs, paths_in
@@ -21,9 +21,9 @@ from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.figures import Content, FigureFile
 from mindflay.results import command_line, with_account
 from mindflay.study import Study
-from mindflay.viz.figures import main_variable, panels_for
+from mindflay.viz.figures import main_variable, panels_for, require_drawn
 from mindflay.viz.labels import point_words
-from mindflay.viz.page import Panel, compose, render
+from mindflay.viz.page import Panel, compose, has_pixels, render
 
 
 def _quota_counts(epochs: Epochs) -> xr.Dataset:
@@ -104,9 +104,14 @@ def results_and_panels(
     names = list(content.names)
     if isinstance(source, Mapping) and source and all(isinstance(item, xr.Dataset) for item in source.values()):
         names, source = names or list(map(str, source)), list(source.values())
+    if running.seed != Running.seed:
+        raise UsageError("--seed cannot act, since nothing in a figure is random. Leave it out.")
     opened = open_inputs(source, reading)
-    if isinstance(opened, Study):
-        opened, selection = [_describe_study(opened, content, selection, running)], Selection()
+    if not isinstance(opened, Study):
+        refuse_unused_reading(reading)
+    else:
+        opened = [_describe_study(opened, content, selection, running)]
+        selection, reading = Selection(), Reading()  # Both have acted on the recordings.
         if len(paths := paths_in(source)) == 1 and paths[0].endswith(STREAM_SUFFIX):
             opened[0].encoding["source"] = paths[0]
     if len(opened) > 1 and len(names) <= 1 and _are_one_study(opened):
@@ -118,7 +123,7 @@ def results_and_panels(
     for name, result in zip(names, opened, strict=True):
         with about(source_of(result)):
             results[name] = _selected(result, content, Selection(), reading)
-            shown[name], words = _picked(_selected(results[name], content, selection, reading), content)
+            shown[name], words = _picked(_selected(results[name], content, selection, Reading()), content)
             picks.append(words)
     panels, picked = panels_for(shown, content), " and ".join(dict.fromkeys(picks))
     if picked:
@@ -146,6 +151,9 @@ def plot(
     path = output_path(file.output)
     _, panels, picked = results_and_panels(source, content, selection, reading, running)
     figure = compose(panels, picked if content.title is None else content.title, file.width, file.height)
+    require_drawn(content, figure)
+    if file.dpi != FigureFile.dpi and not (path and (path.suffix.lower() == ".png" or has_pixels(figure))):
+        raise UsageError("--dpi sets the resolution of a PNG or of maps in a file, and there is none. Leave it out.")
     if path:
         require_memory(12 * figure.get_size_inches().prod() * file.dpi**2, "The image", "Use a lower --dpi.")
         with writing_file(path) as temporary:

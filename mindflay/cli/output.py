@@ -53,7 +53,7 @@ class Output(Options):
 
     @property
     def _writes_table(self) -> bool:
-        return self.output is not None and self.output.suffix.lower() in (".csv", ".tsv", ".txt")
+        return self.output is not None and self.output.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx")
 
     def deliver(self, content: "Study | xr.Dataset", summarise: "Callable[[xr.Dataset], None] | None" = None) -> None:
         """Write the outcome, and show its summary on standard error."""
@@ -64,13 +64,14 @@ class Output(Options):
         result = content.summary if isinstance(content, Study) else content
         if result is None and (self.format or self.table):
             raise UsageError("--format and --table are for results. Write epochs with -o, or pipe them on.")
+        if self.table and result is not None and self._writes_table:
+            listed = result.assign_attrs(main_variable=self.table)
+            content = replace(content, summary=listed) if isinstance(content, Study) else listed
+        written = write(content, self.output) if self.output else []
         if result is not None and summarise and not terminal.is_quiet():
             summarise(result)
-        if self.output:
-            if self.table and result is not None and self._writes_table:
-                result = result.assign_attrs(main_variable=self.table)
-                content = replace(content, summary=result) if isinstance(content, Study) else result
-            log.info("Wrote %s.", listing(write(content, self.output), 4))
+        if written:
+            log.info("Wrote %s.", listing(written, 4))
         sink = terminal.data_output()
         if self.format and result is not None:
             sink.write(table_text(tidy(result, self.table), self.format).encode())

@@ -1,21 +1,20 @@
 """Join a user's table to the trials: by subject, then by the columns that both have, or else row by row."""
 
-import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from mindflay.accounts import note
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, about, listing
-from mindflay.io.tables import find_column, read_table
-from mindflay.names import label_key, matching
+from mindflay.io.tables import SUBJECT_NAMES, find_column, read_table
+from mindflay.names import as_name, label_key, matching
 from mindflay.options.base import Table, TableInMemory
 from mindflay.study import Study, Subject
-
-log = logging.getLogger("mindflay")
 
 join_key = label_key
 
@@ -40,22 +39,37 @@ def rows_by_subject(pattern: Table, subjects: tuple[str, ...]) -> dict[str, Subj
     paths = {name: _table_of(name, pattern) for name in subjects}
     tables = {path: read_table(path) for path in dict.fromkeys(paths.values())}
     shares = {}
+    unused = {path: np.ones(len(table), bool) for path, table in tables.items()}
     for name, path in paths.items():
         with about(path):
             rows = tables[path]
-            if column := find_column(rows, "subject", "participant_id", "participant", "subject_id"):
+            if column := find_column(rows, *SUBJECT_NAMES):
                 listed = rows[column].unique()
                 if not (found := matching(name, listed)):
                     raise DataError(
                         f"Column '{column}' has {listing(rows[column].unique(), 6)}, but no {name}. Add it."
                     )
-                rows = rows[rows[column].isin(listed[found])].drop(columns=column).reset_index(drop=True)
+                is_own = rows[column].isin(listed[found]).to_numpy()
+                unused[path] &= ~is_own
+                rows = rows[is_own].drop(columns=column).reset_index(drop=True)
             shares[name] = SubjectRows(path, rows, bool(column) or len(tables) == len(subjects))
+    for path, table in tables.items():
+        if (column := find_column(table, *SUBJECT_NAMES)) and unused[path].any():
+            others = [as_name(name) or "no subject" for name in table[column][unused[path]].unique()]
+            note(f"{path.name}: The rows of {listing(others)} are not used, as there are no such data.")
     return shares
 
 
 def _keys(table: pd.DataFrame, columns: list[str]) -> pd.Index:
     return pd.Index(["\t".join(map(label_key, row)) for row in table[columns].itertuples(index=False)])
+
+
+def _note_unmatched(share: SubjectRows, found: NDArray[np.intp]) -> None:
+    """``found`` is each trial's row, or -1."""
+    if n_trials := np.count_nonzero(found < 0):
+        note(f"{share.path.name} has no row for {n_trials} trials, which get empty values.", warning=True)
+    if n_rows := len(np.setdiff1d(np.arange(len(share.rows)), found)):
+        note(f"{share.path.name}: {n_rows} of {len(share.rows)} rows match no trial, and are not used.")
 
 
 def new_columns(share: SubjectRows, trials: pd.DataFrame) -> pd.DataFrame:
@@ -69,8 +83,7 @@ def new_columns(share: SubjectRows, trials: pd.DataFrame) -> pd.DataFrame:
         if shared:
             theirs, ours = _keys(rows, list(shared)), _keys(trials, list(shared.values()))
             if theirs.is_unique and (found := theirs.get_indexer(ours)).max(initial=-1) >= 0:
-                if (found < 0).any():
-                    log.warning("%s has no row for %d trials, which get empty values.", share.path, (found < 0).sum())
+                _note_unmatched(share, found)
                 return others.reindex(found).reset_index(drop=True)
         if len(rows) != len(trials):
             raise DataError(

@@ -1,6 +1,7 @@
 """Tables of scores as results: long, wide, ERPLAB's text export, and mindflay's own tidy tables."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,37 +9,46 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from mindflay.accounts import accounting, hand_on, note, open_account
 from mindflay.errors import DataError, listing
 from mindflay.io.subject_names import bids_entity
-from mindflay.io.tables import find_column, numbers_in, read_table
+from mindflay.io.table_times import (
+    SAMPLES,
+    Coordinate,
+    TimeColumn,
+    TimeHeader,
+    is_counter,
+    rises_evenly,
+    time_column,
+    time_coordinate,
+    time_header,
+)
+from mindflay.io.tables import SUBJECT_NAMES, find_column, is_percentages, numbers_in, read_table
 from mindflay.limits import require_memory
 from mindflay.names import as_name
-from mindflay.results import lines
 
-SUBJECT_COLUMNS = ("subject", "participant_id", "participant", "subject_id", "subj", "sub", "id", "set", "name")
+SUBJECT_COLUMNS = (*SUBJECT_NAMES, "id", "set", "name")
 _SCORES = ("score", "scores", "accuracy", "acc", "auc", "roc_auc", "balanced_accuracy", "decoding_accuracy", "value")
-_OWN_VARIABLES = ("pattern", "filter", "weights", "mixing", "topography", "statistic", "n_trials", "null", "signal")
-_NUMBERED = ("permutation", "component", "contrast", "condition", "class", "channel", "input", "output", "frequency")
-_TIME_COLUMN = re.compile(
-    r"(?:(train|test)(?:ing)?[ _.-]?)?(time|lag|latency|t)(?:s|[ _]?points?)??[ _.(\[]*(ms|s|sec|seconds)?[)\].]?", re.I
+_OWN_VARIABLES = (
+    "pattern",
+    "filter",
+    "weights",
+    "mixing",
+    "topography",
+    "statistic",
+    "n_trials",
+    "null",
+    "signal",
+    "decision",
 )
-_TIME_LABEL = re.compile(r"(?:time|t)?[ _]?([-−+]?(?:\d*[.,])?\d+(?:e[-+]?\d+)?)[ _]?(ms|s)?", re.I)
+_NUMBERED = ("permutation", "component", "contrast", "condition", "class", "channel", "input", "output", "frequency")
+_INDEX_COLUMN = re.compile(r"column 1|unnamed: ?0|\.\.\.1|x|index|row|#", re.IGNORECASE)
+"""What pandas, R and people call a first column that holds the index."""
 _SUMMARY = re.compile(
     r"(grand|group|overall)?(totals?|sum|means?|median|average|avg)|overall|all(subjects|participants)?"
     r"|(std?|standard)(dev(iation)?|err(or)?)|std|sd|sem?|variance|min(imum)?|maximum|count|chance|units?"
 )
 """Names of rows that are not subjects, in lower case and without punctuation."""
-_LONGEST_IN_SECONDS = 30
-
-
-def _time_coordinate(dim: str, values: Any, unit: str | None) -> tuple[str, Any, dict[str, str]]:
-    """Times in seconds. Where the table states no unit, ``read_as`` records the one that was assumed."""
-    times = np.asarray(values, dtype=float)
-    if not np.isfinite(times).all():
-        raise DataError(f"A {dim} is infinite. Correct that cell.")
-    assumed = "ms" if np.abs(times).max() > _LONGEST_IN_SECONDS else "s"
-    in_seconds = times / 1000 if (unit or assumed).lower() == "ms" else times
-    return dim, in_seconds, {"units": "s"} | ({} if unit else {"read_as": assumed})
 
 
 def _labels(column: pd.Series) -> Any:
@@ -54,6 +64,8 @@ def _is_summary(name: str) -> bool:
 def _make_numeric(table: pd.DataFrame, columns: list[str]) -> None:
     for name in columns:
         if not pd.api.types.is_numeric_dtype(table[name]):
+            if is_percentages(table[name]):
+                note("Percentages are read as fractions: 50% is 0.5.")
             table[name] = numbers_in(table, name)
 
 
@@ -100,16 +112,34 @@ def _grid(table: pd.DataFrame, dims: dict[str, Any], variables: dict[str, str]) 
     )
 
 
-def _long(table: pd.DataFrame, subject: str | None, times: dict[str, re.Match[str]], path: Path) -> xr.Dataset:
+def _score_column(table: pd.DataFrame, labelling: list[str]) -> str | None:
+    """The column of scores: by its name, or else the only one with numbers. None for other variables."""
+    if score := find_column(table, *_SCORES):
+        return score
+    others = [name for name in table.columns if name not in labelling]
+    numeric = [name for name in others if pd.api.types.is_numeric_dtype(table[name])]
+    if not numeric:
+        return next((name for name in reversed(others) if is_percentages(table[name])), None)
+    unknown = [name for name in numeric if name.lower() not in _OWN_VARIABLES]
+    if len(unknown) > 1 and numeric[0] in unknown and len(unknown) == len(numeric):
+        raise DataError(
+            f"Columns {listing(unknown, 4)} could each hold the scores. Name one 'score'; name them after their times, "
+            "as in 100ms; or give each value a row, with a column condition."
+        )
+    return None
+
+
+def _long(table: pd.DataFrame, subject: str | None, times: dict[str, TimeColumn], path: Path) -> xr.Dataset:
     """One row for each value. Other text is a dimension where the rows need it to differ; else, where it is
     constant within each subject, as a group is, it describes the subjects."""
-    score = find_column(table, *_SCORES)
+    keys = [name for name in table.columns if name in times or name.lower() in _NUMBERED]
+    score = _score_column(table, [*keys, subject or ""])
     _make_numeric(table, [*times, *filter(None, [score])])
     label = bids_entity(path, "sub")
     names = _labels(table[subject]) if subject else np.full(len(table), f"sub-{label}" if label else path.stem, object)
     others = table.columns.drop([name for name in (subject, score) if name])
-    keys = [name for name in others if name in times or name.lower() in _NUMBERED]
-    variables, traits = {"score": score} if score else {}, {}
+    variables = {"score": score} if score else {}
+    traits = {}
     for column in others.drop(keys):
         if pd.api.types.is_numeric_dtype(table[column]):
             variables[column.lower()] = column
@@ -117,21 +147,27 @@ def _long(table: pd.DataFrame, subject: str | None, times: dict[str, re.Match[st
             traits[column.lower()] = ("subject", _labels(table[column].fillna("").groupby(names, sort=False).first()))
         elif table[keys].assign(subject=names).duplicated().any():
             keys.append(column)
+        else:
+            note(f"Column '{column}' is not used, since the other columns tell the rows apart.")
     if not variables:
         raise DataError(f"It has no column of scores, only {listing(table.columns)}. Name one 'score'.")
+    if len(variables) > 1 and not score and next(iter(variables)) == "n_trials":
+        variables["n_trials"] = variables.pop("n_trials")  # The first is the main variable.
+    if len(variables.keys() - {"n_trials"}) > 1:
+        note(f"Of the columns {listing(variables.values())}, the first is used unless --var names another.")
     _require_labels(table, keys)
-    dims, units = {"subject": names}, {}
+    dims = {"subject": names}
     for column in sorted(keys, key=list(others).index):
-        dim = column.lower()
-        if match := times.get(column):
-            dim = "lag" if match[2].lower() == "lag" else f"{match[1].lower()}_time" if match[1] else "time"
-            units[dim] = match[3]
+        dim = times[column].dim if column in times else column.lower()
+        if dim in dims:
+            raise DataError(f"It has several columns for the {dim} ({listing(times)}). Keep one.")
         dims[dim] = table[column].to_numpy() if pd.api.types.is_numeric_dtype(table[column]) else _labels(table[column])
     result = _grid(table, dims, variables).assign_coords(traits)
-    return result.assign_coords({dim: _time_coordinate(dim, result[dim], unit) for dim, unit in units.items()})
+    axes = {each.dim: time_coordinate(each.dim, result[each.dim], each.unit) for each in times.values()}
+    return result.assign_coords(axes)
 
 
-def _wide(scores: pd.DataFrame, names: Any, times: tuple[str, Any, dict[str, str]]) -> xr.Dataset:
+def _wide(scores: pd.DataFrame, names: Any, times: Coordinate) -> xr.Dataset:
     """``scores`` is (subject, time)."""
     if len(set(times[1])) < len(times[1]):
         raise DataError("A time appears more than once. Give each time once, or use columns subject, time and score.")
@@ -139,69 +175,144 @@ def _wide(scores: pd.DataFrame, names: Any, times: tuple[str, Any, dict[str, str
     return xr.Dataset({"score": (("subject", "time"), scores.to_numpy(float))}, coords).sortby("time")
 
 
-def _subjects_in_rows(table: pd.DataFrame, labels: dict[str, re.Match[str]], subject: str | None) -> xr.Dataset:
-    times = [float(match[1].replace(",", ".").replace("−", "-")) for match in labels.values()]
-    others = table.columns.drop(list(labels))
+def _require_one_notation(table: pd.DataFrame, columns: list[str]) -> None:
+    marked = [name for name in columns if is_percentages(table[name])]
+    plain = [name for name in columns if name not in marked and pd.api.types.is_numeric_dtype(table[name])]
+    if marked and (large := [name for name in plain if table[name].max() > 1]):
+        raise DataError(f"Column '{marked[0]}' has percent signs, and '{large[0]}' has none. Write all scores alike.")
+
+
+def _subjects_in_rows(table: pd.DataFrame, header: TimeHeader, subject: str | None) -> xr.Dataset:
+    columns, times = list(header.times), list(header.times.values())
+    others = table.columns.drop(columns)
     subject = subject or next(iter(others), None)
     if subject is None and not (np.diff(times) > 0).all():
         raise DataError("Its first line is not a header of rising times. Add a header of times or of subjects.")
-    if strays := [name for name in others if name != subject and pd.api.types.is_numeric_dtype(table[name])]:
+    numeric = [name for name in others if pd.api.types.is_numeric_dtype(table[name]) or is_percentages(table[name])]
+    is_fractional = subject in numeric and (numbers_in(table, subject) % 1 > 0).any()
+    if strays := [name for name in numeric if name != subject or is_fractional]:
         raise DataError(f"Column '{strays[0]}' holds numbers, but its name is not a time. Correct or remove it.")
-    _make_numeric(table, list(labels))
+    _require_one_notation(table, columns)
+    _make_numeric(table, columns)
     _require_labels(table, [subject] if subject else [])
     names = _labels(table[subject]) if subject else [f"row-{i + 1}" for i in range(len(table))]
-    corner = _TIME_COLUMN.fullmatch(subject or "")
-    unit = next(iter(labels.values()))[2] or (corner[3] if corner else None)
+    corner = time_column(subject or "") or TimeColumn()
+    unit = corner.unit if corner.unit and header.unit in (None, SAMPLES) else header.unit
+    if unit == SAMPLES:
+        note(f"Its {len(table)} rows are taken as subjects, and its {len(columns)} numbered columns as samples.")
     traits = {name.lower(): ("subject", _labels(table[name].fillna(""))) for name in others if name != subject}
-    return _wide(table[list(labels)], names, _time_coordinate("time", times, unit)).assign_coords(traits)
+    return _wide(table[columns], names, time_coordinate("time", times, unit)).assign_coords(traits)
 
 
-def _subjects_in_columns(table: pd.DataFrame, times: dict[str, re.Match[str]]) -> xr.Dataset:
+def _axis_columns(table: pd.DataFrame) -> list[str]:
+    """Columns that count rows or time, under whatever name: they rise evenly, and are not named like the others."""
+    stems = Counter(re.sub(r"\d+", "", name) for name in table.columns)
+    unlike_others = [name for name in table.columns if stems[re.sub(r"\d+", "", name)] == 1]
+    return [name for name in unlike_others if rises_evenly(table[name])]
+
+
+def _subjects_in_columns(table: pd.DataFrame, times: dict[str, TimeColumn]) -> xr.Dataset:
     has_digits = {name: cells.astype(str).str.contains(r"\d").any() for name, cells in table.items()}
     table = table[[name for name in table if has_digits[name] or name in times]].copy()
-    if len(table.columns) == len(times):
-        raise DataError(f"It has no scores in {listing(has_digits)}. Give a table of subjects, times and scores.")
+    _require_one_notation(table, [name for name in table if name not in times])
     _make_numeric(table, list(table.columns))
     _require_labels(table, list(times))
+    axes = [name for name in _axis_columns(table) if name not in times]
+    if not times and (timed := [name for name in axes if not is_counter(table[name])]):
+        times = {timed[0]: TimeColumn()}
+        note(f"Column '{timed[0]}' rises evenly, and is taken as the times.")
+    if spare := [name for name in axes if name not in times]:
+        note(f"Left out, as they rise evenly like an index: columns {listing(spare)}.")
+    if skipped := [name for name in has_digits if not has_digits[name]]:
+        note(f"Left out, as they hold no number: columns {listing(skipped)}.")
+    scores = table.drop(columns=[*times, *spare])
+    if scores.columns.empty:
+        raise DataError(f"It has no scores in {listing(has_digits)}. Give a table of subjects, times and scores.")
     if len(times) > 1:
         raise DataError(f"It has several time columns ({listing(times)}). Add columns subject and score.")
-    axis = ("time", np.arange(len(table), dtype=float), {"units": "samples"})
-    for column, match in times.items():
-        axis = _time_coordinate("time", table.pop(column), match[3])
-    skipped = [name for name in has_digits if not has_digits[name]]
-    notes = {"notes": f"Left out, as they hold no number: columns {listing(skipped)}."} if skipped else {}
-    return _wide(table.T, list(table.columns), axis).assign_attrs(notes)
+    axis = time_coordinate("time", np.arange(len(table)), SAMPLES)
+    for column, described in times.items():
+        axis = time_coordinate("time", table[column], described.unit)
+    return _wide(scores.T, list(scores.columns), axis)
 
 
-def read_result(source: Path | pd.DataFrame) -> xr.Dataset:
-    """Read a long table (subject, time, score, and any further labels) or a wide one, either way round."""
-    table = read_table(source)
-    path = source if isinstance(source, Path) else Path("table")
-    table = table.astype(dict.fromkeys(table.select_dtypes(bool), str))  # These label, and are no scores.
-    # R and pandas write row numbers in a first column without a name.
-    if table.columns[0] == "column 1" and find_column(table, *SUBJECT_COLUMNS, "time"):
-        table = table.iloc[:, 1:].copy()
-    attrs, subject = _stated(table), find_column(table, *SUBJECT_COLUMNS)
-    times = {name: match for name in table.columns if (match := _TIME_COLUMN.fullmatch(name))}
-    labels = {name: match for name in table.columns if (match := _TIME_LABEL.fullmatch(name))}
-    has_time_column = any(pd.api.types.is_numeric_dtype(table[name]) for name in times)
+def _with_index_settled(table: pd.DataFrame) -> pd.DataFrame:
+    """R and pandas write the index in a first column. It holds subjects, times, or row numbers, which are dropped."""
+    first, rest = table.columns[0], table.iloc[:, 1:].copy()
+    if not _INDEX_COLUMN.fullmatch(first) or rest.columns.empty:
+        return table
+    index = table[first]
+    has_times = any(map(time_column, rest.columns))
+    if find_column(rest, *SUBJECT_COLUMNS):
+        return rest
+    if not pd.api.types.is_numeric_dtype(index):
+        is_long = has_times and not index.is_unique
+        is_listed = not has_times and index.is_unique and not index.astype(str).str.match(r"[-−+]?[\d.]+ ?m?s$").any()
+        return table.rename(columns={first: "subject"}) if is_long or is_listed else rest if has_times else table
+    if has_times:
+        return rest
+    header = time_header(list(rest.columns), has_subjects=False)
+    could_be_subjects = (index % 1 == 0).all() and index.min() >= 0
+    if header is None or header.unit == SAMPLES:
+        is_spaced = rises_evenly(index) and index.iloc[1] - index.iloc[0] != 1
+        if is_spaced or not could_be_subjects:
+            return table.rename(columns={first: "time"})
+    if header is not None or find_column(rest, *_SCORES):
+        return table.rename(columns={first: "subject"})
+    return rest if is_counter(index) else table.rename(columns={first: "time"})
+
+
+def _time_columns(table: pd.DataFrame) -> dict[str, TimeColumn]:
+    """A column that counts samples is dropped where another gives their times."""
+    times = {name: described for name in table.columns if (described := time_column(name))}
+    timed = {each.dim for each in times.values() if each.unit != SAMPLES}
+    for name in [name for name, each in times.items() if each.unit == SAMPLES and each.dim in timed]:
+        del times[name], table[name]
+    return times
+
+
+def _in_any_layout(table: pd.DataFrame, path: Path) -> xr.Dataset:
+    subject, times = find_column(table, *SUBJECT_COLUMNS), _time_columns(table)
     _require_labels(table, [subject] if subject else [])
-    if len(labels) > 1 and not has_time_column:
-        result = _subjects_in_rows(table, labels, subject)
-    elif subject or find_column(table, *_SCORES, *_OWN_VARIABLES):
-        result = _long(table, subject, times, path)
-    else:
-        result = _subjects_in_columns(table, times)
-    notes = lines(result, "notes")
+    if not any(pd.api.types.is_numeric_dtype(table[name]) for name in times):
+        first = table.iloc[:, 0]
+        starts_with_names = not pd.api.types.is_numeric_dtype(first) and not is_percentages(first)
+        if header := time_header(list(table.columns), has_subjects=bool(subject) or starts_with_names):
+            return _subjects_in_rows(table, header, subject)
+    if subject or find_column(table, *_SCORES, *_OWN_VARIABLES):
+        return _long(table, subject, times, path)
+    return _subjects_in_columns(table, times)
+
+
+def _without_summaries(result: xr.Dataset) -> xr.Dataset:
     if not result.indexes["subject"].is_unique:
         repeated = result.indexes["subject"][result.indexes["subject"].duplicated()]
         raise DataError(f"Subjects {listing(repeated.unique())} have several rows. Give each subject one.")
     if summaries := [name for name in result["subject"].values if _is_summary(name)]:
         result = result.drop_sel(subject=summaries)
-        notes.append(f"Left out, as they are not subjects: {listing(summaries)}.")
+        note(f"Left out, as they are not subjects: {listing(summaries)}.")
     if not result.sizes["subject"]:
         raise DataError(f"It has only {listing(summaries)}, and no subject. Give each subject's scores.")
-    if "score" in result:
-        result["score"].attrs = {"long_name": attrs.get("metric", "score"), "units": "1"}
-    attrs |= {"notes": "\n".join(notes)} if notes else {}
-    return result.assign_attrs(attrs, analysis="table", main_variable=str(next(iter(result.data_vars))))
+    return result
+
+
+def read_result(source: Path | pd.DataFrame) -> xr.Dataset:
+    """Read a long table (subject, time, score, and any further labels) or a wide one, either way round.
+
+    It has a ``chance`` only if the table states one.
+    """
+    with accounting() as account:
+        table = read_table(source)
+        table = table.astype(dict.fromkeys(table.select_dtypes(bool), str))  # These label, and are no scores.
+        attrs = _stated(table)
+        result = _in_any_layout(_with_index_settled(table), source if isinstance(source, Path) else Path("table"))
+        result = _without_summaries(result)
+    # A result's notes count as told, and no command has told these.
+    hand_on(account)
+    (open_account() or account).tell()
+    main = str(next(iter(result.data_vars)))
+    if main == "score":
+        result[main].attrs = {"long_name": attrs.get("metric", "score"), "units": "1"}
+    if notes := dict.fromkeys(remark.text for remark in account.remarks):
+        attrs["notes"] = "\n".join(notes)
+    return result.assign_attrs(attrs, analysis="table", main_variable=main)

@@ -1,4 +1,4 @@
-"""Read text tables as people and spreadsheets save them: scores, participants, events and trial metadata."""
+"""Read tables as people and spreadsheets save them: scores, participants, events and trial metadata."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mindflay.accounts import note
 from mindflay.errors import DataError, about, listing
 from mindflay.io.safety import reading_file
 from mindflay.names import as_name
@@ -18,8 +19,14 @@ from mindflay.options.base import Table, TableInMemory
 Row = tuple[int, list[str]]
 """A line number and its cells."""
 
+SUBJECT_NAMES = ("subject", "participant_id", "participant", "subject_id", "subj", "sub")
+"""What a column of subjects is called, in any table."""
+
 _SEPARATORS = "\t;,| "
-_MISSING = frozenset({"", "n/a", "#n/a"})
+_MISSING = frozenset({"", "n/a", "#n/a", "<na>", "<missing>", "<undefined>"})
+_MISSING_UNLESS_QUOTED = ("NA", "NaN", "nan")
+_QUOTED = "\ue000"
+"""Marks such a cell as text while the table is read. It is a character for private use."""
 # Among text these could be labels, so they count as missing only among numbers.
 _MISSING_NUMBER = _MISSING | {"na", "nan", "null", "none"}
 _TRUTHS = {"true": True, "false": False}
@@ -80,7 +87,11 @@ def _require_distinct(header: list[str]) -> None:
 
 
 def _columns(rows: list[Row], separator: str) -> dict[str, list[str]]:
-    (_, header), *body = rows
+    header = [name.removeprefix(_QUOTED) for name in rows[0][1]]
+    body = rows[1:]
+    # R's write.table gives the row names no cell in the header.
+    if all(len(cells) == len(header) + 1 and cells[-1] for _, cells in body) and separator in "\t ":
+        header.insert(0, "")
     n_named = max(index for index, name in enumerate(header) if name) + 1
     for line, cells in body:
         if runaway := [cell for cell in cells if "\n" in cell and cell.count(separator) >= n_named - 1]:
@@ -105,7 +116,7 @@ def _plain_spelling(cell: str) -> str:
 
 def _as_number(cell: str, mark: str) -> float | None:
     """The value of a cell if ``mark`` is the decimal mark, or None if it is then no number."""
-    if cell.lower() in _MISSING_NUMBER:
+    if cell.lower().removeprefix(_QUOTED) in _MISSING_NUMBER:
         return np.nan
     cell = _plain_spelling(cell)
     if _WITH_MARK[mark].fullmatch(cell):
@@ -147,6 +158,22 @@ def _chosen_mark(name: str, readings: dict[str, dict[str, float]], marks_in_use:
     )
 
 
+def _missing_words(name: str, columns: dict[str, list[str]]) -> set[str]:
+    """R writes NA and MATLAB NaN for a missing label. But NA is itself a label among codes such as BA and DA.
+
+    A subject's group is the exception, since AD, HC and NA are two groups and a gap.
+    """
+    words = set(_MISSING_UNLESS_QUOTED) & set(columns[name])
+    labels = {cell for cell in columns[name] if cell not in words and cell.lower() not in _MISSING}
+    subjects = [other for other in columns if _column_key(other) in (*SUBJECT_NAMES, "id") and other != name]
+    lists_subjects = any(len(set(columns[other])) == len(columns[other]) for other in subjects)
+    if labels and not lists_subjects and all(re.fullmatch("[A-Z]{2}", label) for label in labels):
+        words.discard("NA")
+    if words:
+        note(f"{listing(sorted(words))} in column '{name}' counts as missing. If it is a label, put it in quotes.")
+    return words
+
+
 def _typed(columns: dict[str, list[str]]) -> pd.DataFrame:
     readings = {name: _readings(cells) for name, cells in columns.items()}
     marks_in_use = {mark for each in readings.values() if len(each) == 1 for mark in each}
@@ -157,10 +184,11 @@ def _typed(columns: dict[str, list[str]]) -> pd.DataFrame:
             values = np.array([value_of[cell] for cell in cells])
             whole = all(re.fullmatch(r"[+-]?\d{1,15}", cell) for cell in value_of)
             typed[name] = pd.Series(values, dtype=np.int64 if whole else np.float64)
-        elif {cell.lower() for cell in cells} - _MISSING <= _TRUTHS.keys():
+        elif {cell.lower() for cell in cells} - _MISSING_NUMBER <= _TRUTHS.keys():
             typed[name] = pd.Series([_TRUTHS.get(cell.lower()) for cell in cells])
         else:
-            typed[name] = pd.Series([None if cell.lower() in _MISSING else cell for cell in cells])
+            missing = _missing_words(name, columns) | {cell for cell in set(cells) if cell.lower() in _MISSING}
+            typed[name] = pd.Series([None if cell in missing else cell.removeprefix(_QUOTED) for cell in cells])
     return pd.DataFrame(typed)
 
 
@@ -170,7 +198,7 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
         raise DataError("It needs rows, and one level of column names. Give a plain table.")
     if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
         levels = [name or f"column {i + 1}" for i, name in enumerate(frame.index.names)]
-        index = frame.index.to_frame(name=levels).drop(columns=frame.columns, errors="ignore")
+        index = frame.index.set_names(levels).to_frame().drop(columns=frame.columns, errors="ignore")
         frame = pd.concat([index.reset_index(drop=True), frame.reset_index(drop=True)], axis=1)
     names = [as_name(name) for name in frame.columns]
     _require_distinct(names)
@@ -183,8 +211,35 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(dict(frame.items()) | dict(_typed(texts).items()))
 
 
+def _text_rows(path: Path) -> tuple[list[Row], str]:
+    """The rows of a text file, and its separator."""
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise DataError("It is not text. Save it as CSV, TSV or .xlsx.")
+    text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", text))
+    for word in _MISSING_UNLESS_QUOTED:
+        text = re.sub(rf'(?<!")"{word}"(?!")', _QUOTED + word, text) if f'"{word}"' in text else text
+    separator = _separator(text)
+    return _split(text, separator), separator
+
+
+def _sheet_rows(path: Path) -> list[Row]:
+    """The rows of a workbook's first sheet that holds anything."""
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    filled = [name for name, sheet in sheets.items() if sheet.size]
+    if not filled:
+        return []
+    if others := filled[1:]:
+        note(f"{path.name}: Only the sheet '{filled[0]}' is read, and not {listing(others)}.", warning=True)
+    cells = sheets[filled[0]].map(lambda cell: unicodedata.normalize("NFC", as_name(cell)))
+    cells = cells.loc[:, (cells != "").any()]
+    return [(line, row) for line, row in enumerate(cells.to_numpy().tolist(), 1) if any(row)]
+
+
 def read_table(source: Table | pd.DataFrame) -> pd.DataFrame:
-    """Read a UTF-8 table with a header row, whatever its separator and decimal mark.
+    """Read a DataFrame, a workbook, or text with a header row, whatever its separator and decimal mark.
 
     Title lines and empty rows are skipped, and ``n/a`` is missing. Column names are text. A column is numeric
     when all its cells are numbers, unless one is padded like the label ``01``, and Boolean when all are true or false.
@@ -194,23 +249,31 @@ def read_table(source: Table | pd.DataFrame) -> pd.DataFrame:
             return _from_frame(source.frame if isinstance(source, TableInMemory) else source)
     path = Path(source).expanduser()
     with reading_file(path, "a table"):
-        try:
-            text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError as error:
-            raise DataError("It is not UTF-8 text. Save it as CSV or TSV with the encoding UTF-8.") from error
-        separator = _separator(text)
-        rows = _split(text, separator)
+        rows, separator = (_sheet_rows(path), "\0") if path.suffix.lower() == ".xlsx" else _text_rows(path)
         if len(rows) < 2 or len(rows := _without_titles(rows)) < 2:
             raise DataError("It has no rows below a header. Give a header line, then one line for each row.")
         return _typed(_columns(rows, separator))
 
 
+def is_percentages(column: pd.Series) -> bool:
+    """Whether a column is written like ``61.4%``. It stays text until numbers are needed, as it may hold labels."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    cells = column.dropna().astype(str)
+    return len(cells) > 0 and bool(cells.str.endswith("%").all())
+
+
 def numbers_in(table: pd.DataFrame, name: str) -> pd.Series:
-    """A column that must hold numbers, which may be padded as in ``007``, with NaN for its empty cells."""
-    numbers = pd.to_numeric(table[name], errors="coerce")
-    if cells := table[name][numbers.isna()].dropna().tolist():
+    """A column that must hold numbers, with NaN for its empty cells. ``007`` is 7, and ``61.4%`` is 0.614."""
+    column = table[name]
+    if is_percentages(column):
+        bare = [as_name(cell).removesuffix("%").strip() for cell in column]
+        hundredths = numbers_in(_typed({name: bare}), name).set_axis(column.index)
+        return hundredths.map(lambda value: float(f"{value / 100:.15g}"))
+    numbers = pd.to_numeric(column, errors="coerce")
+    if cells := column[numbers.isna()].dropna().astype(str).tolist():
         # One odd cell leaves a whole column as text, with its decimal commas.
-        odd = next((cell for cell in cells if _as_number(cell, ",") is None), cells[0])
+        odd = next((cell for cell in cells if _as_number(cell.removesuffix("%"), ",") is None), cells[0])
         raise DataError(
             f"Column '{name}' must hold numbers, but has '{odd}'. "
             "Correct that cell, or remove its row if that holds units or totals."

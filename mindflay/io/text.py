@@ -9,8 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from mindflay.description import chance_of
 from mindflay.errors import DataError, UsageError, unknown
 from mindflay.results import require_known_version
+from mindflay.upgrade import upgraded
+
+_ROWS_IN_A_SHEET = 2**20
 
 
 def tidy(result: xr.Dataset, variable: str | None = None) -> pd.DataFrame:
@@ -22,9 +26,26 @@ def tidy(result: xr.Dataset, variable: str | None = None) -> pd.DataFrame:
     columns = [name, *(other for other in result.data_vars if other != name and set(result[other].dims) == set(dims))]
     if not dims:
         return pd.DataFrame({column: [result[column].item()] for column in columns})
-    table = result[columns].reset_coords(drop=True).to_dataframe(dims).reset_index()
-    scale = {key: result.attrs[key] for key in ("metric", "chance") if name == "score" and key in result.attrs}
-    return table.assign(**scale)
+    of_trials = [
+        other
+        for other, variable in result.data_vars.items()
+        if variable.attrs.get("trial_column") and other not in columns and set(variable.dims) <= set(dims)
+    ]
+    table = result[[*columns, *of_trials]].reset_coords(drop=True).to_dataframe(dims).reset_index()
+    if of_trials:  # Subjects with fewer trials are padded.
+        is_padding = (table[of_trials].isna() | (table[of_trials] == "")).all(axis=1)
+        table = table[~is_padding].reset_index(drop=True)
+    return table.assign(**_scale(result, str(name)))
+
+
+def _scale(result: xr.Dataset, name: str) -> dict[str, Any]:
+    """The metric, and the chance level where it is all that a test of the table needs to know."""
+    variable = upgraded(result)[name]
+    scale = {"metric": result.attrs["metric"]} if name == "score" and "metric" in result.attrs else {}
+    is_guarded = any(variable.attrs.get(key) for key in ("dependent", "untestable", "uncontrasted"))
+    if not is_guarded and (chance := chance_of(variable)) is not None:
+        scale["chance"] = chance
+    return scale
 
 
 def _inert(value: Any) -> Any:
@@ -34,17 +55,26 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
+def _inert_table(table: pd.DataFrame) -> pd.DataFrame:
+    texts = {name: column.map(_inert) for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)}
+    return table.assign(**texts).rename(columns=_inert)
+
+
 def table_text(table: pd.DataFrame, style: str) -> str:
     """A table as ``csv``, ``tsv``, or ``json`` with one object for each row."""
     if style == "json":
         return json.dumps(_plain(table.to_dict("records")), ensure_ascii=False) + "\n"
-    texts = {name: column.map(_inert) for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)}
-    safe = table.assign(**texts).rename(columns=_inert)
-    return str(safe.to_csv(sep="," if style == "csv" else "\t", index=False, lineterminator="\n"))
+    return str(_inert_table(table).to_csv(sep="," if style == "csv" else "\t", index=False, lineterminator="\n"))
 
 
 def write_table(result: xr.Dataset, path: Path) -> None:
-    path.write_text(table_text(tidy(result), "csv" if path.suffix.lower() == ".csv" else "tsv"), encoding="utf-8")
+    table, suffix = tidy(result), path.suffix.lower()
+    if suffix != ".xlsx":
+        path.write_text(table_text(table, "csv" if suffix == ".csv" else "tsv"), encoding="utf-8")
+    elif len(table) < _ROWS_IN_A_SHEET:
+        _inert_table(table).to_excel(path, index=False, engine="openpyxl")
+    else:
+        raise DataError(f"{path.name}: {len(table):,} rows do not fit in a sheet. Write a .csv file.")
 
 
 def _plain(value: Any) -> Any:

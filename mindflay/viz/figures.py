@@ -1,27 +1,29 @@
 """Choose the panels for results: like measures share a panel, and each analysis adds its details."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import xarray as xr
+from matplotlib.container import ErrorbarContainer
+from matplotlib.figure import Figure
 
-from mindflay.errors import DataError, listing
+from mindflay.accounts import log
+from mindflay.errors import DataError, UsageError, listing
 from mindflay.options.figures import Content
 from mindflay.results import TRF_MAPS
 from mindflay.viz import details
 from mindflay.viz.curves import curve_panel, dot_panel
 from mindflay.viz.matrices import matrix_panels
 from mindflay.viz.measures import Measure, measure_of, simple_parts
-from mindflay.viz.page import Panel
+from mindflay.viz.page import COLOURS, Panel
 from mindflay.viz.sensors import sensor_panels
+from mindflay.viz.topography import Layout
 
 _MOST_LINES, _MOST_MAPS = 28, 8
+_COUNTS = ("n_trials", "available")
 _CLASS_MATRICES = ("confusion", "distance")
-
-log = logging.getLogger("mindflay")
 
 
 def main_variable(result: xr.Dataset) -> str:
@@ -96,7 +98,7 @@ def measure_panels(measures: Sequence[Measure], content: Content) -> list[Panel]
 
 def _special_panels(result: xr.Dataset, name: str, label: str, content: Content) -> list[Panel] | None:
     """The panels of a variable that a mean over subjects does not show well; None for any other."""
-    if name in ("n_trials", "available") and "class" in result[name].dims:
+    if name in _COUNTS and "class" in result[name].dims:
         return [details.count_panel(result, label)]
     if name in _CLASS_MATRICES and "score" in result and {"predicted", "other_class"} & set(result[name].dims):
         if "class" in result[name].dims:
@@ -110,14 +112,47 @@ def _special_panels(result: xr.Dataset, name: str, label: str, content: Content)
     return None
 
 
+def _has_topographies_over_time(measure: Measure) -> bool:
+    parts = islice(simple_parts(measure), _MOST_LINES)
+    return any("channel" in part.dims and part.axes and Layout.of(part.data) for part in parts)
+
+
+def _require_scope(content: Content, main: Sequence[Measure], has_value_axis: bool) -> None:
+    """--times and --limits concern the main variable, and only some figures of it."""
+    if content.times and not any(map(_has_topographies_over_time, main)):
+        raise UsageError(
+            "--times chooses the moments of topographies, and this figure has no such maps. "
+            "For one moment use --pick time=SECONDS, and for a span --tmin and --tmax."
+        )
+    if content.limits and not has_value_axis:
+        raise UsageError("--limits cannot act on trial counts or on a matrix of classes. Leave it out.")
+
+
+def require_drawn(content: Content, figure: Figure) -> None:
+    """Refuse --band and --individuals where the figure has nothing for them to act on."""
+    if content.band == Content.band and not content.individuals:
+        return
+    drawn = {artist.get_gid() for artist in figure.findobj()}
+    bars = [each for ax in figure.axes for each in ax.containers if isinstance(each, ErrorbarContainer)]
+    has_means = "mean" in drawn or bool(bars)
+    has_bands = "band" in drawn or any(each.has_yerr for each in bars)
+    if content.band != Content.band and not (has_means if content.band == "none" else has_bands):
+        raise UsageError(
+            f"--band {content.band} cannot act, since this figure has no error bands. They are drawn around at most "
+            f"{len(COLOURS)} curves of several subjects. Leave it out, or draw less with --pick."
+        )
+
+
 def panels_for(results: Mapping[str, xr.Dataset], content: Content) -> list[Panel]:
     """The figure of named results. A lone result may have an empty name."""
     main, scores, extras = [], [], []
+    has_value_axis = False
     plain = replace(content, limits=(), times=())
     for label, result in results.items():
         name = content.var or main_variable(result)
         if (special := _special_panels(result, name, label, content)) is not None:
             extras += special
+            has_value_axis |= name not in (*_COUNTS, *_CLASS_MATRICES)
         else:
             main.append(measure_of(result, name, label))
         if content.var:
@@ -127,6 +162,7 @@ def panels_for(results: Mapping[str, xr.Dataset], content: Content) -> list[Pane
         if result.attrs.get("analysis") == "trf":
             scores += [measure_of(result, s, label) for s in ("score", "linear_score") if s in result and s != name]
             extras += details.trf_panels(result, label, plain)
+    _require_scope(content, main, has_value_axis or bool(main))
     if not (panels := measure_panels(main, content) + measure_panels(scores, plain) + extras):
         raise DataError("There are no values to draw. Choose another --var or --pick.")
     return panels

@@ -11,6 +11,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.image import AxesImage
 
 from mindflay.viz.labels import wrapped
 
@@ -123,6 +124,11 @@ def compose(
         if title:
             figure.suptitle(wrapped(title, int(11 * size[0])), fontsize=10)
     return figure
+
+
+def has_pixels(figure: Figure) -> bool:
+    """Whether part of the figure is an image even in an SVG or PDF."""
+    return any(isinstance(artist, AxesImage) or artist.get_rasterized() for artist in figure.findobj())
 
 
 def render(figure: Figure, kind: str, dpi: int) -> bytes:

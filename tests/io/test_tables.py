@@ -5,7 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mindflay import DataError
+from mindflay.accounts import accounting
+from mindflay.io.metadata import new_columns, rows_by_subject
 from mindflay.io.tables import find_column, read_table
+from mindflay.names import matching
+from mindflay.options.base import TableInMemory
 
 EXPECTED = pd.DataFrame({"id": ["01", "02"], "n": [3, 40], "score": [-0.5, 1.25], "group": ["older adults", None]})
 
@@ -59,7 +63,7 @@ def test_a_column_is_read_in_its_context(tmp_path, text, values):
         ('a,b\n1,x\n2,"5 inch\n3,y\n', "quote before '5 inch'"),
         ("a,b\n", "no rows"),
         ("", "empty"),
-        ("a,b\né,1\n".encode("utf-16"), "UTF-8"),
+        (b"\xd0\xcf\x11\xe0\0\0", "not text"),
     ],
 )
 def test_doubtful_tables_are_refused(tmp_path, text, cause):
@@ -90,3 +94,70 @@ def test_any_text_gives_a_table_or_our_own_message(tmp_path_factory, text):
         assert len(table_from(tmp_path_factory.mktemp("t"), text)) > 0
     except DataError as error:
         assert error.__cause__ is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("word", ["±", "Müller", "5 €", "“naïve” µV"])
+def test_the_encodings_of_excel(tmp_path, encoding, word):
+    table = table_from(tmp_path, f"größe\tb\r\n{word}\t1\r\n".encode(encoding))
+    assert table.to_dict("list") == {"größe": [word], "b": [1]}
+
+
+def test_a_workbook_reads_as_its_text_does(tmp_path, caplog):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame().to_excel(book, sheet_name="empty")
+        EXPECTED.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+        book.sheets["data"]["B1"] = "Scores, final"
+        EXPECTED.to_excel(book, sheet_name="old")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.xlsx"), EXPECTED)
+    assert "Only the sheet 'data' is read, and not old" in caplog.text
+
+
+def test_a_frame_reads_as_its_text_does():
+    for frame in (EXPECTED, EXPECTED.set_index("id"), EXPECTED.astype({"group": "category"})):
+        pd.testing.assert_frame_equal(read_table(frame), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("a,b\npatient,1\nNA,2\nNaN,3\n", ["patient", "", ""]),
+        ('"a","b"\n"NA",1\nNA,2\n"other",3\n', ["NA", "", "other"]),
+        ("a,b\nBA,1\nNA,2\nDA,3\n", ["BA", "NA", "DA"]),
+        ("participant_id,a\n1,AD\n2,NA\n3,HC\n", ["AD", "", "HC"]),
+        ("a,b\nnone,1\nnull,2\nface,3\n", ["none", "null", "face"]),
+        ("a,b\nTRUE,1\nNA,2\n", [True, ""]),
+        ("a,b\n50%,1\n25%,2\n", ["50%", "25%"]),
+        ('"a" "b"\n"1" "x" 2\n"2" "y" 3\n', ["x", "y"]),
+    ],
+)
+def test_gaps_and_labels_are_told_apart(tmp_path, text, values):
+    assert table_from(tmp_path, text)["a"].fillna("").tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("wanted", "labels", "found"),
+    [
+        ("sub-07", ["Sub_7", 7.0, "007", "subject 7", "S7", 70], [0, 1, 2, 3]),
+        ("sub-01", ["1", "sub-01"], [1]),
+        ("P01", ["p1", "sub-P001", "P10"], [0, 1]),
+        ("sub-anna", ["Anna", "Ben"], [0]),
+        ("Threshold", ["sub-threshold", "threshold"], [1]),
+        ("liminal", ["subliminal"], []),
+        (0.05, [0.5, "0.050", np.float32(0.05).item()], [1, 2]),
+        (12345.61, [12345.62], []),
+        ("run-2", [1, 2], [1]),
+    ],
+)
+def test_one_rule_matches_subjects_and_levels(wanted, labels, found):
+    assert matching(wanted, labels) == found
+
+
+def test_rows_that_go_unused_are_noted():
+    log = pd.DataFrame({"Subj": [1, 1, 1, 9], "event": ["A", "b", "c", "a"], "size": [1, 2, 3, 4]})
+    with accounting() as account:
+        share = rows_by_subject(TableInMemory(log), ("sub-01",))["sub-01"]
+        added = new_columns(share, pd.DataFrame({"event": ["b", "a", "d"]}))
+    np.testing.assert_equal(added["size"].tolist(), [2, 1, np.nan])
+    for words in ("rows of 9 are not used", "no row for 1 trials", "1 of 3 rows match no trial"):
+        assert words in " ".join(account.notes)
