@@ -59,12 +59,16 @@ class Remark:
 
 @dataclass
 class Account:
-    """``subjects`` are all that it covers, and ``told`` the keys of the entries that the user has been shown."""
+    """``subjects`` are all that it covers, and ``told`` the keys of the entries that the user has been shown.
+
+    ``fingerprints`` are those of the subjects that were analysed, by name.
+    """
 
     left_out: list[LeftOut] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
     subjects: set[str] = field(default_factory=set)
     told: set[str] = field(default_factory=set)
+    fingerprints: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: "Account") -> None:
         """Take over the entries that are new. A subject may well be loaded twice."""
@@ -73,6 +77,7 @@ class Account:
         self.remarks += [entry for entry in dict.fromkeys(other.remarks) if entry not in known]
         self.subjects |= other.subjects
         self.told |= other.told
+        self.fingerprints |= other.fingerprints
 
     def renamed(self, subject: str) -> "Account":
         """One subject's account, under the name that the subject has here."""

@@ -1,5 +1,6 @@
 """Results are `xarray.Dataset`s. This module joins subjects and records where a result came from."""
 
+import hashlib
 import json
 import shlex
 import sys
@@ -9,19 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from mindflay import __version__
-from mindflay.accounts import Account, Remark, entries_of, hand_on, heading, open_account
+from mindflay.accounts import WARNING_PREFIX, Account, Remark, entries_of, hand_on, heading, open_account
 from mindflay.accounts import merge_notes as merge_notes
 from mindflay.description import PLAN
 from mindflay.epochs import Epochs, describe_times, same_times
 from mindflay.errors import DataError, UsageError, listing
+from mindflay.fingerprints import same_subjects
 from mindflay.names import is_time
 from mindflay.options import Options
 
 FORMAT_VERSION = 1
 LEFT_OUT = "left_out"
 """The attribute that lists, as JSON, what a result does not use."""
+FINGERPRINTS = "fingerprints"
+"""The attribute that holds, as JSON, each subject's fingerprint."""
+_FEWEST_VALUES_TO_TELL = 8
 QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
 """The variables of a decoding result that show confounds. A test of its scores carries them on."""
 TRF_MAPS = ("pattern", "weights")
@@ -42,7 +48,9 @@ def account_of(result: xr.Dataset) -> Account:
     summaries = tuple({heading(entry.kind) for entry in entries})
     remarks = [Remark(line) for line in lines(result, "notes") if not line.startswith(summaries)]
     subjects = set(map(str, result["subject"].values)) if "subject" in result.dims else set()
-    return Account(entries, remarks, subjects)
+    stored = json.loads(result.attrs.get(FINGERPRINTS, "{}"))
+    fingerprints = {name: text for name, text in stored.items() if name in subjects}
+    return Account(entries, remarks, subjects, fingerprints=fingerprints)
 
 
 def inherit(result: xr.Dataset) -> None:
@@ -53,13 +61,49 @@ def inherit(result: xr.Dataset) -> None:
 def _storing(result: xr.Dataset, account: Account) -> xr.Dataset:
     notes = "\n".join([*account.summary(), *account.notes])
     listed = {LEFT_OUT: json.dumps([vars(entry) for entry in account.left_out])} if account.left_out else {}
-    return result.assign_attrs(listed, notes=notes)
+    fingerprints = {name: text for name, text in account.fingerprints.items() if text}
+    identified = {FINGERPRINTS: json.dumps(fingerprints)} if fingerprints else {}
+    return result.assign_attrs(listed | identified, notes=notes)
+
+
+def _pairs_in_words(pairs: Sequence[tuple[str, str]]) -> str:
+    return listing((f"{first} and {second}" for first, second in pairs), 4)
+
+
+def _equal_rows(names: Sequence[str], values: ArrayLike) -> list[tuple[str, str]]:
+    """The subjects whose values are all equal, and too many to be so by chance."""
+    first_with: dict[bytes, str] = {}
+    pairs = []
+    for name, row in zip(names, np.asarray(values), strict=True):
+        first = first_with.setdefault(hashlib.sha256(row.tobytes()).digest(), name)
+        if first != name and len(np.unique(row)) >= _FEWEST_VALUES_TO_TELL:
+            pairs.append((first, name))
+    return pairs
+
+
+def require_distinct_subjects(names: Sequence[str], values: ArrayLike | None = None) -> None:
+    """Before subjects are pooled or tested together, refuse one that is there under two names.
+
+    It shows in the fingerprints of the open account, or in ``values`` (subject, …) that are the same throughout.
+    """
+    known = (open_account() or Account()).fingerprints
+    pairs = same_subjects({name: known[name] for name in names if name in known})
+    if pairs := pairs or ([] if values is None else _equal_rows(names, values)):
+        raise DataError(
+            f"{_pairs_in_words(pairs)} hold the same data, so one subject would count twice. Leave out one of each "
+            "pair, or give --allow-copies if they are different subjects after all."
+        )
 
 
 def with_account(result: xr.Dataset, account: Account | None = None) -> xr.Dataset:
     """Store an account, by default the open one, with the result's own notes, and tell the user what is new."""
     account = account or open_account() or Account()
-    account.add(account_of(result))
+    own = account_of(result)
+    account.add(own)
+    present = {name: text for name, text in account.fingerprints.items() if name in own.subjects}
+    if pairs := same_subjects(present):
+        text = f"{_pairs_in_words(pairs)} hold the same recording, and cannot be tested as separate subjects."
+        account.add(Account(remarks=[Remark(WARNING_PREFIX + text)]))
     account.tell()
     return _storing(result, account)
 
@@ -211,5 +255,5 @@ def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     notes = merge_notes({name: account.notes for name, account in accounts.items()})
     joint = Account(remarks=[Remark(text) for text in notes], subjects=set(subjects))
     for account in accounts.values():
-        joint.add(Account(account.left_out))
+        joint.add(Account(account.left_out, fingerprints=account.fingerprints))
     return _storing(joined, joint)

@@ -143,7 +143,7 @@ def unusable_channels(epochs: Epochs) -> dict[str, str]:
             reasons[name] = kind
         elif name in channels.bads:
             reasons[name] = "bad"
-        elif kind_by_name := type_from_name(name):
+        elif (kind_by_name := type_from_name(name)) not in (None, "misc"):
             reasons[name] = f"named as {kind_by_name}"
         elif stepwise:
             reasons[name] = "flat or a trigger"

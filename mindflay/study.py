@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from mindflay.accounts import Account, accounting, concerning, hand_on
 from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import about, listing
+from mindflay.versions import require_distinct
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,6 +22,7 @@ class Subject:
 
     ``read_parts()`` returns one `Epochs` for each file. ``read_file`` reads just one of the ``files``.
     ``account`` holds what concerns the whole study, which thus goes wherever one of its subjects goes.
+    ``may_repeat`` turns off the checks for versions of one recording, and for one subject under two names.
     """
 
     name: str
@@ -28,6 +30,7 @@ class Subject:
     files: tuple[Path, ...] = ()
     read_file: Callable[[Path], Epochs] | None = None
     account: Account = field(default_factory=Account, compare=False)
+    may_repeat: bool = False
 
     @classmethod
     def holding(cls, epochs: Epochs) -> Self:
@@ -50,6 +53,8 @@ class Subject:
             for each in (*(part.account for part in parts), reading):
                 account.add(each.renamed(self.name))
             hand_on(account, f"{self.name}: ")
+        if not self.may_repeat:
+            require_distinct(parts, self._sources(parts))
         if len(parts) == len(self.files):
             parts = [part.from_file(name) for part, name in zip(parts, file_names(self.files), strict=True)]
         return [replace(part, account=account) for part in parts]
@@ -57,7 +62,12 @@ class Subject:
     def load(self) -> Epochs:
         """Read the subject's files and join their trials."""
         parts = self.load_parts()
-        return replace(join_trials(parts, self.files or [self.name] * len(parts)), subject=self.name)
+        return replace(join_trials(parts, self._sources(parts)), subject=self.name)
+
+    def _sources(self, parts: Sequence[Epochs]) -> Sequence[object]:
+        if len(parts) == len(self.files):
+            return self.files
+        return [next(iter(part.trials["file"]), "") or self.name for part in parts]
 
     def then(self, change: Callable[[Epochs], Epochs]) -> Self:
         """This subject, with ``change`` applied whenever it is loaded."""
@@ -108,6 +118,10 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study: {listing(self.names)}>"
+
+    def allowing_copies(self) -> Self:
+        """This study, with files and subjects taken as distinct however alike they are."""
+        return replace(self, subjects=lambda: (replace(subject, may_repeat=True) for subject in self.subjects()))
 
     def carrying(self, account: Account) -> Self:
         """This study, with ``account`` added to that of each subject."""

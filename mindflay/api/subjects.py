@@ -1,6 +1,7 @@
 """Run one analysis for every subject of a study."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -10,6 +11,7 @@ from mindflay.accounts import Account, accounting, concerning, hand_on, log, ope
 from mindflay.api.cache import REUSED, Cached, Companions, describe_run
 from mindflay.epochs import Epochs
 from mindflay.errors import MindflayError, about
+from mindflay.fingerprints import fingerprint
 from mindflay.io.safety import check_output
 from mindflay.options import Distributing, Options, Running
 from mindflay.parallel import Outcome, own_threading, track
@@ -32,12 +34,21 @@ Work = Callable[[Subject], Outcome]
 def _run_accounted(task: tuple[Work[Outcome], Subject]) -> tuple[Outcome, Account]:
     """Runs in another thread or on another machine, so the account goes back with the outcome."""
     work, subject = task
+    fingerprints = {}
+
+    def read_parts() -> list[Epochs]:
+        parts = subject.read_parts()
+        if parts and not subject.may_repeat:
+            fingerprints[subject.name] = fingerprint(parts[0])
+        return parts
+
     try:
         with accounting() as account, concerning(subject=subject.name), about(subject.source):
-            return work(subject), account.renamed(subject.name)
+            outcome = work(replace(subject, read_parts=read_parts))
     except MindflayError:
         account.tell(f"{subject.name}: ")  # What was left out may be the cause.
         raise
+    return outcome, replace(account.renamed(subject.name), fingerprints=fingerprints)
 
 
 def _loaded(analyse: Callable[[Epochs], Outcome], subject: Subject) -> Outcome:

@@ -1,13 +1,14 @@
 """Find trials that are the same trial, so that none can be both trained and tested on."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.epochs import Epochs
+from mindflay.versions import same_trials
 
 _SAMPLES_COMPARED = 256
+_LEAST_CANONICAL = 0.6
+"""Lower than for refusing files, since band power is not linear, and a false pair is merely held out together."""
 
 
 def sketch_of(epochs: Epochs) -> NDArray[np.float64]:
@@ -40,23 +41,12 @@ def first_copies(epochs: Epochs) -> NDArray[np.intp]:
 
 
 def same_events(epochs: Epochs, is_test: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """For each test trial, the training trial cut from the same moment, else itself.
+    """For each test trial, the training trial that it is a version of, else itself.
 
-    Two files can hold one recording under different filters or references. Equal onsets alone would not show
-    that, since many programs number trials from zero, so the paired trials must also be correlated.
+    Two files can hold one recording under different filters or references, with or without onsets.
     """
-    twins, sketch = np.arange(len(epochs)), sketch_of(epochs)
-    onsets, recordings = epochs.trials["onset"].to_numpy(), epochs.trials["recording"].to_numpy()
-
-    def members(side: NDArray[np.bool_]) -> list[Any]:
-        return [np.flatnonzero(side & (recordings == each) & (onsets >= 0)) for each in np.unique(recordings[side])]
-
-    for tested in members(is_test):
-        for trained in members(~is_test):
-            _, ours, theirs = np.intersect1d(onsets[tested], onsets[trained], return_indices=True)
-            a, b = sketch[tested[ours]], sketch[trained[theirs]]
-            # Shifting the pairs by one measures what different trials share anyway.
-            excess = (a * (b - np.roll(b, 1, axis=0))).sum()
-            if len(ours) > 2 and excess > 0.3 * np.linalg.norm(a) * np.linalg.norm(b):
-                twins[tested[ours]] = trained[theirs]
+    twins = np.arange(len(epochs))
+    trained, tested = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    ours, theirs = same_trials(epochs.take(trained), epochs.take(tested), _LEAST_CANONICAL)
+    twins[tested[theirs]] = trained[ours]
     return twins

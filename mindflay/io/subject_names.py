@@ -14,13 +14,15 @@ from mindflay.names import as_name, natural_key
 from mindflay.options import Reading
 
 log = logging.getLogger("mindflay")
+_BIDS_LABEL = r"(?:[^\W_]|\+)+"
 _PART_OF_A_SESSION = re.compile(r"[\W_]*(?<![a-z])(run|block|ses|session|part)[ _-]?\d+", re.IGNORECASE)
 
 
 def bids_entity(path: Path, key: str) -> str | None:
     """The label of a BIDS entity such as ``sub``, from the file's name or else from a folder named for it."""
-    in_name = re.search(rf"(?:^|[_ .-]){key}-([^\W_]+)", path.name, re.IGNORECASE)
-    in_folders = (re.fullmatch(rf"{key}-([^\W_]+)", folder, re.IGNORECASE) for folder in path.absolute().parts[-2::-1])
+    in_name = re.search(rf"(?:^|[_ .-]){key}-({_BIDS_LABEL})", path.name, re.IGNORECASE)
+    folders = path.absolute().parts[-2::-1]
+    in_folders = (re.fullmatch(rf"{key}-({_BIDS_LABEL})", folder, re.IGNORECASE) for folder in folders)
     match = in_name or next(filter(None, in_folders), None)
     return match[1] if match else None
 
