@@ -7,7 +7,7 @@ runs share their evoked responses, but those fill too few of the dimensions to p
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -163,7 +163,7 @@ def _views(values: Values) -> Iterator[tuple[slice, Values]]:
     """
     n_channels, n_frequencies = values.shape[1:]
     everything, edges = slice(None), np.linspace(0, n_frequencies, 5).round().astype(int)
-    bands = [slice(low, high) for low, high in zip(edges, edges[1:], strict=False)] if n_frequencies >= 8 else []
+    bands = [slice(low, high) for low, high in pairwise(edges)] if n_frequencies >= 8 else []
     for band in [everything, *bands]:
         coefficients = np.ascontiguousarray(values[:, :, band]).reshape(len(values), -1).view(np.float32)
         if coefficients.shape[1] >= _FEWEST_FEATURES:
