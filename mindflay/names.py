@@ -51,7 +51,7 @@ def label_key(value: object) -> str:
     Letter case, padding with zeros and a prefix such as ``sub-`` or ``run-`` before a number do not count, so
     ``sub-07``, ``Sub_7`` and ``7.0`` agree. Fractions agree to six digits, which single precision keeps.
     """
-    text = unicodedata.normalize("NFC", as_name(value)).casefold()
+    text = unicodedata.normalize("NFKC", as_name(value)).casefold()
     if re.fullmatch(r"[+-]?\d*\.\d+(e-\d+)?", text):
         number = float(text)
         return f"{number:.6g}" if number % 1 and abs(number) < 1000 else as_name(number)

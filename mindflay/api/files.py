@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -35,25 +34,8 @@ def read(source: Source, *, reading: Reading) -> Epochs | Study | xr.Dataset:
     """
     opened = open_inputs(source, reading, replay=True)
     if not isinstance(opened, Study):
-        return as_stated(opened, reading)
+        return one_result(opened)
     return opened if len(opened) > 1 else list(opened)[0]  # noqa: RUF015 - reads a stream to its end record
-
-
-def refuse_unused_reading(reading: Reading) -> None:
-    """Of the options for reading, only those about formats and times can act on a result."""
-    others = replace(reading, input_format=None, sfreq=None, first_time=None, time_unit=None)
-    if flags := [word for word in others.arguments() if word.startswith("--")]:
-        raise UsageError(f"{flags[0]} is for recordings, and the input is a result. Leave it out.")
-
-
-def as_stated(results: list[xr.Dataset], reading: Reading) -> xr.Dataset:
-    """`one_result`, with the times that the options for reading give it."""
-    refuse_unused_reading(reading)
-    if reading.sfreq or reading.time_unit or reading.first_time is not None:
-        from mindflay.io.table_times import with_stated_times
-
-        results = [with_stated_times(result, reading) for result in results]
-    return one_result(results)
 
 
 def one_result(results: list[xr.Dataset]) -> xr.Dataset:

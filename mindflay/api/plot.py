@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from mindflay.api.averages import checked_selection, condition_means, conditions
 from mindflay.api.cluster_results import picked_place, select_from_result, source_of
-from mindflay.api.files import one_result, refuse_unused_reading
+from mindflay.api.files import one_result
 from mindflay.epochs import Epochs
 from mindflay.errors import UsageError, about, listing, unknown
 from mindflay.io.inputs import Source, open_inputs, paths_in
@@ -107,9 +107,7 @@ def results_and_panels(
     if running.seed != Running.seed:
         raise UsageError("--seed cannot act, since nothing in a figure is random. Leave it out.")
     opened = open_inputs(source, reading)
-    if not isinstance(opened, Study):
-        refuse_unused_reading(reading)
-    else:
+    if isinstance(opened, Study):
         opened = [_describe_study(opened, content, selection, running)]
         selection, reading = Selection(), Reading()  # Both have acted on the recordings.
         if len(paths := paths_in(source)) == 1 and paths[0].endswith(STREAM_SUFFIX):

@@ -16,7 +16,7 @@ def run(inputs: Inputs = None, *, selection: Selection, reading: Reading, output
 
     Example: `mindflay convert raw/*-epo.fif --tmin 0 -o 'out/{subject}.h5'`
     """
-    from mindflay.api.files import as_stated
+    from mindflay.api.files import one_result
     from mindflay.io.inputs import open_inputs
     from mindflay.results import command_line
     from mindflay.selection import subset
@@ -29,4 +29,4 @@ def run(inputs: Inputs = None, *, selection: Selection, reading: Reading, output
     elif selection != Selection():
         raise UsageError("The selection options are for epochs, and this input is a result. Leave them out.")
     else:
-        output.deliver(as_stated(opened, reading))
+        output.deliver(one_result(opened))

@@ -1,4 +1,4 @@
-"""Find the times of a table of scores, in its header or in a column, and apply what the user says about them."""
+"""Find the times of a table of scores, in its header or in a column."""
 
 import re
 from collections import defaultdict
@@ -7,13 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import ArrayLike
 
-from mindflay.errors import DataError, UsageError, listing
-from mindflay.names import is_time
-from mindflay.options import Reading
-from mindflay.results import lines
+from mindflay.errors import DataError, listing
 
 SAMPLES = "samples"
 Coordinate = tuple[str, Any, dict[str, str]]
@@ -79,8 +75,8 @@ def time_coordinate(dim: str, values: ArrayLike, unit: str | None) -> Coordinate
     times = np.asarray(values, dtype=float)
     if not np.isfinite(times).all():
         raise DataError(f"A {dim} is infinite. Correct that cell.")
-    if unit == SAMPLES:
-        return dim, times, {"units": SAMPLES}
+    if unit == SAMPLES:  # --time-unit may still say that they are times.
+        return dim, times, {"units": SAMPLES, "read_as": "s"}
     assumed = "ms" if np.abs(times).max() > _LONGEST_IN_SECONDS else "s"
     in_seconds = times / 1000 if (unit or assumed) == "ms" else times
     return dim, in_seconds, {"units": "s"} | ({} if unit else {"read_as": assumed})
@@ -122,6 +118,15 @@ def _signed_times(family: list[re.Match[str]]) -> list[float]:
     return list(map(float, times))
 
 
+def _require_plain_numbers(family: list[re.Match[str]]) -> None:
+    """Among whole milliseconds, 1,200 may well be 1200."""
+    whole = [int(match["number"]) for match in family if match["number"].isdecimal()]
+    marked = [match["number"] for match in family if not match["number"].isdecimal()]
+    all_like_thousands = all(re.fullmatch(r"[1-9]\d?[.,]\d{3}", number) for number in marked)
+    if marked and all_like_thousands and max(whole, default=0) > _LONGEST_IN_SECONDS:
+        raise DataError(f"The time '{marked[0]}' could be read in two ways. Write it without a thousands separator.")
+
+
 def time_header(columns: list[str], has_subjects: bool) -> TimeHeader | None:
     """Read names such as ``-100``, ``X.100`` or ``acc_100ms``, but not ``S1`` or ``cond2``.
 
@@ -134,52 +139,7 @@ def time_header(columns: list[str], has_subjects: bool) -> TimeHeader | None:
     says_time = _TIME_HEAD.fullmatch(head) or (has_subjects and _SCORE_HEAD.fullmatch(head))
     if not (stated or (says_time and not tail.strip(" ."))):
         return None
+    _require_plain_numbers(family)
     times = _signed_times(family)
     unit = _unit(stated["unit"]) if stated else SAMPLES if is_counter(times) else None
     return TimeHeader({match.string: time for match, time in zip(family, times, strict=True)}, unit)
-
-
-def _require_agreement(times: xr.DataArray, reading: Reading) -> None:
-    """--sfreq and --first-time are for data without times, and cannot act on those that a result stores."""
-    values = times.values
-    if reading.sfreq and len(values) > 1:
-        stored = (len(values) - 1) / (values[-1] - values[0])
-        if not np.isclose(stored, reading.sfreq, rtol=0.02):
-            raise UsageError(f"Its times are stored, at {stored:g} Hz. Leave out --sfreq {reading.sfreq:g}.")
-    if reading.first_time is not None and not np.isclose(values[0], reading.first_time, atol=1e-6):
-        raise UsageError(f"Its times are stored, from {values[0]:g} s. Leave out --first-time {reading.first_time:g}.")
-
-
-def _stated_axis(times: xr.DataArray, reading: Reading) -> tuple[xr.DataArray, str]:
-    """The axis as the user describes it, and a note of what had to be assumed."""
-    attrs, values = dict(times.attrs), times.values
-    assumed = attrs.pop("read_as", None)
-    as_written = (values * 1000).round(9) if assumed == "ms" else values
-    in_samples = attrs.get("units") == SAMPLES
-    seconds, remark = values, ""
-    if reading.time_unit and (assumed or in_samples):
-        seconds = as_written / 1000 if reading.time_unit == "ms" else as_written
-    elif reading.sfreq and (in_samples or (assumed and is_counter(as_written))):
-        seconds = (reading.first_time or 0) + (as_written - as_written[0]) / reading.sfreq
-    elif in_samples:
-        if reading.first_time is not None:
-            raise UsageError("It counts samples, so --first-time needs their rate. Give --sfreq too.")
-        return times, ""
-    elif assumed == "ms":
-        remark = "The table's times are taken as milliseconds. If they are seconds, give --time-unit s."
-    attrs |= {"units": "s"} if in_samples else {}
-    return xr.DataArray(seconds, dims=times.dims, attrs=attrs), remark
-
-
-def with_stated_times(result: xr.Dataset, reading: Reading) -> xr.Dataset:
-    """Apply --time-unit, --sfreq and --first-time to a result's times, or refuse them where they contradict it."""
-    dims = [dim for dim in result.indexes if is_time(dim) and result[dim].size]
-    if not dims and (reading.sfreq or reading.time_unit or reading.first_time is not None):
-        raise UsageError("It has no times. Leave out --sfreq, --first-time and --time-unit.")
-    notes = lines(result, "notes")
-    for dim in dims:
-        times, remark = _stated_axis(result[dim], reading)
-        _require_agreement(times, reading)
-        result = result.assign_coords({dim: times.variable})
-        notes += [remark] if remark and remark not in notes else []
-    return result.assign_attrs(notes="\n".join(notes)) if notes else result

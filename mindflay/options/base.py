@@ -51,13 +51,12 @@ class EstimatorInMemory(str):
 
     @classmethod
     def of(cls, estimator: Any) -> "EstimatorInMemory":
-        from sklearn.base import BaseEstimator, clone
-
-        if not isinstance(estimator, BaseEstimator):
+        if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_clone__"):
             raise UsageError(f"The model {estimator!r} is not a scikit-learn estimator. Give an instance of one.")
-        whole = BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6)
+        is_shortened = "N_CHAR_MAX" in inspect.signature(estimator.__repr__).parameters
+        whole = estimator.__repr__(N_CHAR_MAX=10**6) if is_shortened else repr(estimator)
         described = cls(re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(whole.split())))
-        described.estimator = clone(estimator)
+        described.estimator = estimator.__sklearn_clone__()
         return described
 
     @property

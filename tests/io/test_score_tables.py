@@ -3,12 +3,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import mindflay
 from mindflay import DataError, UsageError
 from mindflay.description import testable as described
 from mindflay.io.score_tables import read_result
-from mindflay.io.table_times import with_stated_times
 from mindflay.io.text import tidy, write_table
-from mindflay.options import Reading
 from mindflay.upgrade import upgraded
 
 SCORES = (0.5 + np.random.default_rng(0).normal(0, 0.05, (6, 5))).round(3)
@@ -16,7 +15,7 @@ MS = [-100, 0, 100, 200, 300]
 WIDE = pd.DataFrame(SCORES, pd.Index([f"S{i}" for i in range(1, 7)], name="subject"), MS)
 LONG = WIDE.rename_axis(columns="time").stack().rename("score").reset_index()
 COLUMNS = WIDE.T.rename_axis(columns=None).reset_index(drop=True)
-TIMED = Reading(sfreq=10, first_time=-0.1)
+TIMED = {"sfreq": 10, "first_time": -0.1}
 
 
 def named(spell):
@@ -62,15 +61,13 @@ UNTIMED = {
 
 @pytest.mark.parametrize(
     ("frame", "reading"),
-    [pytest.param(frame, Reading(), id=name) for name, frame in LAYOUTS.items()]
+    [pytest.param(frame, {}, id=name) for name, frame in LAYOUTS.items()]
     + [pytest.param(frame, TIMED, id=f"untimed {name}") for name, frame in UNTIMED.items()],
 )
 def test_every_layout_gives_the_same_scores(tmp_path, frame, reading):
     frame.to_csv(tmp_path / "t.csv")
     for source in (tmp_path / "t.csv", frame):
-        once = with_stated_times(read_result(source), reading)
-        assert_whole(once)
-        assert_whole(with_stated_times(once, reading))
+        assert_whole(mindflay.read(source, **reading))
 
 
 @pytest.mark.parametrize(
@@ -79,6 +76,7 @@ def test_every_layout_gives_the_same_scores(tmp_path, frame, reading):
         (WIDE.set_axis(["face", "house", "car", "cat", "dog"], axis=1), "could each hold the scores"),
         (WIDE.set_axis([f"cond{i}" for i in range(5)], axis=1), "could each hold the scores"),
         (WIDE.set_axis(["X.100", "X.200", "X0", "X100", "X200"], axis=1), "signs of the times"),
+        (WIDE.rename(columns={300: "1,200"}), "thousands separator"),
         (WIDE.assign(age=30), "'age' holds numbers"),
         (COLUMNS.assign(S1="50%", S2=60), "percent signs"),
     ],
@@ -90,16 +88,17 @@ def test_doubtful_layouts_are_refused(frame, cause):
 
 @pytest.mark.parametrize(
     ("frame", "reading"),
-    [(WIDE, Reading(sfreq=250)), (WIDE, Reading(first_time=0)), (COLUMNS, Reading(first_time=-0.1))],
+    [(WIDE, {"sfreq": 250}), (WIDE, {"first_time": 0}), (COLUMNS, {"first_time": -0.1})],
 )
 def test_a_time_option_that_cannot_act_is_refused(frame, reading):
     with pytest.raises(UsageError, match=r"--sfreq|--first-time"):
-        with_stated_times(read_result(frame), reading)
+        mindflay.read(frame, **reading)
 
 
 def test_numbered_columns_can_be_times():
-    result = with_stated_times(read_result(pd.DataFrame(SCORES)), Reading(time_unit="ms"))
+    result = mindflay.read(pd.DataFrame(SCORES), time_unit="ms")
     np.testing.assert_allclose(result["time"], np.arange(5) / 1000)
+    assert result["time"].attrs["units"] == "s"
 
 
 def result_with(**attrs):
