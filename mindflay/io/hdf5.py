@@ -48,7 +48,8 @@ class _LazyArray(h5py.Dataset):  # type: ignore[misc]
 
     def _decoded(self, values: Any) -> Any:
         """Unpack by netCDF's conventions, with NaN for missing values."""
-        encoding = {name: self.attrs[name] for name in _ENCODINGS if name in self.attrs}
+        # netCDF stores a single value as a list of one.
+        encoding = {name: np.squeeze(self.attrs[name])[()] for name in _ENCODINGS if name in self.attrs}
         if not encoding:
             return values
         packed = xr.Dataset({"values": ([f"axis_{i}" for i in range(values.ndim)], values, encoding)})

@@ -114,9 +114,8 @@ class _Audit:
             self.unread.discard(subject.name)
         if self.may_refuse and not self.unread:
             refuse_idle(self.options, self.overall)
-        for option in self.options:
-            if option not in use.acted:
-                note(f"{option} does not apply to some of the data, which are read as they are stored.")
+        if passed := [option for option in self.options if option not in use.acted]:
+            note(f"Reading options that did not apply, so that the data are as stored: {', '.join(passed)}.")
         return content
 
     def follow(self, subject: Subject) -> Subject:

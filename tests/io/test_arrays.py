@@ -5,6 +5,7 @@ from itertools import permutations
 import h5py
 import numpy as np
 import pytest
+import xarray as xr
 from fixtures.writers import NAMES, cell, smooth_noise, write_mat
 
 import mindflay
@@ -100,6 +101,70 @@ def test_hdf5_links_types_and_packing(tmp_path):
     epochs = mindflay.read(tmp_path / "x.h5")
     np.testing.assert_allclose(epochs.data, X, atol=0.01)
     assert (epochs.trials["event"].tolist(), epochs.channels.names[0]) == (["face", "house"] * 3, "Fz")
+
+
+def save_netcdf(folder, samples, dims=("trial", "channel", "time"), **encoding):
+    dataset = xr.Dataset({"X": (dims, samples), "y": ("trial", Y)}, {"time": TIMES})
+    dataset.to_netcdf(folder / "x.h5", engine="h5netcdf", encoding={"X": encoding})
+    return folder / "x.h5"
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        {},
+        {"_FillValue": -9999.0},
+        {"_FillValue": None, "missing_value": 1e20},
+        {"dtype": "int16", "scale_factor": 0.01, "add_offset": 3.0, "_FillValue": -32767},
+    ],
+)
+def test_netcdf_gaps_are_not_samples(tmp_path, encoding):
+    samples = X.copy()
+    samples[3, 1, 5:9] = np.nan
+    epochs = mindflay.read(save_netcdf(tmp_path, samples, **encoding))
+    np.testing.assert_allclose(epochs.data, samples, atol=0.005)
+    assert list(epochs.metadata) == []
+
+
+def test_netcdf_dimensions_give_the_axis_order(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(6, 6, 50))
+    epochs = mindflay.read(save_netcdf(tmp_path, noise.swapaxes(0, 1), ("channel", "trial", "time")))
+    np.testing.assert_array_equal(epochs.data, noise)
+
+
+@pytest.mark.parametrize("version", ["7", "7.3"])
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+def test_one_channel_keeps_its_axis_in_matlab(tmp_path, version, nested, order):
+    arrays = {"X": X[:, :1].transpose(order), "y": Y, "times": TIMES}
+    epochs = mindflay.read(write_mat(tmp_path / "x.mat", {"eeg": arrays} if nested else arrays, version))
+    np.testing.assert_array_equal(epochs.data, X[:, :1])
+
+
+def test_a_last_axis_that_matlab_dropped_can_be_named(tmp_path):
+    path = save(tmp_path, "7", X=X[:, 0], y=Y)
+    np.testing.assert_array_equal(mindflay.read(path, axes="trial,time,channel").data, X[:, :1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "arrays", "name"),
+    [
+        ("h5", {"mnepython/key_data": X, "mnepython/key_freqs": Y}, "time-frequency"),
+        ("h5", {"formatVersion": "1.0", "nirs/data1/dataTimeSeries": X[0].T, "nirs/data1/time": TIMES}, "SNIRF"),
+        ("npz", {"power": np.stack([X, X], 2), "y": Y, "times": TIMES}, "time-frequency"),
+        ("npz", {"power": X, "freqs": [4, 8, 12, 16], "times": TIMES}, "time-frequency"),
+        ("7", {"X": X, "y": Y, "frex": np.arange(50)}, "spectra"),
+        ("7.3", {"eeg": {"data": cell([X[0].T, X[1].T]), "fs": 64, "dataType": "EEG"}}, "CND"),
+    ],
+)
+def test_other_kinds_of_data_are_refused_by_name(tmp_path, kind, arrays, name):
+    with pytest.raises(DataError, match=name):
+        mindflay.read(save(tmp_path, kind, **arrays))
+
+
+def test_a_frequency_for_each_trial_is_a_column(tmp_path):
+    epochs = mindflay.read(save(tmp_path, "npz", X=X, y=Y, freq=np.arange(6) + 8))
+    assert epochs.metadata["freq"].tolist() == [8, 9, 10, 11, 12, 13]
 
 
 @pytest.mark.parametrize("cause", ["not written to its end", "filter 32001", "does not follow"])
