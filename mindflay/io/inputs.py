@@ -81,8 +81,7 @@ def _completed(study: Study, reading: Reading) -> Study:
     return study.then(partial(complete, reading=reading)) if given_options(replace(reading, metadata=None)) else study
 
 
-def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool, in_order: bool) -> list[Opened]:
-    """Unless the inputs are ``in_order``, recordings are taken in order of name."""
+def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool) -> list[Opened]:
     opened, recordings = [], []
     files: list[Path | None] = list(expand([entry for entry in inputs if entry != "-"]))
     if "-" in inputs:  # It keeps its place, since a contrast has a direction.
@@ -108,7 +107,7 @@ def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool, in_order:
     if not recordings:
         return opened
     acted(*_SETTLED_ON_OPENING)
-    return [*opened, Study.of(subjects_of(recordings if in_order else sorted(recordings, key=natural_key), reading))]
+    return [*opened, Study.of(subjects_of(recordings, reading))]
 
 
 def _one_subject(source: Source, reading: Reading) -> Subject:
@@ -162,7 +161,6 @@ def _open(source: Source, reading: Reading, replay: bool, is_entry: bool = False
     if has_labels(source) and not isinstance(source[0], np.ndarray):
         subject = _one_subject(source[0], reading)
         return [Study.of([subject.then(partial(with_labels, labels=source[1]))])]
-    in_order = not isinstance(source, Iterator | Set)
     if isinstance(source, str | os.PathLike):
         source = [source]
     elif _is_iterable(source) and not has_labels(source):
@@ -170,7 +168,7 @@ def _open(source: Source, reading: Reading, replay: bool, is_entry: bool = False
     is_list = isinstance(source, list) and len(source) > 0
     if is_list and _are_paths(source):
         paths = list(map(os.fspath, source))
-        opened = _open_paths(paths, reading, replay, in_order)
+        opened = _open_paths(paths, reading, replay)
         return [replace(item, inputs=tuple(paths_in(paths))) if isinstance(item, Study) else item for item in opened]
     if (is_entry or not is_one_average_each(source)) and (epochs := as_epochs(source, reading)) is not None:
         return [Study.of([Subject.holding(epochs)])]
@@ -216,6 +214,7 @@ def open_inputs(
     that acts on no input is refused, unless the options are ``shared`` with inputs that are opened separately.
     """
     with watching() as use:
+        acted("--allow-copies")  # It lifts a check that every input gets.
         opened = _open(source, reading, replay)
         results = [complete_result(upgraded(item), reading) for item in opened if isinstance(item, xr.Dataset)]
     studies = [item for item in opened if isinstance(item, Study)]
@@ -229,6 +228,7 @@ def open_inputs(
     study = studies[0] if isinstance(source, Study) else _one_study(studies)
     waiting = [option for option in idle if option not in ("--metadata", *_SETTLED_ON_OPENING)]
     study = audited(study, waiting, use, partial(_is_foreign, reading), may_refuse=not shared)
+    study = study.allowing_copies() if reading.allow_copies else study
     return _with_metadata(study, reading) if reading.metadata else study
 
 

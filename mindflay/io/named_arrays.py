@@ -69,6 +69,8 @@ def _locate(arrays: Mapping[str, Any], reading: Reading) -> dict[str, str]:
         found[role] = match
     if "data" not in found and (samples := _sample_array(arrays)):
         found["data"] = samples
+    elif "data" not in found and reading.axes and (samples := match_name("X", arrays) or match_name("data", arrays)):
+        found["data"] = samples  # Three axes are named, so this is no continuous signal.
     # Among continuous signals, X and y are fields like any other.
     roles = [role for role in _USUAL_NAMES if "data" in found or role not in ("data", "labels")]
     home = _folder(found.get("data") or max(arrays, key=lambda path: arrays[path].size, default=""))

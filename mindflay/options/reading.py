@@ -32,6 +32,9 @@ class Reading(Options):
     unit: str | None = option(None, "Unit of samples that state none: V, mV, uV, T, fT, T/m or fT/cm.")
     channel_types: Pairs = option(None, "Correct the type of channels, e.g. 'EXG*=eog'.", metavar="PATTERN=TYPE")
     montage: str | None = option(None, "Electrode positions: a standard montage or a montage file.", metavar="NAME")
+    allow_copies: bool = option(
+        False, "Take files and subjects as distinct even if they look like versions of one recording."
+    )
     keep_marked: bool = option(False, "Keep the epochs that EEGLAB or ERPLAB has marked for rejection.")
     allow_maxshield: bool = option(False, "Read MEG with active shielding that has not been through MaxFilter.")
 
