@@ -79,14 +79,18 @@ def _result_times(times: xr.Variable, reading: Reading) -> xr.Variable:
     """A result's times in seconds. A table's reader says in ``read_as`` which unit it had to assume."""
     values = times.values
     attrs = dict(times.attrs)
-    if reading.time_unit and (assumed := attrs.pop("read_as", None)):
+    assumed = attrs.get("read_as")
+    as_written = (values * 1000).round(9) if assumed == "ms" else values
+    counts_samples = attrs.get("units") == "samples" or (assumed and (np.diff(as_written) == 1).all())
+    if reading.time_unit and assumed:
         acted("--time-unit")
-        if assumed != reading.time_unit:
-            values = values * (1000 if assumed == "ms" else 0.001)
-    if attrs.get("units") == "samples" and reading.sfreq:
+        values = as_written / 1000 if reading.time_unit == "ms" else as_written
+        attrs = {"units": "s"}
+    if counts_samples and reading.sfreq and not reading.time_unit:
         acted("--sfreq", "--first-time")
-        values = (reading.first_time or 0.0) + values / reading.sfreq
-        attrs["units"] = "s"
+        first_sample = as_written[0] if assumed else 0  # A table may count from 1.
+        values = (reading.first_time or 0.0) + (as_written - first_sample) / reading.sfreq
+        attrs = {"units": "s"}
     elif attrs.get("units") == "s" and len(values) > 1:
         _confirm_time_axis(1 / (values[1] - values[0]), values[0], reading)
     return xr.Variable(times.dims, values, attrs)
