@@ -30,9 +30,10 @@ def plan_coordinate(items: Mapping[str, float | str]) -> dict[str, Any]:
 
 
 def value_range(values: ArrayLike) -> NDArray[np.float64]:
-    """The least and the greatest value that is not NaN."""
-    flat = np.ravel(np.asarray(values, dtype=float))
-    return np.array([np.fmin.reduce(flat, initial=np.inf), np.fmax.reduce(flat, initial=-np.inf)])
+    """The least and the greatest finite value, or NaN if there is none."""
+    flat = np.ravel(values)
+    finite = flat[np.isfinite(flat)]
+    return np.array([finite.min(), finite.max()] if finite.size else [np.nan, np.nan], dtype=float)
 
 
 def testable(

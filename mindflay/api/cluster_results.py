@@ -54,17 +54,13 @@ def picked_place(result: xr.Dataset, dims: Sequence[str], wanted: str, label: ob
     return dim, index
 
 
-def _in_seconds(result: xr.Dataset, dim: str, reading: Reading) -> xr.Dataset:
-    """Apply what the user says about a table's times, or else note what was assumed."""
-    times, attrs = result[dim].values, dict(result[dim].attrs)
-    assumed, notes = attrs.pop("read_as", None), lines(result, "notes")
-    if assumed and reading.time_unit not in (None, assumed):
-        times = times * (1000 if assumed == "ms" else 0.001)
-    elif assumed == "ms" and not reading.time_unit:
+def _noting_assumed_unit(result: xr.Dataset, dim: str) -> xr.Dataset:
+    """Say so if a table's times were taken as milliseconds."""
+    attrs = dict(result[dim].attrs)
+    notes = lines(result, "notes")
+    if attrs.pop("read_as", None) == "ms":
         notes.append("The table's times are taken as milliseconds. If they are seconds, give --time-unit s.")
-    elif attrs.get("units") == "samples" and reading.sfreq:
-        times, attrs["units"] = (reading.first_time or 0) + times / reading.sfreq, "s"
-    return result.assign_coords({dim: (dim, times, attrs)}).assign_attrs(notes="\n".join(notes))
+    return result.assign_coords({dim: (dim, result[dim].values, attrs)}).assign_attrs(notes="\n".join(notes))
 
 
 def select_from_result(result: xr.Dataset, name: str, selection: Selection, reading: Reading) -> xr.Dataset:
@@ -75,7 +71,7 @@ def select_from_result(result: xr.Dataset, name: str, selection: Selection, read
     if (window != (None, None, 1) and not has_time) or (selection.channels and not spatial):
         raise UsageError(f"'{name}' has only {listing(result[name].dims)}. Leave out the selection of anything else.")
     for dim in map(str, filter(is_time, result.dims)):  # The variables beside it are cut alike.
-        result = _in_seconds(result, dim, reading)
+        result = _noting_assumed_unit(result, dim)
         if window != (None, None, 1):
             result = result.isel({dim: time_slice(result[dim].values, *window)})
     for dim in spatial if selection.channels else ():
@@ -158,7 +154,7 @@ def split_sets(results: list[xr.Dataset]) -> dict[str, list[xr.Dataset]]:
     return min(splits, key=len)
 
 
-def in_name_order(result: xr.Dataset) -> xr.Dataset:
+def _in_name_order(result: xr.Dataset) -> xr.Dataset:
     names = _subjects([result])
     order = sorted(range(len(names)), key=lambda index: natural_key(names[index]))
     return result if order == sorted(order) else result.isel({OBSERVATION: order})
@@ -184,7 +180,7 @@ def one_set(
 ) -> xr.Dataset:
     """Results of different subjects, reduced to what is tested and joined in order of name."""
     parts = [_reduced(result, hypothesis, selection, reading, among_several) for result in results]
-    return in_name_order(_joined(sorted(parts, key=lambda part: min(map(natural_key, _subjects([part]))))))
+    return _in_name_order(_joined(sorted(parts, key=lambda part: min(map(natural_key, _subjects([part]))))))
 
 
 def _with_mean_counts(result: xr.Dataset) -> xr.Dataset:
@@ -232,6 +228,7 @@ def as_groups(sets: Mapping[str, xr.Dataset]) -> Sample:
 
 def as_repeated(sets: Mapping[str, xr.Dataset]) -> Sample:
     """Sets as levels, with subjects matched by name. A contrast within each set is taken first."""
+    sets = {label: _in_name_order(result) for label, result in sets.items()}
     everyone = set(_subjects(list(sets.values())))
     for label, result in sets.items():
         if absent := sorted(everyone - set(_subjects([result])), key=natural_key):

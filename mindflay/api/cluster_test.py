@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import xarray as xr
 
 from mindflay.api.cluster_results import (
@@ -42,9 +43,8 @@ def _as_result(source: Source) -> Source:
     return source
 
 
-def _open(source: Source, reading: Reading) -> Opened:
-    opened = open_inputs(_as_result(source), reading)
-    return opened if isinstance(opened, Study) else list(map(upgraded, opened))
+def _open(source: Source, reading: Reading, shared: bool = True) -> Opened:
+    return open_inputs(_as_result(source), reading, shared=shared)
 
 
 def _without_account(result: xr.Dataset) -> xr.Dataset:
@@ -65,7 +65,7 @@ def _short(labels: list[str]) -> list[str]:
 def _labelled_inputs(source: Source, apart: bool, reading: Reading) -> dict[str, Opened]:
     """The sets of subjects that are compared, or a single one. With ``apart``, each input is its own set."""
     if isinstance(source, dict) and any(
-        isinstance(item, xr.Dataset | xr.DataArray | Study) for item in source.values()
+        isinstance(item, xr.Dataset | xr.DataArray | pd.DataFrame | Study) for item in source.values()
     ):
         return {str(label): _open(item, reading) for label, item in source.items()}
     sets: Mapping[str, Opened]
@@ -75,7 +75,7 @@ def _labelled_inputs(source: Source, apart: bool, reading: Reading) -> dict[str,
             raise UsageError("The same input is given twice. Give each group its own.")
         sets = {labels[i] or f"input {i + 1}": _open(item, reading) for i, item in enumerate(source)}
     else:
-        opened = _open(source, reading)
+        opened = _open(source, reading, shared=False)
         sets = {"": opened} if isinstance(opened, Study) else split_sets(with_common_names(opened))
     return dict(zip(_short(list(sets)), sets.values(), strict=True))
 

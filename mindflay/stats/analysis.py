@@ -132,7 +132,7 @@ def _beyond_noise(
     standing = checked.p_values <= alpha
     if np.array_equal(standing, significant):
         return outcome, f"{words}, which cannot explain the effect.", []
-    words += f", which could explain {'part of ' * standing.any()}the effect."
+    words += ", which could explain part of the effect." if standing.any() else ", which could explain the effect."
     if hypothesis.allow_unequal_noise:
         return outcome, words, [WARNING_PREFIX + words]
     if not standing.any():

@@ -18,7 +18,7 @@ from mindflay.stats.wording import p_text
 
 _STEEPEST = 2.0
 """The power of the noise SD by which an effect can shrink."""
-_BEYOND_CHANCE = 0.1
+_BEYOND_CHANCE = 0.08
 """Two-sided p below which noise counts as unequal. Only one direction can explain an effect, which halves the rate.
 The test itself allows for the differences that arise by chance."""
 

@@ -12,7 +12,6 @@ from mindflay.channels import BRAIN_TYPES, Channels
 from mindflay.description import chance_of, is_score
 from mindflay.names import as_name
 from mindflay.stats.sample import LEVEL
-from mindflay.upgrade import upgraded
 from mindflay.viz.labels import capitalised, counted, is_axis, joined, point_words, with_unit
 
 _CHANNEL_FACTS = ("_type", "_unit", "_x", "_y", "_z")
@@ -152,7 +151,6 @@ def _with_level(data: xr.Dataset) -> xr.Dataset:
 
 def measure_of(result: xr.Dataset, name: str, label: str = "") -> Measure:
     """The mean over subjects of one variable, or what a test carried along."""
-    result = upgraded(result)
     if "p_value" in result and "design" in result.attrs:
         return _of_test(result, name, label)
     values = result[name]
