@@ -167,10 +167,12 @@ def _joined(results: Sequence[xr.Dataset]) -> xr.Dataset:
     shared = [name for name in results[0].data_vars if all(name in result for result in results)]
     if "noise" in shared and names[0] != "noise" and len({r["noise"].attrs.get("units") for r in results}) > 1:
         shared.remove("noise")  # Microvolts cannot be compared with femtoteslas.
+    traits = {name for result in results for name, coord in result.coords.items() if coord.dims == (OBSERVATION,)}
+    unshared = [name for name in traits if not all(name in result.coords for result in results)]
     # Subjects may have stored different numbers of permutations.
     parts = [
         part.assign_coords(permutation=np.arange(part.sizes["permutation"])) if "permutation" in part.dims else part
-        for part in (result[shared] for result in results)
+        for part in (result[shared].drop_vars(unshared, errors="ignore") for result in results)
     ]
     return parts[0] if len(parts) == 1 else join_subjects(parts)
 

@@ -8,15 +8,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from mindflay.api.cluster_results import (
-    as_groups,
-    as_repeated,
-    as_sample,
-    channel_dims,
-    in_name_order,
-    one_set,
-    split_sets,
-)
+from mindflay.api.cluster_results import as_groups, as_repeated, as_sample, channel_dims, one_set, split_sets
 from mindflay.api.cluster_subjects import with_common_names, with_second_factor, without_excluded
 from mindflay.channels import Channels
 from mindflay.errors import UsageError
@@ -26,7 +18,7 @@ from mindflay.names import first_distinct
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.clusters import Correction, Hypothesis
 from mindflay.parallel import own_threading
-from mindflay.results import LEFT_OUT, inherit, stamp
+from mindflay.results import LEFT_OUT, inherit, require_distinct_subjects, stamp
 from mindflay.stats.analysis import analyse
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.study import Study
@@ -102,13 +94,14 @@ def _gather(source: Source, hypothesis: Hypothesis, selection: Selection, readin
     if not apart:
         sets = dict(zip(sets, with_common_names(list(sets.values())), strict=True))
     sets = without_excluded(sets, hypothesis.exclude)
-    if len(sets) > 1 and apart:
-        return as_groups(sets).differenced()
-    sample = (
-        as_repeated({label: in_name_order(each) for label, each in sets.items()})
-        if len(sets) > 1
-        else as_sample(*sets.values())
-    )
+    combine = as_groups if apart else as_repeated
+    sample = combine(sets) if len(sets) > 1 else as_sample(*sets.values())
+    if not reading.allow_copies:
+        own_names = dict.fromkeys(str(name) for result in sets.values() for name in result[OBSERVATION].values)
+        require_distinct_subjects(list(own_names))
+        require_distinct_subjects(sample.names, sample.data.values)
+    if sample.groups:
+        return sample.differenced()
     several = [opened for opened in inputs.values() if isinstance(opened, list) and len(opened) > 1]
     if len(sets) == 1 and several and not hypothesis.design and several[0][0].sizes[OBSERVATION] > 1:
         sample = sample.noting("The inputs are taken as one group. To compare them, give --design independent.")

@@ -87,7 +87,8 @@ def with_failures(outcome: Inference, check: Inference, alpha: float) -> Inferen
 
 
 def _amount(logs: Floats, unit: str) -> str:
-    number = f"{np.exp(logs.mean()):.3g}"
+    mean = np.exp(logs.mean())
+    number = f"{mean:.0f}" if mean >= 99.95 else f"{mean:#.3g}"
     return number if unit in ("", "1") else f"{number} {unit}"
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from mindflay.accounts import WARNING_PREFIX
 from mindflay.errors import listing
-from mindflay.results import lines
+from mindflay.results import QUALITIES, lines
 from mindflay.viz.labels import capitalised, number_text, range_words
 from mindflay.viz.tables import subject_noise
 
@@ -57,7 +57,7 @@ def _noise_checks(result: xr.Dataset) -> Iterator[Check]:
         yield Check("Noise", "ok", f"{finding}, and no subject has over twice the median.")
     if "group" in noise.coords:
         means = (f"{name}: {number_text(own.values.mean())} {unit}".strip() for name, own in noise.groupby("group"))
-        finding = f"The mean SD is {listing(means)}. Noise lowers scores; cluster-test --var noise compares it."
+        finding = f"The mean SD is {listing(means)}. Noise lowers scores, so the test compares it too."
         yield Check("Noise per group", "note", finding)
 
 
@@ -76,7 +76,8 @@ def checks(result: xr.Dataset) -> Iterator[Check]:
     if (smallest := result.attrs.get("smallest_p")) is not None:
         finding = f"{result.attrs['n_permutations']:,} permutations; the smallest attainable p is {smallest:.3g}."
         yield Check("Permutations", "ok" if smallest <= result.attrs["alpha"] else "caution", finding)
-    if result.attrs.get("tested_analysis") in ("decode", "generalize") and not has_counts(result):
+    tests_scores = result.attrs.get("tested_analysis") and "metric" in result.attrs
+    if tests_scores and not result.data_vars.keys() & set(QUALITIES):
         finding = "This test stores no trial counts, noise or folds. Give report the tested results too to see them."
         yield Check("Tested scores", "note", finding)
     for note in lines(result, "notes"):

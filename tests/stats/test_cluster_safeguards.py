@@ -13,6 +13,7 @@ from scipy import stats
 import mindflay
 from mindflay import DataError, UsageError, cluster_test
 from mindflay import description as described
+from mindflay.results import FORMAT_VERSION
 
 N_TIMES = 8
 
@@ -29,7 +30,7 @@ def scores(values, prefix="sub", plans=None, noise=None, null=None, **attrs):
             "time": ("time", np.arange(values.shape[1]) / 10, {"units": "s"}),
             "plan": ("subject", np.array(list(map(json.dumps, plans)), dtype=object)),
         },
-        {"format_version": 2, "main_variable": "score", "metric": "auc", "chance": 0.5},
+        {"format_version": FORMAT_VERSION, "main_variable": "score", "metric": "auc", "chance": 0.5},
     )
     if noise is not None:
         result["noise"] = (
