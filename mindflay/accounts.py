@@ -23,7 +23,7 @@ WARNING_PREFIX = "Warning: "
 """Starts a note that casts doubt on the result."""
 
 Kind = Literal["subject", "file", "event", "trial", "channel"]
-_NUMBERED = ("event", "trial")
+NUMBERED = ("event", "trial")
 _MOST_NAMES = 6
 
 Arguments = ParamSpec("Arguments")
@@ -164,12 +164,12 @@ def _in_words(entries: Sequence[LeftOut], n_subjects: int) -> str:
     """Entries of one kind and reason, such as ``Fz, Cz (bad, in sub-02)`` or ``31 (blink, in 12 subjects)``."""
     first = entries[0]
     names = list(dict.fromkeys(name for entry in entries for name in entry.names))
-    if first.kind in _NUMBERED:
+    if first.kind in NUMBERED:
         what = str(len({(entry.subject, entry.file, name) for entry in entries for name in entry.names}))
     else:
         what = listing(names, _MOST_NAMES)
     subjects = list(dict.fromkeys(entry.subject for entry in entries if entry.subject))
-    alike_in_all = first.kind not in _NUMBERED and len(subjects) == n_subjects and len({e.names for e in entries}) == 1
+    alike_in_all = first.kind not in NUMBERED and len(subjects) == n_subjects and len({e.names for e in entries}) == 1
     if not subjects or n_subjects < 2 or alike_in_all:
         return f"{what} ({first.reason})"
     whose = listing(subjects) if len(subjects) <= 3 else f"{len(subjects)} subjects"

@@ -38,11 +38,23 @@ def trial_table(n_trials: int, n_times: int, **known: Any) -> pd.DataFrame:
     ``event``: name, empty if none. ``code``: trigger value, 0 if none. ``recording``: index of the file
     that it came from. ``onset``: sample of the event in that recording, −1 if unknown. ``n_averaged``: trials
     that an average holds, 0 for a single trial. ``length``: samples before the padding. ``number``: its index
-    from 0 in the ``file`` that it was first read from, whose name is empty for data in memory.
+    from 0 in the ``file`` that it was first read from, whose name is empty for data in memory. ``offset``: the trials
+    in its subject's earlier files.
     """
     defaults = {"event": "", "code": 0, "recording": 0, "onset": -1, "n_averaged": 0, "length": n_times}
-    identity = {"number": np.arange(n_trials), "file": ""}
+    identity = {"number": np.arange(n_trials), "file": "", "offset": 0}
     return pd.DataFrame(defaults | identity | known, index=pd.RangeIndex(n_trials))
+
+
+def storable(column: pd.Series) -> NDArray[Any]:
+    """Numbers stay numbers, with NaN for missing ones; all else becomes text, empty where missing."""
+    column = column.astype(object).infer_objects() if column.dtype == "category" else column.infer_objects()
+    with_gaps = pd.api.types.infer_dtype(column) in ("boolean", "integer", "floating", "mixed-integer-float")
+    if with_gaps and column.dtype == object:
+        column = pd.to_numeric(column.where(column.notna(), np.nan).astype(float))
+    if pd.api.types.is_numeric_dtype(column):
+        return np.asarray(column.astype(float) if column.hasnans else column)
+    return np.array(["" if missing else str(x) for x, missing in zip(column, column.isna(), strict=True)], object)
 
 
 def marker_table(times: ArrayLike, durations: ArrayLike, events: ArrayLike, fields: Any = None) -> pd.DataFrame:

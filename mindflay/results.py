@@ -16,7 +16,7 @@ from mindflay import __version__
 from mindflay.accounts import WARNING_PREFIX, Account, Remark, entries_of, hand_on, heading, open_account
 from mindflay.accounts import merge_notes as merge_notes
 from mindflay.description import PLAN
-from mindflay.epochs import Epochs, describe_times, same_times
+from mindflay.epochs import Epochs, describe_times, same_times, storable
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.fingerprints import same_subjects
 from mindflay.names import is_time
@@ -27,6 +27,8 @@ LEFT_OUT = "left_out"
 """The attribute that lists, as JSON, what a result does not use."""
 FINGERPRINTS = "fingerprints"
 """The attribute that holds, as JSON, each subject's fingerprint."""
+TRIAL_COLUMN = "trial_column"
+"""Marks a variable that describes trials. Its ``long_name`` is the name of its column."""
 _FEWEST_VALUES_TO_TELL = 8
 QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
 """The variables of a decoding result that show confounds. A test of its scores carries them on."""
@@ -215,6 +217,15 @@ def _with_joint_ranges(joined: xr.Dataset, parts: Sequence[xr.Dataset]) -> xr.Da
     return joined
 
 
+def _with_whole_columns(joined: xr.Dataset) -> xr.Dataset:
+    """Text about trials is empty, not NaN, where a subject lacks the trial or the column."""
+    for name, variable in list(joined.data_vars.items()):
+        if variable.attrs.get(TRIAL_COLUMN) and variable.dtype.kind in "OU":
+            texts = storable(pd.Series(variable.values.ravel(), dtype=object))
+            joined[name] = variable.copy(data=texts.reshape(variable.shape))
+    return joined
+
+
 def as_one_subject(result: xr.Dataset, name: str) -> xr.Dataset:
     """Give a result, and its plan, a ``subject`` dimension."""
     expanded = result.expand_dims(subject=np.array([name], dtype=object))
@@ -247,7 +258,7 @@ def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
         join="outer",
         combine_attrs="drop_conflicts",
     )
-    joined = _with_joint_ranges(joined, parts)
+    joined = _with_whole_columns(_with_joint_ranges(joined, parts))
     joined.attrs |= {key: value for key, value in parts[0].attrs.items() if key in _UNSTATED}
     if history := dict.fromkeys(line for part in parts for line in lines(part, "history")):
         joined.attrs["history"] = "\n".join(history)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -62,7 +63,7 @@ class Subject:
     def load(self) -> Epochs:
         """Read the subject's files and join their trials."""
         parts = self.load_parts()
-        return replace(join_trials(parts, self._sources(parts)), subject=self.name)
+        return replace(join_runs(parts, self._sources(parts)), subject=self.name)
 
     def _sources(self, parts: Sequence[Epochs]) -> Sequence[object]:
         if len(parts) == len(self.files):
@@ -72,6 +73,15 @@ class Subject:
     def then(self, change: Callable[[Epochs], Epochs]) -> Self:
         """This subject, with ``change`` applied whenever it is loaded."""
         return replace(self, read_parts=partial(_changed, self, change), read_file=None)
+
+
+def join_runs(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
+    """Join one subject's recordings, and count their trials on from one to the next."""
+    counted, n_before = [parts[0]], 0
+    for earlier, part in pairwise(parts):
+        n_before += (earlier.trials["offset"] + earlier.trials["number"]).to_numpy().max(initial=-1) + 1
+        counted.append(replace(part, trials=part.trials.assign(offset=part.trials["offset"] + n_before)))
+    return join_trials(counted, sources)
 
 
 def file_names(files: Sequence[Path]) -> list[str]:

@@ -14,7 +14,10 @@ from mindflay.options import Reading
 if TYPE_CHECKING:
     import xarray as xr
 
+    from mindflay.accounts import Account
     from mindflay.epochs import Epochs
+
+_LEFT_OUT = "left_out"
 
 
 def _counted(values: Any) -> dict[str, int]:
@@ -28,6 +31,11 @@ def _column_values(column: Any) -> Any:
     return _counted(column) if column.nunique() <= 8 else f"{column.nunique()} different values"
 
 
+def _account_facts(account: "Account") -> dict[str, Any]:
+    notes = "\n".join([*account.summary(), *account.notes])
+    return {"notes": notes, _LEFT_OUT: [vars(entry) for entry in account.left_out]}
+
+
 def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
     import numpy as np
 
@@ -35,7 +43,7 @@ def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
 
     channels, lengths = epochs.channels, epochs.trials["length"]
     kinds = (f"{kind} in {unit}" if unit else kind for kind, unit in zip(channels.types, channels.units, strict=True))
-    return {
+    facts = {
         "subject": epochs.subject,
         "averages" if epochs.is_average else "trials" if epochs.markers is None else "recordings": len(epochs),
         "events": _counted(epochs.trials["event"]) if epochs.markers is None else None,
@@ -48,18 +56,23 @@ def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
         "with positions": int(np.isfinite(channels.positions).all(axis=1).sum()),
         "bad channels": sorted(channels.bads) or None,
         "quota per class": epochs.quota and epochs.quota.trials,
-    } | {f"column {name}": _column_values(column) for name, column in epochs.metadata.items()}
+    }
+    columns = {f"column {name}": _column_values(column) for name, column in epochs.metadata.items()}
+    return facts | columns | _account_facts(epochs.account)
 
 
 def _result_facts(result: "xr.Dataset") -> dict[str, Any]:
     import numpy as np
+
+    from mindflay.results import FINGERPRINTS, account_of
 
     variables = {
         f"variable {name}": ", ".join(f"{dim}: {size}" for dim, size in variable.sizes.items()) or str(variable.values)
         for name, variable in result.data_vars.items()
     }
     subjects = {"subjects": list(map(str, result["subject"].values))} if "subject" in result.dims else {}
-    attributes = {key: np.asarray(value).tolist() for key, value in result.attrs.items()}
+    attributes = {key: np.asarray(value).tolist() for key, value in result.attrs.items() if key != FINGERPRINTS}
+    attributes[_LEFT_OUT] = [vars(entry) for entry in account_of(result).left_out]
     return {"analysis": result.attrs.get("analysis", "table")} | subjects | variables | attributes
 
 
@@ -67,6 +80,16 @@ def _as_text(value: Any) -> str:
     if isinstance(value, dict):
         return listing(f"{name} ({count})" for name, count in value.items())
     return listing(value) if isinstance(value, list) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _show_left_out(entries: list[dict[str, Any]]) -> None:
+    rows = [
+        (entry["subject"], entry["file"], entry["kind"], listing(entry["names"], 8), entry["reason"])
+        for entry in entries
+    ]
+    if rows:
+        terminal.show_table(("subject", "file", "left out", "which", "reason"), rows, as_data=True)
+        terminal.say("", as_data=True)
 
 
 def run(
@@ -77,19 +100,25 @@ def run(
 ) -> None:
     """Show what is in files or a stream: trials, events, channels and metadata, or a result's variables.
 
+    It also lists what was left out on the way, and why.
+
     Example: `mindflay info sub-01_epo.fif`
     """
     import json
 
+    from mindflay.accounts import accounting
     from mindflay.io.inputs import open_inputs
     from mindflay.study import Study
 
     opened = open_inputs(inputs, reading)
-    items = [_epochs_facts(e) for e in opened] if isinstance(opened, Study) else [_result_facts(r) for r in opened]
+    with accounting():  # The tables show it, so it is not logged as well.
+        items = list(map(_epochs_facts, opened) if isinstance(opened, Study) else map(_result_facts, opened))
     if as_json:
         terminal.data_output().write(json.dumps(items, ensure_ascii=False).encode() + b"\n")
         return
     for facts in items:
+        entries = facts.pop(_LEFT_OUT)
         heading, *rows = [(key, _as_text(value)) for key, value in facts.items() if value not in (None, "")]
         terminal.show_table(heading, rows, as_data=True)
         terminal.say("", as_data=True)
+        _show_left_out(entries)

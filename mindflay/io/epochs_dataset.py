@@ -8,31 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from mindflay.accounts import Account
-from mindflay.epochs import Channels, Epochs, Quota, trial_table
+from mindflay.epochs import Channels, Epochs, Quota, storable, trial_table
 from mindflay.results import FORMAT_VERSION
 
 KIND = "mindflay epochs"
-_TRIAL_NUMBERS = ("code", "recording", "onset", "n_averaged", "length", "number")
-
-
-def _storable(column: pd.Series) -> NDArray[Any]:
-    """Numbers stay numbers, with NaN for missing ones; all else becomes text, empty where missing."""
-    column = column.astype(object).infer_objects() if column.dtype == "category" else column.infer_objects()
-    with_gaps = pd.api.types.infer_dtype(column) in ("boolean", "integer", "floating", "mixed-integer-float")
-    if with_gaps and column.dtype == object:
-        column = pd.to_numeric(column.where(column.notna(), np.nan).astype(float))
-    if pd.api.types.is_numeric_dtype(column):
-        return np.asarray(column.astype(float) if column.hasnans else column)
-    return np.array(["" if missing else str(x) for x, missing in zip(column, column.isna(), strict=True)], object)
+_TRIAL_NUMBERS = ("code", "recording", "onset", "n_averaged", "length")
+_IDENTITY = ("number", "offset")
 
 
 def _table_variables(table: pd.DataFrame, prefix: str, dim: str) -> dict[str, Any]:
     """Variables are numbered, because a column's name may hold characters that a variable's name may not."""
     return {
-        f"{prefix}_{index}": (dim, _storable(column), {"long_name": str(name)})
+        f"{prefix}_{index}": (dim, storable(column), {"long_name": str(name)})
         for index, (name, column) in enumerate(table.items())
     }
 
@@ -46,11 +35,12 @@ def _table(dataset: xr.Dataset, prefix: str) -> pd.DataFrame:
 def to_dataset(epochs: Epochs) -> xr.Dataset:
     variables: dict[str, Any] = {
         "data": (("trial", "channel", "time"), epochs.data),
-        "labels": ("trial", _storable(epochs.trials["event"].astype(str))),
+        "labels": ("trial", storable(epochs.trials["event"].astype(str))),
         "times": ("time", epochs.times, {"units": epochs.time_unit}),
         "channel_bad": ("channel", np.array([name in epochs.channels.bads for name in epochs.channels.names])),
     }
-    variables |= {f"trial_{name}": ("trial", epochs.trials[name].to_numpy(np.int64)) for name in _TRIAL_NUMBERS}
+    for name in (*_TRIAL_NUMBERS, *_IDENTITY):
+        variables[f"trial_{name}"] = ("trial", epochs.trials[name].to_numpy(np.int64))
     file_index, files = pd.factorize(epochs.trials["file"])
     variables["trial_file"] = ("trial", file_index, {"files": json.dumps(list(files))})
     variables |= _table_variables(epochs.metadata, "metadata", "trial")
@@ -69,7 +59,7 @@ def to_dataset(epochs: Epochs) -> xr.Dataset:
 
 def _trials(dataset: xr.Dataset) -> pd.DataFrame:
     """Format 1 has neither the trials' numbers nor their files."""
-    stored = [name for name in _TRIAL_NUMBERS if name != "number" or "trial_number" in dataset]
+    stored = [*_TRIAL_NUMBERS, *(name for name in _IDENTITY if f"trial_{name}" in dataset)]
     known = {name: dataset[f"trial_{name}"].values.astype(np.int64, casting="safe") for name in stored}
     if "trial_file" in dataset:
         files = np.array(json.loads(dataset["trial_file"].attrs["files"]), dtype=object)

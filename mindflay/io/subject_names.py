@@ -1,20 +1,21 @@
 """Which files are one subject, and what that subject is called."""
 
-import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from mindflay.accounts import note
 from mindflay.epochs import Epochs
-from mindflay.errors import UsageError
+from mindflay.errors import UsageError, listing
 from mindflay.io.fif_remarks import stored_subject
 from mindflay.io.formats import input_format, split_suffix
 from mindflay.names import as_name, natural_key
 from mindflay.options import Reading
 
-log = logging.getLogger("mindflay")
 _BIDS_LABEL = r"(?:[^\W_]|\+)+"
+_RUN = re.compile(r"[\W_]*(?<![a-z])(run|block)[ _-]?\d+", re.IGNORECASE)
+_RUN_OR_SESSION = re.compile(r"[\W_]*(?<![a-z])(run|block|ses|session)[ _-]?\d+", re.IGNORECASE)
 _PART_OF_A_SESSION = re.compile(r"[\W_]*(?<![a-z])(run|block|ses|session|part)[ _-]?\d+", re.IGNORECASE)
 
 
@@ -85,6 +86,31 @@ def _name_unlabelled(groups: dict[Path, list[Path]], taken: set[str], reading: R
     return written
 
 
+def _without(numbering: re.Pattern[str], path: Path) -> Path:
+    """A path as it would be without its numbered runs. A file that is left with no name stands for its folder."""
+    stem = split_suffix(path)[0] if path.suffix else path.name
+    folders = [numbering.sub("", folder) for folder in path.absolute().parent.parts]
+    rest = numbering.sub("", stem).strip("_-. ")
+    is_nameless = rest.lower() in ("", "epo", "ave", "raw")
+    return Path(*folders) if is_nameless else Path(*folders, rest + path.name.removeprefix(stem))
+
+
+def _with_runs_joined(groups: dict[Path, list[Path]]) -> dict[Path, list[Path]]:
+    """Join the files whose paths differ only in a numbered run, block or session. As subjects they would inflate a test.
+
+    Sessions alone may number the participants, so they count as runs only if something else tells subjects apart.
+    """
+    has_subjects = len({_without(_RUN_OR_SESSION, home) for home in groups}) > 1
+    joined: dict[Path, list[Path]] = {}
+    for home, members in groups.items():
+        joined.setdefault(_without(_RUN_OR_SESSION if has_subjects else _RUN, home), []).extend(members)
+    if len(joined) == len(groups):
+        return groups
+    example = listing((file.name for file in max(joined.values(), key=len)), 3)
+    note(f"Files such as {example} are taken as runs of one subject. If they are not, give --subject-pattern.")
+    return joined
+
+
 def group_files(files: Sequence[Path], reading: Reading) -> dict[str, list[Path]]:
     """Each subject's files. Neither names nor order depend on the order of ``files``."""
     labelled: dict[str, list[Path]] = {}
@@ -95,14 +121,15 @@ def group_files(files: Sequence[Path], reading: Reading) -> dict[str, list[Path]
         else:
             by_folder = input_format(file, reading).folder_is_subject
             unlabelled.setdefault(file.absolute().parent if by_folder else file, []).append(file)
+    unlabelled = _with_runs_joined(unlabelled)
     named = dict(zip(_name_unlabelled(unlabelled, set(labelled), reading), unlabelled.values(), strict=True))
     return dict(sorted((labelled | named).items(), key=lambda item: natural_key(item[0])))
 
 
 def warn_about_runs(names: Sequence[str]) -> None:
-    """Runs that pass for subjects would inflate every group test."""
+    """Names such as ``part1`` or ``session1`` may number either the participants or one participant's runs."""
     by_person: dict[str, str] = {}
     for name in names:
         if (other := by_person.setdefault(_PART_OF_A_SESSION.sub("", name), name)) != name:
-            log.warning("%s and %s count as two subjects. If they are one, give --subject-pattern.", other, name)
+            note(f"{other} and {name} count as two subjects. If they are one, give --subject-pattern.", warning=True)
             return

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import xarray as xr
 
+from mindflay.accounts import LeftOut
 from mindflay.options.figures import Content
-from mindflay.results import QUALITIES, lines
+from mindflay.results import QUALITIES, account_of, lines
 from mindflay.viz import tables
 from mindflay.viz.checks import Check, checks, checks_between, has_counts
 from mindflay.viz.curves import curve_panel
@@ -111,6 +112,19 @@ def _confounds(results: dict[str, xr.Dataset], content: Content) -> Iterator[str
         yield _figure(panels)
 
 
+def _left_out(results: dict[str, xr.Dataset]) -> Iterator[str]:
+    """A list that is part of a longer one, as when one result led to another, is given once."""
+    entries = {name: account_of(result).left_out for name, result in results.items()}
+    shown: list[set[LeftOut]] = []
+    for name in sorted(entries, key=lambda name: -len(entries[name])):
+        if entries[name] and not any(set(entries[name]) <= earlier for earlier in shown):
+            shown.append(set(entries[name]))
+            yield _heading(name, results[name]) if len(results) > 1 else ""
+            yield _table(tables.left_out_table(entries[name]))
+    if not shown:
+        yield _text("p", "No subject, file, event, trial or channel is listed as left out.")
+
+
 def _methods(results: dict[str, xr.Dataset]) -> Iterator[str]:
     """One paragraph for each pipeline: a result that led to another is told as part of it."""
     paragraphs = {
@@ -142,6 +156,7 @@ def page(results: dict[str, xr.Dataset], panels: Sequence[Panel], content: Conte
     sections = {
         "Results": _findings(distinct, panels),
         "Checks": _confounds(distinct, content),
+        "Omissions": _left_out(results),
         "Methods": _methods(results),
         "Commands": _commands(results, own_command),
     }

@@ -1,17 +1,21 @@
 """The report's tables, as plain text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
+from mindflay.accounts import NUMBERED, LeftOut
+from mindflay.errors import listing
 from mindflay.names import as_name
 from mindflay.stats.wording import extent, p_text
 from mindflay.viz.details import by_subject, peak_of
 from mindflay.viz.labels import capitalised, number_text, place_words, with_unit
 
 _MOST_CLUSTERS = 20
+_MOST_NAMES = 30
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,29 @@ def _subject_table(result: xr.Dataset) -> Table:
     return _table(
         "Subjects" + ". A peak is the best of many points, so it overstates." * ("Peak at" in columns), columns
     )
+
+
+def _spans(numbers: Sequence[int]) -> list[str]:
+    """Whole numbers in order, with runs such as ``3–7``."""
+    ordered = np.unique(numbers)
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    return [f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+
+
+def left_out_table(entries: Sequence[LeftOut]) -> Table:
+    """One row for each entry. Subjects share a row where they lose the same things for the same reason."""
+    subjects_of: dict[LeftOut, list[str]] = {}
+    for entry in entries:
+        subjects_of.setdefault(replace(entry, subject=""), []).append(entry.subject)
+    rows = []
+    for entry, subjects in subjects_of.items():
+        is_numbered = entry.kind in NUMBERED and all(name.isdecimal() for name in entry.names)
+        names = _spans(list(map(int, entry.names))) if is_numbered else entry.names
+        count = f"{len(entry.names)} {entry.kind}" + "s" * (len(entry.names) > 1)
+        whose = listing(subjects, _MOST_NAMES) if all(subjects) else "The study"
+        rows.append([whose, entry.file, count, entry.reason, listing(names, _MOST_NAMES)])
+    caption = "Trials and events are numbered from 0 in their file. mindflay.left_out gives the whole list."
+    return Table(caption, ["Subjects", "File", "Left out", "Reason", "Which"], rows)
 
 
 def tables(result: xr.Dataset) -> Iterator[Table]:
