@@ -96,7 +96,7 @@ def _without(numbering: re.Pattern[str], path: Path) -> Path:
 
 
 def _with_runs_joined(groups: dict[Path, list[Path]]) -> dict[Path, list[Path]]:
-    """Join the files whose paths differ only in a numbered run, block or session. As subjects they would inflate a test.
+    """Join files whose paths differ only in a numbered run, block or session. As subjects they would inflate a test.
 
     Sessions alone may number the participants, so they count as runs only if something else tells subjects apart.
     """
