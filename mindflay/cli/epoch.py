@@ -11,6 +11,7 @@ def run(inputs: Inputs = None, *, events: Events, options: Epoching, reading: Re
     """Cut continuous recordings, or a BIDS folder, into epochs around their events.
 
     The steps are reference, filters, resampling, cutting, baseline and rejection, in that order.
+    Data that are already epochs go through the steps that you name.
 
     Example: `mindflay epoch bids/ --events face,house --highpass 0.1 --lowpass 30 --reject 150 | mindflay decode`
     """

@@ -150,7 +150,8 @@ def test_a_bids_folder_through_the_shell(tmp_path, shell):
     assert (first["events"], first["column run"]) == ({"face": 2, "house": 2}, {"1": 2, "2": 2})
     assert (first["column rt"], second["events"]) == ({"0.4": 2, "(none)": 2}, {"9": 1})
     assert (first["bad channels"], first["channel types"]["eog in V"]) == (["Cz"], 1)
-    assert "sub-01: 4 of 4 epochs kept" in done.stderr
+    assert "sub-01: 4 of 6 epochs kept" in done.stderr
+    assert "Dropped: 2 without an onset" in done.stderr
     with pytest.raises(DataError, match="which recording"):
         list(mindflay.epoch(root, events_from=root / "task-a_events.tsv"))
 
