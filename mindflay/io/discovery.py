@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mindflay.accounts import concerning
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.io.folders import is_recording_folder, search, without_companions
@@ -19,7 +20,7 @@ from mindflay.io.safety import note_input
 from mindflay.io.subject_names import bids_entity, group_files, warn_about_runs
 from mindflay.names import natural_key
 from mindflay.options import Reading
-from mindflay.study import Subject
+from mindflay.study import Subject, file_names
 
 _ENTITY_COLUMNS = {"ses": "session", "task": "task", "run": "run"}
 _PART_NUMBER = re.compile(r"-\d+(?=\.fif(\.gz)?$)")
@@ -80,7 +81,10 @@ def _are_copies(first: Epochs, second: Epochs) -> bool:
 
 
 def _read_parts(files: Sequence[Path], reading: Reading) -> list[Epochs]:
-    parts = {file: _read_file(reading, file) for file in files}
+    parts = {}
+    for file, name in zip(files, file_names(files), strict=True):
+        with concerning(file=name):
+            parts[file] = _read_file(reading, file)
     for first, second in combinations(files, 2):
         if _are_copies(parts[first], parts[second]):
             raise DataError(

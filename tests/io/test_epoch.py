@@ -4,6 +4,7 @@ import json
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 from fixtures.writers import NAMES, smooth_noise, write_brainvision, write_edf
 
@@ -60,7 +61,7 @@ def test_each_format_gives_the_same_epochs(tmp_path, name):
         idle = 0x13FF00 if name == "x.bdf" else 0
         write_edf(path, np.vstack([MICROVOLTS, trigger() + idle]), 100, [*NAMES, "Status"], name == "x.bdf")
     events = "left=S 1,right=s2" if name == "x.vhdr" else "left=1,right=2"
-    epochs = cut(path, events=events, baseline=None, unit="uV")
+    epochs = cut(path, events=events, baseline=None, unit="uV" if name == "x.npz" else None)
     expected = [1e-6 * MICROVOLTS[:, at - 20 : at + 81] for at in WHOLE]
     np.testing.assert_allclose(epochs.data[:, :4], expected, atol=1e-11)
     assert epochs.trials[["event", "onset"]].values.tolist() == [[["left", "right"][CODES[at] - 1], at] for at in WHOLE]
@@ -184,3 +185,55 @@ def test_unusable_inputs(tmp_path):
         cut(cut(raw_of()))
     with pytest.raises(DataError, match="NaN"):
         cut(raw_of(np.where(np.arange(2000) == 9, np.nan, MICROVOLTS)), lowpass=20)
+
+
+@pytest.mark.parametrize("shift", [0.03, -0.05, 0.0167])
+def test_a_shift_moves_time_zero_exactly(shift):
+    wave = np.sin(2 * np.pi * 7 * np.arange(2000) / 100)
+    epochs = cut(raw_of(np.tile(wave, (4, 1))), shift=shift, baseline="none")
+    expected = np.sin(2 * np.pi * 7 * (np.array(WHOLE)[:, None] / 100 + shift + epochs.times))
+    np.testing.assert_allclose(1e6 * epochs.data[:, 0], expected, atol=1e-5)
+    assert epochs.trials["onset"].tolist() == [1000 + at + round(100 * shift) for at in WHOLE]
+
+
+@pytest.fixture
+def long_epochs():
+    raw = raw_of()
+    return mne.Epochs(raw, mne.find_events(raw), tmin=-1, tmax=1.5, baseline=None, preload=True)
+
+
+def test_existing_epochs_go_through_the_named_steps_as_in_mne(long_epochs):
+    ours = cut(long_epochs, reference="average", lowpass=20, tmin=-0.2, baseline="-0.2,0")
+    theirs = long_epochs.copy().set_eeg_reference().filter(None, 20).crop(-0.2).apply_baseline((-0.2, 0))
+    np.testing.assert_allclose(ours.data, theirs.get_data(), atol=1e-12)
+    np.testing.assert_allclose(ours.times, theirs.times)
+    averages = cut(long_epochs.average(), lowpass=20)
+    np.testing.assert_allclose(averages.data[0], long_epochs.average().filter(None, 20).data, atol=1e-12)
+
+
+def test_existing_epochs_keep_their_identity(long_epochs):
+    long_epochs.metadata = pd.DataFrame({"rt": np.arange(len(long_epochs))})
+    before = mindflay.read(long_epochs)
+    after = cut(long_epochs, events="left=1", shift=0.02)
+    is_left = (before.trials["event"] == "1").to_numpy()
+    np.testing.assert_array_equal(after.data, before.data[is_left])
+    np.testing.assert_allclose(after.times, before.times - 0.02)
+    assert list(after.trials["number"]) == list(before.trials["number"][is_left])
+    assert (list(after.metadata["rt"]), set(after.trials["event"])) == (list(np.flatnonzero(is_left)), {"left"})
+
+
+@pytest.mark.parametrize("rate", [50, 64, 128])
+def test_existing_epochs_are_resampled_without_aliasing(rate):
+    times = np.arange(-100, 151) / 100
+    waves = np.sin(2 * np.pi * 7 * times) + (rate < 100) * np.sin(2 * np.pi * 41 * times)
+    epochs = mindflay.Epochs.from_arrays(np.tile(waves, (3, 2, 1)), list("aba"), times=times)
+    resampled = cut(epochs, resample=rate, tmin=-0.5, tmax=1)
+    np.testing.assert_allclose(resampled.times, np.arange(-rate // 2, rate + 1) / rate)
+    np.testing.assert_allclose(resampled.data[1, 1], np.sin(2 * np.pi * 7 * resampled.times), atol=0.01)
+
+
+def test_what_existing_epochs_cannot_give_is_refused_or_warned_of(long_epochs):
+    for options, cause in (({"tmin": -2}, "lengthened"), ({"trigger_mask": 3}, "--trigger-mask does not apply")):
+        with pytest.raises(DataError, match=cause):
+            cut(long_epochs, **options)
+    assert any("longer than the epochs" in text for text in cut(long_epochs, highpass=0.1).account.notes)

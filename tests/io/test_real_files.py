@@ -20,7 +20,7 @@ import mindflay
     ],
 )
 def test_recordings_open_and_convert(data, tmp_path, name, shape):
-    epochs = mindflay.read(data / name, unit="uV")
+    epochs = mindflay.read(data / name, unit="uV" if name.startswith("fieldtrip") else None)
     assert epochs.data.shape == shape
     back = mindflay.read(mindflay.write(epochs, tmp_path / "x.fif"))
     np.testing.assert_allclose(back.data, epochs.data, rtol=1e-5)
