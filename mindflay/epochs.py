@@ -20,7 +20,7 @@ __all__ = ["Channels", "Epochs", "Quota", "join_trials", "marker_table", "same_t
 class Quota:
     """What `floor` chose for the whole study: the ``trials`` of each class, and the classes that it counted.
 
-    ``held_out`` is the kind of folds, and ``training`` the trials of each class that train with 2, 3, … folds.
+    Where labels come in blocks, ``training`` are the trials of each class that train with 2, 3, … folds.
     """
 
     trials: int
@@ -28,7 +28,6 @@ class Quota:
     classes: tuple[str, ...]
     balance: str | None
     seed: int
-    held_out: str | None = None
     training: tuple[int, ...] = ()
 
 

@@ -14,10 +14,11 @@ from mindflay.errors import DataError, UsageError, listing
 from mindflay.options import Running, Selection
 from mindflay.options.clusters import Hypothesis
 from mindflay.results import join_subjects
-from mindflay.selection import column, recording_order
+from mindflay.selection import column
 from mindflay.stats.blocks import in_independent_units
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.study import Study
+from mindflay.timeline import timeline_of
 
 
 def _classes(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tuple[str, ...]]:
@@ -29,10 +30,11 @@ def _classes(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tu
     return codes, names
 
 
-def _averages(epochs: Epochs, selection: Selection) -> xr.Dataset:
+def _averages(epochs: Epochs, selection: Selection, detrend: bool) -> xr.Dataset:
     epochs, notes = checked_selection(epochs, selection)
     codes, names = _classes(epochs, selection)
-    means = condition_means(epochs, codes, names).expand_dims({OBSERVATION: np.array([epochs.subject], dtype=object)})
+    means = condition_means(epochs, codes, names, detrend=detrend)
+    means = means.expand_dims({OBSERVATION: np.array([epochs.subject], dtype=object)})
     return (
         (means if selection.classes else means.squeeze("condition", drop=True))
         .to_dataset()
@@ -40,9 +42,9 @@ def _averages(epochs: Epochs, selection: Selection) -> xr.Dataset:
     )
 
 
-def subject_averages(study: Study, selection: Selection, running: Running) -> xr.Dataset:
+def subject_averages(study: Study, selection: Selection, running: Running, *, detrend: bool = True) -> xr.Dataset:
     """``amplitude(subject, condition, channel, time)``, with channels matched by name."""
-    parts = map_subjects(partial(_averages, selection=selection), study, running, "Averaging")
+    parts = map_subjects(partial(_averages, selection=selection, detrend=detrend), study, running, "Averaging")
     units: dict[str, tuple[str, str]] = {}
     for subject, part in zip(study.names, parts, strict=True):
         for channel, unit in zip(part["channel"].values, part["channel_unit"].values, strict=True):
@@ -58,6 +60,7 @@ def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sam
     names = np.array([f"trial {i + 1}" for i in range(len(epochs))], dtype=object)
     data = amplitudes(epochs.data, [OBSERVATION], epochs).assign_coords({OBSERVATION: names})
     groups: tuple[str, ...] = ()
+    codes = None
     if hypothesis.covariate:
         values = pd.to_numeric(column(epochs, hypothesis.covariate), errors="coerce").to_numpy(float)
         if not np.isfinite(values).all():
@@ -72,8 +75,11 @@ def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sam
             data, groups = data.assign_coords(group=(OBSERVATION, np.array(classes, dtype=object)[codes])), classes
     attrs = {"tested_analysis": "epochs"}
     sample = Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs).noting(*notes)
-    order = recording_order(epochs)
-    return in_independent_units(sample.take(order) if (np.diff(order) < 0).any() else sample)
+    if not hypothesis.detrend:
+        return sample
+    timeline = timeline_of(epochs, np.ones(len(epochs), dtype=bool), codes)
+    in_order = sample.take(timeline.rows) if (np.diff(timeline.rows) < 0).any() else sample
+    return in_independent_units(in_order, timeline.runs)
 
 
 def trial_sample(study: Study, hypothesis: Hypothesis, selection: Selection, running: Running) -> Sample:

@@ -88,7 +88,7 @@ def _gather(source: Source, hypothesis: Hypothesis, selection: Selection, readin
         classes = replace(selection, classes=hypothesis.contrast or selection.classes)
         if len(opened) == len(inputs) == 1:
             return replace(trial_sample(opened, hypothesis, classes, running), history=opened.history)
-        averages = upgraded(subject_averages(opened, classes, running))
+        averages = upgraded(subject_averages(opened, classes, running, detrend=hypothesis.detrend))
         contrast = replace(hypothesis, contrast=classes.classes)
         sets[label] = one_set([averages], contrast, Selection(), reading, len(inputs) > 1)
     if not apart:

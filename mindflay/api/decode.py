@@ -7,19 +7,18 @@ from typing import Any
 
 import xarray as xr
 
-from mindflay.api.backends import array_backend, find_model
+from mindflay.api.backends import array_backend, find_decoder
 from mindflay.api.subjects import analyse_subjects, join_named, map_subjects
 from mindflay.decoding.analysis import Job, select_for_decoding
-from mindflay.decoding.models import PluginModel
+from mindflay.decoding.class_noise import CLASS_NOISE, require_equal_class_noise
 from mindflay.decoding.patterns import subject_patterns
 from mindflay.decoding.scores import decode_across_subjects, decode_subject
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.io.inputs import Source, open_study, paths_in
 from mindflay.options import Computing, Distributing, Options, Reading, Selection, takes_options
-from mindflay.options.decoding import SOLVERS, Mapping, Modelling, Sampling, Scoring, Settings, Validation
+from mindflay.options.decoding import SOLVERS, Detrending, Mapping, Modelling, Sampling, Scoring, Settings, Validation
 from mindflay.parallel import own_threading
-from mindflay.plugins.loader import registry
 from mindflay.results import stamp
 from mindflay.study import Study, Subject
 
@@ -27,6 +26,7 @@ Groups = dict[type, Any]
 
 _BATCHED_MODEL_BYTES = 2**29
 _PERMUTATIONS_IN_A_TASK = 256
+_NULL_ROWS = ("subject", "permutation")
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,8 @@ class _Request:
     permutations: range
 
     def job(self) -> Job:
-        name, computing = str(self.settings.modelling.model), self.computing
-        by_path = computing.backend == "sklearn" and "." in name
-        model = find_model("decode", "MODULE.CLASS" if by_path else name, computing, SOLVERS)
-        plugin = PluginModel(registry().resolve(model, model.target), registry().owners[model]) if model else None
+        computing = self.computing
+        model, plugin = find_decoder(self.settings.modelling.model or "", computing, SOLVERS)
         arrays = array_backend(Computing() if plugin else computing)
         if model and model.batched:
             arrays.batch_bytes = _BATCHED_MODEL_BYTES
@@ -73,7 +71,7 @@ def _score(request: _Request, across: bool, tests: dict[str, Subject], epochs: E
     return decode_subject(_positioned(epochs, request), request.job(), across, *_tested(tests, epochs))
 
 
-def _select(request: _Request, epochs: Epochs) -> tuple[Epochs, list[str]]:
+def _select(request: _Request, epochs: Epochs) -> Epochs:
     return select_for_decoding(_positioned(epochs, request), request.job())
 
 
@@ -85,7 +83,7 @@ def _test_subjects(study: Study, source: Source, reading: Reading) -> dict[str, 
     """Each training subject's test recordings, matched by name; a lone subject needs no match."""
     if source is None:
         return {}
-    tests = {subject.name: subject for subject in open_study(source, reading).subjects()}
+    tests = {subject.name: subject for subject in open_study(source, reading, shared=True).subjects()}
     if len(tests) == len(study) == 1:
         return dict(zip(study.names, tests.values(), strict=True))
     if missing := [name for name in study.names if name not in tests]:
@@ -94,6 +92,18 @@ def _test_subjects(study: Study, source: Source, reading: Reading) -> dict[str, 
             "Give each subject's files the same sub- label."
         )
     return tests
+
+
+def _finished(result: xr.Dataset, request: _Request) -> xr.Dataset:
+    """Apply the checks that need all subjects, and drop the permutations that no subject has."""
+    if request.settings.checks_class_noise:
+        require_equal_class_noise(result, result["score"].attrs["long_name"])
+        result = result.drop_vars(CLASS_NOISE)
+    if "null" in result:
+        is_found = result["null"].notnull().any([dim for dim in result["null"].dims if dim not in _NULL_ROWS])
+        result["null"].attrs["exhaustive"] = int(not is_found.isel(permutation=-1).any())
+        result = result.isel(permutation=is_found.any("subject").values)
+    return result
 
 
 def _scores(across: bool, request: _Request, study: Study, groups: Groups) -> xr.Dataset:
@@ -105,28 +115,34 @@ def _scores(across: bool, request: _Request, study: Study, groups: Groups) -> xr
             )
         subjects = map_subjects(partial(_select, request), study, request.running, "Reading")
         with own_threading():
-            return join_named(decode_across_subjects(subjects, request.job(), across), study.names)
+            return _finished(join_named(decode_across_subjects(subjects, request.job(), across), study.names), request)
     tests = _test_subjects(study, validation.test, groups[Reading])
     batches = [partial(_score, batch, across, tests) for batch in request.batches()]
     description = "Generalizing" if across else "Decoding"
-    return analyse_subjects(batches, study, running, description, list(groups.values()), partial(_tested, tests))
+    result = analyse_subjects(batches, study, running, description, list(groups.values()), partial(_tested, tests))
+    return _finished(result, request)
 
 
 def _run(
     command: str, analyse: Callable[[_Request, Study, Groups], xr.Dataset], data: Source, y: Any, *groups: Options
 ) -> xr.Dataset:
     given: Groups = {type(group): group for group in groups}
-    kinds = (Modelling, Sampling, Validation, Scoring, Mapping)
-    settings = Settings(*(given.get(kind) or kind() for kind in kinds)).resolved()  # type: ignore[arg-type]
+    settings = Settings(
+        given[Modelling],
+        given[Sampling],
+        given.get(Validation) or Validation(groups=given[Detrending].groups),
+        given.get(Scoring) or Scoring(),
+        given.get(Mapping) or Mapping(),
+    ).resolved()
     request = _Request(
-        given[Selection], settings, given[Computing], given[Distributing], range(settings.scoring.permutations)
+        given[Selection], settings, given[Computing], given[Distributing], range(settings.scoring.permutations or 0)
     )
     request.job()  # A wrong model or backend is refused before any file is read.
-    study = open_study(data if y is None else (data, y), given[Reading])
+    study = open_study(data if y is None else (data, y), given[Reading], shared=settings.validation.test is not None)
     result = analyse(request, study, given)
     if settings.validation.test is not None and not paths_in(settings.validation.test):
         given[Validation] = replace(given[Validation], test="IN-MEMORY-DATA")
-    result.attrs |= {"model": settings.modelling.model, "scale": settings.modelling.scale}
+    result.attrs |= {"model": str(settings.modelling.model), "scale": settings.modelling.scale}
     main = "pattern" if command == "patterns" else "score"
     return stamp(result, command, main, list(given.values()), inputs=study.inputs, history=study.history)
 
@@ -185,16 +201,17 @@ def patterns(
     selection: Selection,
     modelling: Modelling,
     sampling: Sampling,
+    detrending: Detrending,
     reading: Reading,
     computing: Computing,
     running: Distributing,
 ) -> xr.Dataset:
     """Return a linear decoder's ``pattern`` and ``filter(subject, contrast, channel, time)`` in sensor units.
 
-    The pattern is A = Cov(X) W Cov(ŝ)⁻¹. Takes the inputs of `decode`.
+    The pattern is A = Cov(X) W Cov(ŝ)⁻¹, scaled to the ``difference`` between classes. Takes the inputs of `decode`.
     """
 
     def analyse(request: _Request, study: Study, groups: Groups) -> xr.Dataset:
         return analyse_subjects(partial(_patterns, request), study, running, "Fitting", list(groups.values()))
 
-    return _run("patterns", analyse, data, y, selection, modelling, sampling, reading, computing, running)
+    return _run("patterns", analyse, data, y, selection, modelling, sampling, detrending, reading, computing, running)

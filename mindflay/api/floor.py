@@ -3,9 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import xarray as xr
 
 from mindflay.api.subjects import analyse_subjects
+from mindflay.decoding.blocks import describe_order, study_training
 from mindflay.decoding.flooring import count_trials, set_floor
 from mindflay.decoding.quality import measure_spread
 from mindflay.epochs import Epochs, Quota
@@ -21,8 +23,9 @@ def _count(selection: Selection, balance: str | None, epochs: Epochs) -> xr.Data
     epochs, _ = select(epochs, selection)
     require_finite(epochs)
     counts = count_trials(epochs, selection.label, selection.classes, balance)
-    spread = measure_spread(epochs, class_codes(epochs, selection.label, selection.classes)[0])
-    return counts.assign(noise=spread.noise_by_class())
+    labels = class_codes(epochs, selection.label, selection.classes)[0]
+    order = np.array(describe_order(epochs, labels), dtype=object)
+    return counts.assign(noise=measure_spread(epochs, labels).noise_by_class(), order=((), order))
 
 
 def _with_quota(selection: Selection, quotas: dict[str, Quota], epochs: Epochs) -> Epochs:
@@ -40,13 +43,20 @@ def floor(data: Source, *, flooring: Flooring, selection: Selection, reading: Re
     counts = analyse_subjects(partial(_count, selection, flooring.balance), study, running, "Counting")
     groups = flooring, selection, reading, running
     summary = stamp(
-        set_floor(counts, flooring), "floor", "n_trials", groups, inputs=study.inputs, history=study.history
+        set_floor(counts.drop_vars("order"), flooring),
+        "floor",
+        "n_trials",
+        groups,
+        inputs=study.inputs,
+        history=study.history,
     )
     classes = tuple(summary["class"].values)
+    n_trials = summary["n_trials"].values[:, 0]
+    training = study_training(counts["order"].values[n_trials > 0], n_trials[n_trials > 0])
     quotas = {
-        name: Quota(int(n_trials), selection.label, classes, flooring.balance, running.seed)
-        for name, n_trials in zip(study.names, summary["n_trials"].values[:, 0], strict=True)
-        if n_trials
+        name: Quota(int(own), selection.label, classes, flooring.balance, running.seed, training)
+        for name, own in zip(study.names, n_trials, strict=True)
+        if own
     }
     kept = Study(
         tuple(quotas),

@@ -23,8 +23,8 @@ def run(
 ) -> None:
     """Decode each time point, cross-validated.
 
-    Classes get equal trial counts, folds are contiguous or hold out whole runs, and everything is fitted on the
-    training fold.
+    Classes get equal trial counts, folds are parts of the session or whole blocks, and everything is fitted on the
+    training fold, which is corrected for drift.
 
     Example: `mindflay floor sub-*_epo.fif | mindflay decode --model logistic -o scores.nc`
     """

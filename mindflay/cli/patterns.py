@@ -7,7 +7,7 @@ from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import format_time
 from mindflay.options import Computing, Distributing, Reading, Selection
-from mindflay.options.decoding import Modelling, Sampling
+from mindflay.options.decoding import Detrending, Modelling, Sampling
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,6 +39,7 @@ def run(
     *,
     modelling: Modelling,
     sampling: Sampling,
+    detrending: Detrending,
     selection: Selection,
     reading: Reading,
     computing: Computing,
@@ -53,4 +54,6 @@ def run(
     """
     from mindflay.api.decode import patterns
 
-    output.deliver(patterns(inputs, modelling, sampling, selection, reading, computing, running), _summarise)
+    output.deliver(
+        patterns(inputs, modelling, sampling, detrending, selection, reading, computing, running), _summarise
+    )

@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from mindflay.accounts import WARNING_PREFIX
+from mindflay.accounts import note
 from mindflay.arrays import ArrayBackend
+from mindflay.decoding.correction import training_share_left
 from mindflay.decoding.design import TESTS, TRAINS, Design, make_design, with_quota_classes
 from mindflay.decoding.engine import Engine
 from mindflay.decoding.features import band_power, make_features
@@ -19,6 +20,8 @@ from mindflay.decoding.models import PluginModel, Task
 from mindflay.decoding.plans import Plan
 from mindflay.decoding.scaling import typical_axes
 from mindflay.decoding.solvers.coordinates import is_by_observation
+from mindflay.description import plan_coordinate
+from mindflay.drift import Covariates
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.limits import require_memory
@@ -26,8 +29,8 @@ from mindflay.options import Running, Selection
 from mindflay.options.decoding import SOLVERS, Settings
 from mindflay.selection import require_whole_trials, select_channels, select_times, select_trials
 
-TRIAL_NUMBER = "number"
-"""Column of ``Epochs.trials`` that keeps each trial's index in its input through the selection."""
+COMPARED_ON = ("trials per class", "validation", "averages", "model", "effective training trials per class")
+"""The items of the plan on which scores must agree before they are compared."""
 
 
 @dataclass(frozen=True)
@@ -50,37 +53,36 @@ def _literal(value: Any) -> Any:
     return value
 
 
-def select_for_decoding(epochs: Epochs, job: Job) -> tuple[Epochs, list[str]]:
+def select_for_decoding(epochs: Epochs, job: Job) -> Epochs:
     """Apply the selection. Band power is computed before times are cut, which keeps its edges away."""
-    numbered = replace(epochs, trials=epochs.trials.assign(**{TRIAL_NUMBER: np.arange(len(epochs))}))
     selection = with_quota_classes(epochs, job.selection)
-    epochs, notes = select_channels(select_trials(numbered, selection), selection.channels)
+    epochs, _ = select_channels(select_trials(epochs, selection), selection.channels)
     if job.settings.modelling.band is not None:
         require_whole_trials(epochs)
         epochs = band_power(epochs, *job.settings.modelling.band_edges)
     epochs = select_times(epochs, selection)
     require_whole_trials(epochs)
-    return epochs, notes
+    return epochs
 
 
-def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None) -> tuple[Design, list[str]]:
-    design, notes = make_design(epochs, with_quota_classes(epochs, job.selection), job.settings, is_test)
-    counts, usable, quota = design.counts.sum(axis=0), design.counts.min(axis=1).sum(), design.quotas[0]
-    if not job.settings.sampling.floor and (np.ptp(counts) or quota):
-        notes.append(
-            f"{WARNING_PREFIX}Trial counts are NOT equated. Unequal classes score above chance on pure noise, and "
-            "subjects with more trials score higher. Do not test these scores against chance or between groups."
-        )
+def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None) -> Design:
+    design = make_design(epochs, with_quota_classes(epochs, job.selection), job.settings, is_test)
+    usable = design.counts.min(axis=1).sum()
+    quota = design.quotas[0]
+    if not job.settings.sampling.floor and (np.ptp(design.counts.sum(axis=0)) or quota):
+        note("Trial counts are NOT equated. Unequal classes lift accuracy above chance on pure noise.", warning=True)
     elif usable < quota and (design.pools == TRAINS | TESTS).all():
         each = "each class" if design.targets is None else "each subject"
         raise DataError(
             f"`floor` set {quota} trials for {each}, but only {usable} are left to decode. "
             "Give --label, --classes and --where to `floor`, so that it counts the same trials."
         )
-    return design, notes
+    return design
 
 
-def engine_for(epochs: Epochs, plan: Plan, job: Job, across: bool = False, by_fold: bool = False) -> Engine:
+def engine_for(
+    epochs: Epochs, plan: Plan, job: Job, covariates: Covariates | None, *, across: bool = False, by_fold: bool = False
+) -> Engine:
     modelling, design = job.settings.modelling, plan.design
     features = make_features(epochs, design.rows, modelling, job.arrays)
     require_memory(
@@ -90,8 +92,8 @@ def engine_for(epochs: Epochs, plan: Plan, job: Job, across: bool = False, by_fo
     own = {"C": modelling.C or 1.0, "alpha": modelling.alpha or 1.0, "coding": modelling.coding}
     parameters = own if model in SOLVERS else {key: _literal(value) for key, value in (modelling.param or {}).items()}
     task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
-    learner, drift = Learner(job.arrays, modelling, task, job.plugin), plan.scheme.drift if plan.scheme else None
-    return fitted_to(Engine(features, learner, job.running.jobs, across, by_fold, drift), plan)
+    learner = Learner(job.arrays, modelling, task, job.plugin)
+    return fitted_to(Engine(features, learner, job.running.jobs, across, by_fold, covariates), plan)
 
 
 def fitted_to(engine: Engine, plan: Plan) -> Engine:
@@ -104,9 +106,27 @@ def fitted_to(engine: Engine, plan: Plan) -> Engine:
     return replace(engine, learner=replace(learner, task=task, axes=axes))
 
 
-def fitting_notes(engine: Engine) -> list[str]:
-    unconverged = f"{WARNING_PREFIX}{sum(engine.unconverged)} fits did not converge. Lower --C, or use --scale feature."
-    return [*engine.features.notes, unconverged] if engine.unconverged else list(engine.features.notes)
+def note_unconverged(engine: Engine) -> None:
+    if engine.unconverged:
+        note(f"{sum(engine.unconverged)} fits did not converge. Lower --C, or use --scale feature.", warning=True)
+
+
+def describe_plan(plan: Plan, engine: Engine, job: Job, among: NDArray[np.bool_] | bool = True) -> dict[str, Any]:
+    """The ``plan`` coordinate of the subject whose trials are those ``among`` the design's."""
+    design, draws, settings = plan.design, plan.draws[0], job.settings
+    own_levels = np.unique(design.levels[among & (design.pools & TRAINS > 0)])
+    sizes = np.ones(len(draws.layout.labels)) if draws.layout.owners is None else np.bincount(draws.layout.owners)
+    training = (draws.layout.train @ sizes).mean() / len(design.classes)
+    share_left = training_share_left(engine.covariates, draws) if engine.covariates else 1.0
+    items: dict[str, float | str] = {
+        "trials per class": round(float(plan.quotas[own_levels].sum(axis=0).mean()), 1),
+        "validation": plan.scheme.describe() if plan.scheme else "none",
+        "averages": str(len(sizes) // len(design.classes)) if settings.sampling.averaging else "none",
+        "model": str(settings.modelling.model),
+        "training trials per class": round(float(training), 1),
+        "effective training trials per class": round(float(training * share_left), 1),
+    }
+    return plan_coordinate(items)
 
 
 def time_coordinate(name: str, times: Any, epochs: Epochs) -> dict[str, Any]:

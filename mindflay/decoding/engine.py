@@ -1,7 +1,7 @@
 """Cross-validation: fit and score blocks of time points and draws, side by side."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.arrays import Array
-from mindflay.decoding.drift import Floats, Timeline, corrected_samples, corrected_targets
+from mindflay.decoding.correction import Correction
 from mindflay.decoding.features import Features
 from mindflay.decoding.flooring import Indices
 from mindflay.decoding.learner import Learner
-from mindflay.decoding.metrics import Fold, class_scores
+from mindflay.decoding.metrics import Fold
 from mindflay.decoding.models import Fitted
 from mindflay.decoding.plans import Draws
 from mindflay.decoding.scaling import channel_scale
+from mindflay.decoding.training import Drift
+from mindflay.drift import Covariates, Floats
 from mindflay.parallel import Outcome, spread
 
 Measures = dict[str, Callable[[Fold], Array]]
@@ -24,6 +26,8 @@ Totals = dict[str, NDArray[np.float64]]
 
 _STEPS_SHARING_TEST_DATA = 64
 _TRUTHS_AT_ONCE = 128
+_ROWS_OF_A_FOLD = 4
+"""What a fold's drift adds to a batch, in observations."""
 
 
 def _ranges(length: int, size: int) -> list[range]:
@@ -34,24 +38,10 @@ def _ranges(length: int, size: int) -> list[range]:
 
 @dataclass(frozen=True)
 class Block:
-    """Under drift, ``corrections`` has each fold's `corrected_samples`."""
-
     steps: range
     draws: Draws
     channel_scale: Array | None
-    corrections: list[tuple[Floats, Floats]]
-
-    def only(self, fold: int) -> "Block":
-        scale = None if self.channel_scale is None else self.channel_scale[:, fold : fold + 1]
-        return replace(self, draws=replace(self.draws, layout=self.draws.layout.only(fold)), channel_scale=scale)
-
-
-@dataclass(frozen=True)
-class Shuffles:
-    """(row, observation) labels or targets. Under drift, ``corrected`` has each fold's `corrected_targets`."""
-
-    truths: NDArray[Any]
-    corrected: list[Floats]
+    correction: Correction | None
 
 
 class DecisionLog:
@@ -82,59 +72,46 @@ class Engine:
     jobs: int | None
     across: bool = False
     by_fold: bool = False
-    drift: Timeline | None = None
+    covariates: Covariates | None = None
     unconverged: list[int] = field(default_factory=list)
 
     @cached_property
     def n_steps(self) -> int:
         return len(self.features.times)
 
-    def _blocks(self, all_draws: Iterable[Draws]) -> Iterator[Block]:
+    def _blocks(self, all_draws: Iterable[Draws], blind: bool = False) -> Iterator[Block]:
         """Sizes follow from the data and the device alone, so that results do not depend on the jobs."""
         features, least = self.features, _STEPS_SHARING_TEST_DATA if self.across and not self.learner.plugin else 1
         for draws in all_draws:
-            n_fits = max(1, features.arrays.batch_bytes // (8 * len(draws.layout.labels) * features.n_features))
+            n_rows = len(draws.layout.labels) + _ROWS_OF_A_FOLD * len(draws.layout.train)
+            n_fits = max(1, features.arrays.batch_bytes // (8 * n_rows * features.n_features))
             if self.learner.plugin:  # Fitted estimators are kept until the block is scored.
                 n_fits = min(n_fits, 1024)
             n_draws = max(1, min(len(draws.members), n_fits // min(least, self.n_steps)))
             for which in _ranges(len(draws.members), n_draws):
                 part = draws.part(slice(which.start, which.stop))
                 scale = channel_scale(features, part) if self.learner.modelling.scale == "channel" else None
-                folds = range(len(part.layout.train))
-                corrections = [corrected_samples(self.drift, part, fold) for fold in folds] if self.drift else []
+                correction = Correction.of(self.covariates, part, blind=blind) if self.covariates else None
                 for steps in _ranges(self.n_steps, max(min(least, 16 * n_fits), n_fits // n_draws)):
-                    yield Block(steps, part, scale, corrections)
+                    yield Block(steps, part, scale, correction)
 
     def run(self, work: Callable[[Block], Outcome], all_draws: Iterable[Draws]) -> Iterator[tuple[Block, Outcome]]:
         jobs = self.features.arrays.usable_jobs(self.jobs)
         return spread(lambda block: (block, work(block)), self._blocks(all_draws), jobs)
 
+    def drift(self, block: Block, x: Array) -> Drift | None:
+        return block.correction.drift(self.features, block.steps, block.draws, x) if block.correction else None
+
     def fit(self, block: Block, x: Array, truths: NDArray[Any] | None = None) -> Fitted:
-        fitted = self.learner.fit(x, block.draws.layout, block.channel_scale, truths)
+        fitted = self.learner.fit(x, block.draws.layout, block.channel_scale, self.drift(block, x), truths)
         if fitted.n_unconverged:
             self.unconverged.append(fitted.n_unconverged)
         return fitted
 
-    def _models(self, block: Block, x: Array, shuffles: Shuffles | None) -> Iterator[tuple[Fitted, int]]:
-        """For each fold, the models and its number in them. Folds are fitted together, except under drift."""
-        arrays = self.features.arrays
-        if not self.drift:
-            fitted = self.fit(block, x, shuffles.truths if shuffles else None)
-            yield from ((fitted, fold) for fold in range(len(block.draws.layout.test)))
-        elif shuffles:
-            yield from ((self.fit(block.only(fold), x, targets), 0) for fold, targets in enumerate(shuffles.corrected))
-        else:
-            for fold, (loadings, mixtures) in enumerate(block.corrections):
-                corrected = arrays.xp.astype(arrays.asarray(loadings), x.dtype) @ self.features.mix(
-                    block.steps, mixtures
-                )
-                corrected += x
-                yield self.fit(block.only(fold), corrected), 0
-
     def _decisions(
         self, block: Block, x: Array, fitted: Fitted, fold: int, tested: NDArray[np.bool_], n_rows: int
     ) -> Iterator[Array]:
-        """(step, [test step,] draw or row, output, trial) class scores, in pieces along the test steps."""
+        """(step, [test step,] draw or row, output, trial) decisions, in pieces along the test steps."""
         arrays, task = self.features.arrays, self.learner.task
         if self.across:
             width = self.features.n_features if self.learner.plugin else 4 * n_rows * task.n_outputs
@@ -147,26 +124,26 @@ class Engine:
             pieces = [fitted.decide(fold, arrays.xp.take(x, arrays.asarray(np.flatnonzero(tested)), axis=2))]
         for piece in pieces:
             single = arrays.xp.astype(piece, arrays.xp.float32, copy=False)
-            by_row = arrays.xp.reshape(single, (*piece.shape[:-3], -1, task.n_outputs, piece.shape[-1]))
-            yield class_scores(arrays, by_row, task.n_classes, self.learner.modelling.coding)
+            yield arrays.xp.reshape(single, (*piece.shape[:-3], -1, task.n_outputs, piece.shape[-1]))
 
     def _measure(
-        self, measures: Measures, block: Block, shuffles: Shuffles | None = None, keep: bool = False
+        self, measures: Measures, block: Block, shuffles: NDArray[Any] | None = None, keep: bool = False
     ) -> tuple[Totals, list[NDArray[Any]]]:
         """Each measure as (draw or row, fold, step, [test step,] …), with a single fold unless ``by_fold``.
 
         With ``keep``, also each fold's (step, draw, output, trial) decisions.
         """
         arrays, layout, x = self.features.arrays, block.draws.layout, self.features.observe(block.steps, block.draws)
-        truths, n_rows = (shuffles.truths, len(shuffles.truths)) if shuffles else (layout.truth, 1)
+        truths, n_rows = (layout.truth, 1) if shuffles is None else (shuffles, len(shuffles))
         found: dict[str, list[Any]] = {name: [] for name in measures}
         kept = []
-        for tested, (fitted, fold) in zip(layout.test, self._models(block, x, shuffles), strict=True):
+        fitted = self.fit(block, x, shuffles)
+        for fold, tested in enumerate(layout.test):
             pieces = []
             for decisions in self._decisions(block, x, fitted, fold, tested, n_rows):
-                scored = Fold(arrays, decisions, truths[..., tested], layout.n_classes)
+                scored = Fold(arrays, decisions, truths[..., tested], layout.n_classes, self.learner.modelling.coding)
                 pieces.append({name: measure(scored) for name, measure in measures.items()})
-                kept += [arrays.to_numpy(decisions)] if keep else []
+                kept += [arrays.to_numpy(scored.decisions)] if keep else []
             for name, by_fold in found.items():
                 by_fold.append(arrays.to_numpy(arrays.xp.concat([piece[name] for piece in pieces], axis=1)))
         joined = {n: np.stack(v) if self.by_fold else sum(v)[None] / len(v) for n, v in found.items()}  # type: ignore[index]
@@ -187,31 +164,31 @@ class Engine:
         n_repeats: int,
         log: DecisionLog | None = None,
     ) -> Totals:
-        """Each measure as (slot, fold, step, [test step,] …), averaged over the repeats. Decisions go to ``log``."""
+        """Each measure as (slot, fold, step, [test step,] …), averaged over the repeats, and NaN in a slot without
+        draws. Decisions go to ``log``."""
         totals: Totals = {}
+        is_scored = np.zeros(n_slots, dtype=bool)
         for block, (found, decisions) in self.run(partial(self._measure, measures, keep=bool(log)), all_draws):
+            is_scored[block.draws.slots] = True
             self._add(totals, n_slots, block.draws.slots, block.steps, found)
             if log:
                 log.add(block, decisions)
         for total in totals.values():
             total /= n_repeats
+            total[~is_scored] = np.nan
         return totals
 
-    def score_shuffles(self, draws: Draws, truths: NDArray[Any], measures: Measures) -> Totals:
-        """`score` for one draw under each row of ``truths``, many rows sharing each factorisation."""
+    def score_shuffles(self, all_draws: Sequence[Draws], truths: NDArray[Any], measures: Measures) -> Totals:
+        """`score` under each row of (row, trial) ``truths``, many rows sharing each factorisation."""
         totals: Totals = {}
-        blocks, drift, folds = list(self._blocks([draws])), self.drift, range(len(draws.layout.test))
+        singles = [draws.part(slice(i, i + 1)) for draws in all_draws for i in range(len(draws.members))]
+        batches = _ranges(len(truths), _TRUTHS_AT_ONCE // self.learner.task.n_outputs)
+        items = ((block, rows) for block in self._blocks(singles, blind=True) for rows in batches)
 
-        def items() -> Iterator[tuple[Block, range, Shuffles]]:
-            for rows in _ranges(len(truths), _TRUTHS_AT_ONCE // self.learner.task.n_outputs):
-                corrected = [corrected_targets(drift, draws, fold, truths[rows]) for fold in folds] if drift else []
-                shuffles = Shuffles(truths[rows], corrected)
-                yield from ((block, rows, shuffles) for block in blocks)
+        def work(item: tuple[Block, range]) -> tuple[Block, range, Totals]:
+            block, rows = item
+            return block, rows, self._measure(measures, block, truths[rows][:, block.draws.members[0]])[0]
 
-        def work(item: tuple[Block, range, Shuffles]) -> tuple[Block, range, Totals]:
-            block, rows, shuffles = item
-            return block, rows, self._measure(measures, block, shuffles)[0]
-
-        for block, rows, found in spread(work, items(), self.features.arrays.usable_jobs(self.jobs)):
+        for block, rows, found in spread(work, items, self.features.arrays.usable_jobs(self.jobs)):
             self._add(totals, len(truths), np.asarray(rows), block.steps, found)
-        return totals
+        return {name: total / len(singles) for name, total in totals.items()}

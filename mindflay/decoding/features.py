@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.accounts import WARNING_PREFIX
+from mindflay.accounts import note
 from mindflay.arrays import Array, ArrayBackend
 from mindflay.decoding.flooring import Indices
 from mindflay.decoding.plans import Draws
@@ -58,7 +58,6 @@ class Features:
     gains: NDArray[Any]
     sample_times: NDArray[np.float64]
     width: int
-    notes: tuple[str, ...] = ()
 
     @property
     def times(self) -> NDArray[np.float64]:
@@ -108,11 +107,11 @@ def _window_width(epochs: Epochs, window: Any) -> int:
     return width
 
 
-def _artefact_notes(epochs: Epochs, rows: Indices, sizes: NDArray[Any]) -> tuple[str, ...]:
+def _flag_artefact(epochs: Epochs, rows: Indices, sizes: NDArray[Any]) -> None:
     """Flag the worst sample. ``sizes`` are (time, channel) ranges over trials, in usual deviations."""
     time, channel = np.unravel_index(np.argmax(sizes), sizes.shape)
     if sizes[time, channel] < _SUSPECT:
-        return ()
+        return
     values = epochs.data[rows, channel, time]
     trial = rows[np.argmax(np.abs(values - np.median(values)))] + 1
     found = (
@@ -121,7 +120,7 @@ def _artefact_notes(epochs: Epochs, rows: Indices, sizes: NDArray[Any]) -> tuple
     )
     if not sizes[time, channel] < _BROKEN:
         raise DataError(f"{found}, which no model can be fitted to. Reject such trials, or check the files' units.")
-    return (f"{WARNING_PREFIX}{found}, so it dominates the models there. Reject such trials.",)
+    note(f"{found}, so it dominates the models there. Reject such trials.", warning=True)
 
 
 def _time_major(
@@ -163,11 +162,11 @@ def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: A
     centres = np.median(few, axis=(0, 2))[:, None]
     usual = np.median(np.abs(few - centres), axis=(0, 2))
     sizes = ranges / gains / np.where(usual > 0, usual, np.inf)
-    notes = _artefact_notes(epochs, rows, sizes)
+    _flag_artefact(epochs, rows, sizes)
     if sizes.max() > _BEYOND_SINGLE:
         del samples
         samples, ranges = _time_major(data, rows, centres, gains, np.float64)
     # A sample that all trials share, such as a one-point baseline, must be exactly 0, or its rounding is fitted.
     samples.transpose(0, 2, 1)[ranges <= 2**-22 * np.abs(samples[:, 0])] = 0
     width = _window_width(epochs, modelling.window)
-    return Features(arrays, arrays.asarray(samples), gains, epochs.times, width, notes)
+    return Features(arrays, arrays.asarray(samples), gains, epochs.times, width)

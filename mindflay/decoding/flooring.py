@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from mindflay.accounts import WARNING_PREFIX
+from mindflay.accounts import WARNING_PREFIX, leave_out
 from mindflay.decoding.identity import first_copies
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
@@ -86,6 +86,7 @@ def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
     if not kept.any():
         raise DataError(f"No subject has {options.min_trials} trials in every class: {described(~kept)}. Lower it.")
     if not kept.all():
+        leave_out("subject", names[~kept], f"fewer than {options.min_trials} trials in a class")
         notes.append(
             f"{WARNING_PREFIX}Left out, with fewer than {options.min_trials} trials in a class: {described(~kept)}."
         )
@@ -125,4 +126,5 @@ def draw_quota(epochs: Epochs) -> Epochs:
         raise DataError(f"Fewer than the floor's {quota.trials} trials are left in a class. Select before `floor`.")
     priority = np.random.default_rng(quota.seed).random(len(labels))
     drawn = rows[pick(levels * counts.shape[1] + labels, wanted, priority)]
-    return replace(epochs.take(np.sort(drawn)), quota=None)
+    is_drawn = np.isin(np.arange(len(epochs)), drawn)
+    return replace(epochs.without(~is_drawn, "not drawn, to keep the counts equal"), quota=None)

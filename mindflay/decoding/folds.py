@@ -1,72 +1,99 @@
-"""Assign trials to folds so that slow drift cannot pass for a difference between classes."""
+"""Assign trials to folds. Interleaved labels are split by time, and blocks of one label are held out whole."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from mindflay.accounts import WARNING_PREFIX
-from mindflay.decoding.design import TESTS, TRAINS, Design, combined
-from mindflay.decoding.drift import Floats, Timeline
-from mindflay.decoding.flooring import Indices, cross_counts
-from mindflay.decoding.identity import sketch_of
+from mindflay.decoding.design import TESTS, TRAINS, Design
+from mindflay.decoding.flooring import Indices, cross_counts, pick
+from mindflay.drift import Covariates
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options.decoding import Validation
-from mindflay.selection import column_codes, run_columns
-from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours
+from mindflay.selection import column_codes
+from mindflay.timeline import combined, is_pure, progress_within, stretches
 
-_LEAST_BESIDE_TREND = 0.05
-"""The share of a target's variance that must lie outside its trend over trials."""
-_PARTS_OF_A_TREND = 10
-"""Labels that grow commoner are shuffled within this many parts of the recording, which keeps their trend."""
-_TOO_FEW_STRETCHES = (
-    f"{WARNING_PREFIX}Each class lies in too few stretches of the recording to hold one out, so slow drift can "
-    "pass for decoding. This is harmless only if the file was sorted by class after an interleaved recording."
-)
+STRETCHES, TRIALS = "whole stretches of one label", "contiguous trials"
+
+_PIECES_IN_AN_AVERAGE = 5
+"""Consecutive pieces of the session that make up a fold of averages. More would vary the averages little more, and
+would put more neighbours on opposite sides."""
 
 
 @dataclass(frozen=True)
 class Scheme:
-    """How trials are split, and how their labels may be permuted.
+    """How trials are split.
 
     Folds hold out ``groups`` whole, or else are contiguous. With one fold, the design's pools are the split.
-    A permutation moves the labels of whole ``units`` (None: single trials) within ``blocks``. For a slow target, it
-    keeps the ``trend`` and shifts the rest in a circle. With ``drift``, each fold's training trials are corrected.
+    ``stretches`` are the blocks of one label, where labels come in blocks. With ``covariates``, each fold's training
+    trials are corrected for drift. ``training`` caps the trials of a class that train; 0 is no cap.
     """
 
     n_folds: int
     held_out: str
-    groups: Indices | None
-    blocks: Indices
-    units: Indices | None
-    trend: Floats | None = None
-    drift: Timeline | None = None
+    groups: Indices | None = None
+    stretches: Indices | None = None
+    covariates: Covariates | None = None
+    training: int = 0
 
     def describe(self) -> str:
         split = "separate training and test trials" if self.n_folds == 1 else f"{self.n_folds} folds of {self.held_out}"
-        return split + (", corrected for drift" if self.drift else "")
+        return split + (", corrected for drift" if self.covariates else "")
 
-    def assign(self, design: Design, shift: float = 0.0) -> Indices:
-        """Each trial's fold. ``shift``, from 0 to 1, rotates the fold boundaries through the recording."""
+    def assign(self, design: Design, rng: np.random.Generator, *, moved: bool = False, mixed: bool = False) -> Indices:
+        """Each trial's fold. Later repeats have their boundaries ``moved``, or for averages their pieces ``mixed``."""
         if self.n_folds == 1:
             return np.where(design.pools == TRAINS, 1, 0)
-        if self.groups is None:
-            return contiguous_folds(combined(design.labels, design.levels), self.n_folds, shift)[design.twins]
-        for rotation in (shift, 0.0):
-            if (folds := _grouped_folds(design, self.groups, self.n_folds, rotation)) is not None:
-                return folds
-        raise DataError(f"The {self.held_out} cannot be split so that every fold has every class. Use fewer --folds.")
+        if self.groups is not None:
+            if (folds := _grouped_folds(design, self.groups, self.n_folds)) is None:
+                raise DataError(
+                    f"The {self.held_out} cannot be split so that every fold has every class. Use fewer --folds."
+                )
+            return folds
+        strata = combined(design.labels, design.levels)
+        shift = rng.random() if moved else 0.0
+        if self.covariates is None and not mixed:
+            return contiguous_folds(strata, self.n_folds, shift)[design.twins]
+        progress = (progress_within(design.sources) + shift) % 1
+        if self.covariates is None:
+            progress = rng.random(len(strata))
+        n_pieces = self.n_folds * (_PIECES_IN_AN_AVERAGE if mixed else 1)
+        fold_of_piece = rng.permutation(n_pieces) % self.n_folds if mixed else np.arange(n_pieces)
+        by_time = fold_of_piece[(progress * n_pieces).astype(np.intp)]
+        return _stratified(by_time, strata, self.n_folds, rng)[design.twins]
+
+
+def _fold_sizes(strata: Indices, n_folds: int) -> Indices:
+    """(stratum, fold) numbers of trials, as even as they can be."""
+    return cross_counts(np.sort(strata), np.arange(len(strata)) % n_folds, shape=(int(strata.max()) + 1, n_folds))
 
 
 def contiguous_folds(strata: Indices, n_folds: int, shift: float = 0.0) -> Indices:
     """Cut each stratum into consecutive folds. With strata numbered by first appearance and no shift, these are
     the folds of scikit-learn's unshuffled ``StratifiedKFold``."""
-    order = np.argsort(strata, kind="stable")
-    sizes = cross_counts(strata[order], np.arange(len(strata)) % n_folds)
-    in_order = [np.roll(np.repeat(np.arange(len(row)), row), int(shift * row.sum())) for row in sizes]
+    in_order = [
+        np.roll(np.repeat(np.arange(n_folds), sizes), int(shift * sizes.sum()))
+        for sizes in _fold_sizes(strata, n_folds)
+    ]
     folds = np.empty_like(strata)
-    folds[order] = np.concatenate(in_order)
+    folds[np.argsort(strata, kind="stable")] = np.concatenate(in_order)
+    return folds
+
+
+def _stratified(by_time: Indices, strata: Indices, n_folds: int, rng: np.random.Generator) -> Indices:
+    """Even out the strata over the folds ``by_time``, by moving the few surplus trials, chosen at random.
+
+    Cutting each class by itself would put one class's test trials among another's training trials, and slow noise
+    would then score below chance.
+    """
+    sizes = _fold_sizes(strata, n_folds).ravel()
+    cells = strata * n_folds + by_time
+    staying = pick(cells, sizes, rng.random(len(cells)))
+    moving = np.setdiff1d(np.arange(len(cells)), staying)
+    vacancies = sizes - np.bincount(cells[staying], minlength=len(sizes))
+    folds = by_time.copy()
+    folds[moving[np.argsort(strata[moving], kind="stable")]] = np.repeat(np.arange(len(sizes)) % n_folds, vacancies)
     return folds
 
 
@@ -76,15 +103,14 @@ def _target_varies(design: Design, folds: Indices) -> bool:
     return design.targets is None or bool(pd.Series(design.targets[tested]).groupby(folds[tested]).nunique().min() > 1)
 
 
-def _grouped_folds(design: Design, groups: Indices, n_folds: int, shift: float) -> Indices | None:
+def _grouped_folds(design: Design, groups: Indices, n_folds: int) -> Indices | None:
     """Folds of consecutive groups, each able to test and to train every class; None if there are none."""
-    counts = cross_counts(groups, design.labels)
-    by_main_class = counts.argmax(axis=1)
-    pure = (np.count_nonzero(counts, axis=1) == 1).all()
-    for strata in [by_main_class] if pure else [np.zeros_like(by_main_class), by_main_class]:
-        folds = contiguous_folds(strata, n_folds, shift if len(counts) > n_folds else 0)[groups][design.twins]
+    by_main_class = cross_counts(groups, design.labels).argmax(axis=1)
+    shape = (n_folds, len(design.classes))
+    for strata in [by_main_class] if is_pure(groups, design.labels) else [np.zeros_like(by_main_class), by_main_class]:
+        folds = contiguous_folds(strata, n_folds)[groups][design.twins]
         tested, trained = (
-            cross_counts(folds[side], design.labels[side], shape=(n_folds, len(design.classes)))
+            cross_counts(folds[side], design.labels[side], shape=shape)
             for side in (design.pools & TESTS > 0, design.pools & TRAINS > 0)
         )
         if tested.all() and (trained.sum(axis=0) - trained).all() and _target_varies(design, folds):
@@ -92,87 +118,27 @@ def _grouped_folds(design: Design, groups: Indices, n_folds: int, shift: float) 
     return None
 
 
-def _runs(epochs: Epochs, design: Design) -> Indices:
-    codes = [pd.factorize(values, use_na_sentinel=False)[0] for values in run_columns(epochs)]
-    runs = combined(*(code[design.rows] for code in (*codes, epochs.trials["recording"].to_numpy())))
-    return combined(runs[design.twins])
+def label_stretches(labels: Indices, runs: Indices) -> Indices:
+    """Each trial's stretch of one label within a run. A class with just one, as B in ABBA, has it cut in half."""
+    found = stretches(labels, runs)
+    first = np.unique(found, return_index=True)[1]
+    is_alone = np.bincount(labels[first]) == 1
+    in_second_half = is_alone[labels] & (progress_within(found) > 0.5)
+    return stretches(found, in_second_half.astype(np.intp))
 
 
-def _timeline(design: Design, runs: Indices) -> Timeline:
-    return Timeline(design.twins, pd.Series(design.twins).groupby(runs).rank(pct=True).to_numpy())
-
-
-def _predictors(design: Design, blocks: Indices | None = None) -> Floats:
-    """(trial, column) one-hot labels or a target's ranks, centred within any ``blocks``."""
-    blocks = np.zeros_like(design.labels) if blocks is None else blocks
+def _stretches_of(design: Design) -> Indices | None:
+    """The stretches of one label, or of one target if it mostly repeats."""
     if design.targets is None:
-        codes = pd.DataFrame(np.eye(len(design.classes))[design.labels])
-    else:
-        codes = pd.DataFrame(design.targets).groupby(blocks).rank(pct=True)
-    return np.asarray(codes - codes.groupby(blocks).transform("mean"))
-
-
-def _originals(design: Design) -> Indices:
-    return np.flatnonzero(design.twins == np.arange(len(design.twins)))
-
-
-def _changes_slowly(design: Design, timeline: Timeline, blocks: Indices) -> bool:
-    """Whether the labels or the target come in blocks or have a trend, over all trials or within ``blocks``."""
-    rows = _originals(design)
-    return any(
-        comes_in_blocks(predictors[rows]) or timeline.has_trend(predictors, rows)
-        for predictors in (_predictors(design), _predictors(design, blocks))
-    )
-
-
-def _stretches(design: Design, runs: Indices) -> Indices | None:
-    """Each trial's stretch of one label, if labels come in blocks, or of one target, if it mostly repeats."""
-    values = design.labels if design.targets is None else np.unique(design.targets, return_inverse=True)[1]
-    starts = np.diff(combined(values, runs), prepend=-1) != 0
-    repeats = design.targets is None or starts.mean() <= 0.5
-    if not (repeats and comes_in_blocks(_predictors(design)[_originals(design)])):
-        return None
-    return combined(np.cumsum(starts)[design.twins])
-
-
-def _one_stretch_each(design: Design, recordings: Indices) -> bool:
-    """Whether each class lies in a single stretch of each recording."""
-    n_stretches = 1 + np.count_nonzero(np.diff(combined(design.labels, recordings)))
-    return bool(n_stretches == len(design.classes) * (recordings.max() + 1))
-
-
-def _shows_drift(epochs: Epochs, design: Design, runs: Indices) -> bool:
-    """Whether trials resemble the one before, within their class and run."""
-    samples = pd.DataFrame(sketch_of(epochs)[design.rows])
-    residuals = samples - samples.groupby(combined(design.labels, runs)).transform("mean")
-    return follows_neighbours(residuals.to_numpy(), VISIBLE_DRIFT)
-
-
-def _order_matters(epochs: Epochs, design: Design, runs: Indices) -> bool:
-    """Many files are sorted by class after an interleaved recording. Such an order counts only if drift shows."""
-    if not _one_stretch_each(design, np.zeros_like(runs)):
-        trials = epochs.trials.iloc[design.rows]
-        timed = (trials["onset"] >= 0).all() and trials["onset"].diff().abs().median() > 1
-        files_are_sorted = not timed and _one_stretch_each(design, combined(trials["recording"].to_numpy()))
-        return not files_are_sorted or _shows_drift(epochs, design, runs)
-    if _is_pure(design, runs) and _most_folds(design, runs, 2):
-        return True  # Classes with runs of their own were never interleaved.
-    # A run that comes up again shows that the trials were sorted afterwards.
-    runs_recur = np.count_nonzero(np.diff(runs[_originals(design)])) > runs.max()
-    if not runs_recur and _shows_drift(epochs, design, runs):
-        raise DataError(
-            "Each class lies in one stretch of trials, and the data drift from trial to trial, so drift cannot be "
-            "told from an effect. If the classes were interleaved when recorded, give --groups none."
-        )
-    return False
+        return combined(label_stretches(design.labels, design.runs)[design.twins])
+    found = stretches(np.unique(design.targets, return_inverse=True)[1], design.runs)
+    return combined(found[design.twins]) if found.max() < len(found) / 2 else None
 
 
 def _most_folds(design: Design, groups: Indices, limit: int) -> int:
     """The most folds, up to ``limit``, that can hold these groups out whole; 0 if not even two can."""
-    feasible = (
-        n for n in range(min(limit, groups.max() + 1), 1, -1) if _grouped_folds(design, groups, n, 0) is not None
-    )
-    return next(feasible, 0)
+    candidates = range(min(limit, groups.max() + 1), 1, -1)
+    return next((n for n in candidates if _grouped_folds(design, groups, n) is not None), 0)
 
 
 def _straddle(design: Design, groups: Indices) -> bool:
@@ -180,71 +146,51 @@ def _straddle(design: Design, groups: Indices) -> bool:
     return bool(np.intersect1d(groups[design.pools & TRAINS > 0], groups[design.pools & TESTS > 0]).size)
 
 
-def _is_pure(design: Design, groups: Indices) -> bool:
-    values = design.labels if design.targets is None else design.targets
-    return bool((pd.Series(values).groupby(groups).nunique() == 1).all())
+def _holding_out(design: Design, groups: Indices, held_out: str, limit: int) -> Scheme | None:
+    n_folds = _most_folds(design, groups, limit) if _straddle(design, groups) else 1
+    return Scheme(n_folds, held_out, groups) if n_folds else None
 
 
-def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> tuple[Scheme, list[str]]:
-    """The split, how its labels may be permuted, and whether it is corrected for drift, with any warnings."""
-    runs, name = _runs(epochs, design), design.classes[0]
-    # Subjects drift independently, so one who is held out needs no guard.
-    guarded = validation.groups != "none" and not validation.leave_subject_out
-    timeline, (scheme, notes) = _timeline(design, runs), _split(epochs, design, validation, runs)
-    slow = _changes_slowly(design, timeline, scheme.blocks)
-    if design.targets is None:
-        slow = slow and guarded and _order_matters(epochs, design, runs)
-        if slow and scheme.units is None:
-            parts = design.twins * _PARTS_OF_A_TREND // len(design.twins)
-            scheme = replace(scheme, blocks=combined(scheme.blocks, parts))
-    elif slow:
-        trend = timeline.trend(design.targets)
-        scheme = replace(scheme, trend=trend if scheme.units is None else None)
-        if not guarded:
-            notes.append(f"{WARNING_PREFIX}'{name}' changes slowly over trials, so drift alone can predict it.")
-        elif np.var(design.targets - trend) < _LEAST_BESIDE_TREND * np.var(design.targets):
-            raise DataError(
-                f"'{name}' is almost a steady trend over trials, which no analysis can tell from drift in the "
-                "recording. If the trials were sorted after recording, or to decode the passage of time itself, "
-                "give --groups none."
-            )
-    return replace(scheme, drift=timeline if slow and guarded else None), notes
+def _by_column(epochs: Epochs, design: Design, name: str, limit: int) -> Scheme:
+    groups = column_codes(epochs, name, design.rows)
+    if scheme := _holding_out(design, groups, f"whole values of {name}", limit):
+        return scheme
+    problem = f"The {groups.max() + 1} values of '{name}' cannot be split so that"
+    if design.targets is not None:
+        raise DataError(f"{problem} '{design.classes[0]}' varies in every fold. Choose a column with more values.")
+    raise DataError(
+        f"{problem} every fold has every class. "
+        "Choose a column whose values each hold all classes, or of which each class has at least two."
+    )
 
 
-def _split(epochs: Epochs, design: Design, validation: Validation, runs: Indices) -> tuple[Scheme, list[str]]:
-    """Hold out ``--groups``, else runs, else stretches of one label, else contiguous parts of each class."""
-    requested = validation.folds or 2
-    wanted = "subject" if validation.leave_subject_out else validation.groups
-    stretches = None if wanted == "none" else _stretches(design, runs)
-    enough = stretches is not None and _most_folds(design, stretches, 2) > 0
-    units = stretches if enough else None
-    candidates = {}
-    if wanted and wanted != "none":
-        candidates[f"whole values of {wanted}"] = column_codes(epochs, wanted, design.rows)
-    elif not wanted:
-        candidates |= {"whole runs": runs} if runs.any() else {}
-        candidates |= {"whole stretches of one label": stretches} if stretches is not None else {}
-    for held_out, groups in candidates.items():
-        pure = _is_pure(design, groups)
-        blocks = design.levels if pure else combined(groups, design.levels)
-        if not _straddle(design, groups):
-            return Scheme(1, held_out, groups, blocks, groups if pure else units), []
-        if n_folds := _most_folds(design, groups, len(groups) if validation.leave_subject_out else requested):
-            unguarded = stretches is not None and not enough and not runs.any()
-            notes = [_TOO_FEW_STRETCHES] if unguarded else []
-            return Scheme(n_folds, held_out, groups, blocks, groups if pure else units), notes
-        if wanted and design.targets is not None:
-            raise DataError(
-                f"The {groups.max() + 1} values of '{wanted}' cannot be split so that '{design.classes[0]}' varies "
-                "in every fold. Choose a column with more values."
-            )
-        if wanted:
-            raise DataError(
-                f"The {groups.max() + 1} values of '{wanted}' cannot be split so that every fold has every class. "
-                "Choose a column whose values each hold all classes, or of which each class has at least two."
-            )
-    n_folds = requested if _straddle(design, design.twins) else 1
-    scheme = Scheme(n_folds, "contiguous trials", None, combined(runs, design.levels), units)
-    if stretches is None and not (runs.any() and not wanted and _is_pure(design, runs)):
-        return scheme, []
-    return scheme, [_TOO_FEW_STRETCHES]
+def _by_stretch(design: Design, found: Indices, limit: int) -> Scheme | None:
+    """With the number of folds and the training size that `floor` found all subjects to allow."""
+    sizes = design.study_training
+    scheme = _holding_out(design, found, STRETCHES, min(limit, len(sizes) + 1) if sizes else limit)
+    if scheme is None or not 2 <= scheme.n_folds < len(sizes) + 2:
+        return scheme
+    return replace(scheme, training=sizes[scheme.n_folds - 2])
+
+
+def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> Scheme:
+    """Hold out ``--groups``, else stretches of one label, else contiguous parts of the session."""
+    limit = validation.folds or 2
+    contiguous = Scheme(limit if _straddle(design, design.twins) else 1, TRIALS)
+    if validation.groups == "none":
+        return contiguous
+    covariates = design.covariates()
+    found = _stretches_of(design) if covariates.blocked else None
+    if validation.groups:
+        scheme = _by_column(epochs, design, validation.groups, limit)
+    else:
+        scheme = (None if found is None else _by_stretch(design, found, limit)) or contiguous
+    if scheme.groups is not None and is_pure(design.runs, scheme.assign(design, np.random.default_rng(0))):
+        covariates = covariates.without_run_means()  # A run that is held out whole shares no offset.
+    return replace(scheme, stretches=found, covariates=covariates)
+
+
+def subject_scheme(design: Design, validation: Validation) -> Scheme:
+    """One fold for each subject of a pooled design. Only drift that the subjects share can pass for an effect."""
+    covariates = None if validation.groups == "none" else design.covariates(pooled=True)
+    return Scheme(int(design.sources.max()) + 1, "whole subjects", design.sources, covariates=covariates)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,26 @@ from mindflay.decoding.solvers.problem import pair_codes
 from mindflay.decoding.training import reciprocal
 
 
-def class_scores(arrays: ArrayBackend, decisions: Array, n_classes: int, coding: str) -> Array:
-    """One-versus-one decisions become minus each class's mean hinge loss; others stay as they are."""
-    if coding != "ovo" or n_classes <= 2:
-        return decisions
-    xp, codes = arrays.xp, pair_codes(n_classes).T
-    as_second, as_first = (arrays.asarray((codes == sign).astype(np.float32)) for sign in (1, -1))
-    return (as_second @ xp.clip(1 - decisions, min=0.0) + as_first @ xp.clip(1 + decisions, min=0.0)) / (1 - n_classes)
-
-
 @dataclass(frozen=True)
 class Fold:
+    """``outputs`` are the model's own: one for two classes or a target, else one for each class or, with the
+    ``coding`` ``ovo``, for each pair of classes."""
+
     arrays: ArrayBackend
-    decisions: Array
+    outputs: Array
     truth: NDArray[Any]
     n_classes: int
+    coding: str = "ovr"
+
+    @cached_property
+    def decisions(self) -> Array:
+        """One-versus-one outputs become minus each class's mean hinge loss; others stay as they are."""
+        if self.coding != "ovo" or self.n_classes <= 2:
+            return self.outputs
+        xp, codes = self.arrays.xp, pair_codes(self.n_classes).T
+        as_second, as_first = (self.arrays.asarray((codes == sign).astype(np.float32)) for sign in (1, -1))
+        losses = as_second @ xp.clip(1 - self.outputs, min=0.0) + as_first @ xp.clip(1 + self.outputs, min=0.0)
+        return losses / (1 - self.n_classes)
 
     @property
     def members(self) -> NDArray[np.bool_]:
@@ -68,27 +74,52 @@ class Fold:
         return own[..., :, None] + own[..., None, :] - means - means.mT
 
 
-def _log_odds(xp: Any, scores: Array) -> Array:
-    """Each class's score less the log-sum-exp of the others', which ranks trials as softmax does, unsaturated."""
-    best = xp.max(scores, axis=-2, keepdims=True)
-    leading = scores == best
-    rival = xp.max(xp.where(leading, -np.inf, scores), axis=-2, keepdims=True)
-    rival = xp.where(xp.count_nonzero(leading, axis=-2, keepdims=True) > 1, best, rival)
-    # Relative to the runner-up, the leader counts as exactly 1, and is taken out again.
-    behind = xp.exp(xp.clip(scores - rival, -60.0, 0.0))
-    others = xp.sum(behind, axis=-2, keepdims=True) - 1
-    of_leader = best - rival - xp.log(others)
-    of_others = scores - best - xp.log1p((others - behind) * xp.exp(xp.clip(rival - best, min=-60.0)))
-    return xp.where(leading, of_leader, of_others)
+def _mann_whitney(arrays: ArrayBackend, scores: Array, positives: NDArray[np.bool_]) -> Array:
+    """U / (n₊ n₋) along the last axis, ties counting half."""
+    n_positive = arrays.asarray(positives.sum(axis=-1).astype(np.float64))
+    rank_sums = arrays.rank_sums(scores, arrays.asarray(positives))
+    return (rank_sums - n_positive * (n_positive - 1) / 2) / (n_positive * (scores.shape[-1] - n_positive))
+
+
+def _by_class(fold: Fold) -> Array:
+    """The outputs with their trials sorted by class, and flattened to (…, output × trial)."""
+    xp = fold.arrays.xp
+    order = fold.arrays.asarray(np.argsort(fold.truth, axis=-1, kind="stable"))
+    if fold.truth.ndim == 1:
+        ordered = xp.take(fold.outputs, order, axis=-1)
+    else:
+        ordered = xp.take_along_axis(fold.outputs, xp.broadcast_to(order[:, None, :], fold.outputs.shape), axis=-1)
+    return xp.reshape(ordered, (*ordered.shape[:-2], -1))
 
 
 def auc(fold: Fold) -> Array:
-    """Mann–Whitney U / (n₊ n₋), ties counting half; for many classes, the mean of each against the rest."""
-    xp, two = fold.arrays.xp, fold.n_classes == 2
-    scores = fold.decisions if two else _log_odds(xp, fold.decisions)
-    positives, sizes = fold.members[..., int(two) :, :], fold.sizes[..., int(two) :]
-    rank_sums = fold.arrays.rank_sums(scores, fold.arrays.asarray(positives))
-    return xp.mean((rank_sums - sizes * (sizes - 1) / 2) / (sizes * (scores.shape[-1] - sizes)), axis=-1)
+    """For many classes, the mean over pairs of the AUC of the difference of their two decisions (Hand & Till, 2001).
+
+    Each class against the rest would exceed 0.5 on noise if one class were noisier.
+    """
+    arrays, xp, n_trials = fold.arrays, fold.arrays.xp, fold.truth.shape[-1]
+    if fold.n_classes == 2:
+        return _mann_whitney(arrays, fold.outputs[..., 0, :], fold.truth == 1)
+    flat = _by_class(fold)
+    sizes = np.bincount(fold.truth.reshape(-1, n_trials)[0], minlength=fold.n_classes)
+    starts = sizes.cumsum() - sizes
+    firsts, seconds = np.triu_indices(fold.n_classes, 1)
+
+    def outputs_at(outputs: NDArray[np.intp], trials: NDArray[np.intp]) -> Array:
+        places = arrays.asarray((outputs[:, None] * n_trials + trials).ravel())
+        return xp.reshape(xp.take(flat, places, axis=-1), (*flat.shape[:-1], *trials.shape))
+
+    total = 0.0
+    for n_first, n_second in sorted(set(zip(sizes[firsts], sizes[seconds], strict=True))):
+        pairs = np.flatnonzero((sizes[firsts] == n_first) & (sizes[seconds] == n_second))
+        first, second = firsts[pairs], seconds[pairs]
+        trials = np.hstack([starts[first, None] + np.arange(n_first), starts[second, None] + np.arange(n_second)])
+        if fold.coding == "ovo":
+            scores = outputs_at(pairs, trials)
+        else:
+            scores = outputs_at(second, trials) - outputs_at(first, trials)
+        total = total + xp.sum(_mann_whitney(arrays, scores, np.arange(n_first + n_second) >= n_first), axis=-1)
+    return total / len(firsts)
 
 
 def accuracy(fold: Fold) -> Array:

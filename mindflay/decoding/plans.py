@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.decoding.design import TESTS, TRAINS, Design, combined
+from mindflay.decoding.design import TESTS, TRAINS, Design
 from mindflay.decoding.flooring import Indices, apportion, pick
 from mindflay.decoding.folds import Scheme
+from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options.decoding import Sampling
+from mindflay.timeline import combined
 
 _MOST_DEFAULT_REPEATS = 50
 _AVERAGING_REPEATS = 10
@@ -93,6 +95,13 @@ class Plan:
         drawn = self.draws[0].members[0]
         return np.bincount(self.design.labels[drawn[among[drawn]]], minlength=len(self.design.classes))
 
+    def list_undrawn(self, epochs: Epochs, among: NDArray[np.bool_] | bool = True) -> None:
+        """List the trials, or those ``among`` them, that no repeat uses."""
+        is_drawn = np.zeros(len(self.design.rows), dtype=bool)
+        for draws in self.draws:
+            is_drawn[draws.members] = True
+        epochs.list_trials(np.sort(self.design.rows[~is_drawn & among]), "not drawn, to keep the counts equal")
+
     @cached_property
     def draws(self) -> list[Draws]:
         """Each repeat takes the trials that have been used least, and later ones rotate the folds."""
@@ -100,8 +109,9 @@ class Plan:
         uses = np.zeros(len(design.labels))
         found: dict[bytes, tuple[Layout, list[Indices]]] = {}
         for repeat in range(self.n_repeats):
-            shift = rng.random() * (repeat > 0)
-            folds = self.scheme.assign(design, shift) if self.scheme else np.zeros_like(design.labels)
+            folds = np.zeros_like(design.labels)
+            if self.scheme:
+                folds = self.scheme.assign(design, rng, moved=repeat > 0, mixed=repeat > 0 and self.sampling.averaging)
             shape = (int(folds.max()) + 1, len(design.classes), len(self.quotas))
             cells = np.ravel_multi_index((folds, design.labels, design.levels), shape)
             available = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
@@ -130,7 +140,7 @@ class Plan:
         return 1 if n_averages is None else n_averages // n_folds + (fold < n_averages % n_folds)
 
     def _wanted_for_averages(self, available: Indices) -> Indices:
-        """As `_wanted`, such that every average holds equally many trials, and so is equally noisy."""
+        """As `_wanted`, such that the classes' averages hold equally many trials, and so are equally noisy."""
         capacity = (
             np.broadcast_to(available.min(axis=1, keepdims=True), available.shape) if self.sampling.floor else available
         )
@@ -141,14 +151,23 @@ class Plan:
             for pool in np.unique(level_pools)
             if available[fold][:, level_pools == pool].any()
         ]
-        sizes = np.min([capacity[fold][:, levels].sum(axis=1) // n for fold, levels, n in parts], axis=0)
-        sizes = np.minimum(sizes, self.quotas.sum(axis=0) // sum(n for _, _, n in parts))
+        room = np.array([capacity[fold][:, levels].sum(axis=1) for fold, levels, _ in parts])
+        n_averages = np.array([[n] for _, _, n in parts])
+        quotas = self.quotas.sum(axis=0)
+        if self.scheme and self.scheme.groups is not None:
+            # Groups differ in size, and the smallest must not cost the others their trials.
+            sizes = (
+                np.transpose([apportion(quota, own) for quota, own in zip(quotas, room.T, strict=True)]) // n_averages
+            )
+        else:
+            common = np.minimum((room // n_averages).min(axis=0), quotas // n_averages.sum())
+            sizes = np.broadcast_to(common, room.shape)
         if not sizes.all():
             raise DataError("A fold has too few trials of a class for its averages. Use fewer --folds or --averages.")
         wanted = np.zeros_like(available)
-        for fold, levels, n_averages in parts:
-            for label, size in enumerate(sizes):
-                wanted[fold, label, levels] = apportion(n_averages * size, capacity[fold, label, levels])
+        for (fold, levels, n), by_class in zip(parts, sizes, strict=True):
+            for label, size in enumerate(by_class):
+                wanted[fold, label, levels] = apportion(n * size, capacity[fold, label, levels])
         return wanted
 
     def _layout(self, members: Indices, folds: Indices) -> Layout:
@@ -170,6 +189,8 @@ class Plan:
         train, test = ~in_fold & (pools & TRAINS > 0), in_fold & (pools & TESTS > 0)
         if self.sampling.floor:
             train = np.stack([_rebalanced(mask, labels, levels, len(design.classes)) for mask in train])
+        if self.sampling.floor and self.scheme.training and owners is None:
+            train = np.stack([_capped(mask, labels, self.scheme.training) for mask in train])
         self._require_every_class(labels, train, test)
         if targets is not None and not all(np.ptp(targets[mask]) for mask in test):
             raise DataError(
@@ -197,12 +218,24 @@ class Plan:
         )
 
 
+def _thin_out(train: NDArray[np.bool_], among: NDArray[np.bool_], size: int) -> None:
+    """Leave ``size`` of the training trials ``among`` some, dropping evenly spaced ones."""
+    places = np.flatnonzero(train & among)
+    train[places[np.linspace(0, len(places), max(0, len(places) - size), endpoint=False, dtype=int)]] = False
+
+
 def _rebalanced(train: NDArray[np.bool_], labels: Indices, levels: Indices, n_classes: int) -> NDArray[np.bool_]:
-    """Holding out a run can leave the classes unequal. Drop the surplus, unless it is a single trial."""
+    """Holding out a group can leave the classes unequal. Drop the surplus, unless it is a single trial."""
     train = train.copy()
     for scope in [*(levels == level for level in np.unique(levels)), levels >= 0]:
         counts = np.bincount(labels[train & scope], minlength=n_classes)
         for label in np.flatnonzero(counts > counts.min()) if np.ptp(counts) > 1 else ():
-            places = np.flatnonzero(train & scope & (labels == label))
-            train[places[np.linspace(0, len(places), counts[label] - counts.min(), endpoint=False, dtype=int)]] = False
+            _thin_out(train, scope & (labels == label), counts.min())
+    return train
+
+
+def _capped(train: NDArray[np.bool_], labels: Indices, size: int) -> NDArray[np.bool_]:
+    train = train.copy()
+    for label in np.unique(labels):
+        _thin_out(train, labels == label, size)
     return train

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,32 @@ from mindflay.arrays import Array, ArrayBackend
 
 
 @dataclass(frozen=True, eq=False)
+class Drift:
+    """Each fold trains on x − ``loadings``ᵀ ``courses``.
+
+    ``loadings`` is (batch or 1, fold, term, observation), and ``courses`` (batch, fold, term, feature).
+    """
+
+    loadings: Array
+    courses: Array
+
+    def part(self, which: slice) -> "Drift":
+        return Drift(self.loadings if self.loadings.shape[0] == 1 else self.loadings[which], self.courses[which])
+
+
+@dataclass(frozen=True, eq=False)
 class TrainingSets:
     """``x`` is (batch, observation, feature) with a mean near zero, and ``train`` a (fold, observation) mask.
 
-    Sums over a fold's observations are products with the mask, so folds share one pass over ``x``, and a test
-    observation always has weight zero.
+    A fold's centred rows are x − LᵀR, where the few rows of R are its mean and its ``drift``. Sums over them are
+    products with the mask, less terms of low rank. So folds share each pass over ``x``, and a test observation always
+    has weight zero.
     """
 
     arrays: ArrayBackend
     x: Array
     train: NDArray[np.bool_]
+    drift: Drift | None = None
 
     def constant(self, values: NDArray[np.generic]) -> Array:
         """A NumPy array on the backend, in the precision of ``x``."""
@@ -49,34 +66,103 @@ class TrainingSets:
     def squares(self) -> Array:
         return self.x * self.x
 
+    def _sums(self, shares: Array) -> Array:
+        """(batch, fold, k, feature) sums of x under (batch or 1, fold, k, observation) shares."""
+        xp = self.arrays.xp
+        sums = self.arrays.combine(xp.reshape(shares, (shares.shape[0], -1, shares.shape[3])), self.x)
+        return xp.reshape(sums, (self.x.shape[0], *shares.shape[1:3], -1))
+
+    def _products(self, weights: Array) -> Array:
+        """(batch, fold, k, observation) products of x with (batch, fold, k, feature) weights."""
+        xp = self.arrays.xp
+        products = self.arrays.project(xp.reshape(weights, (weights.shape[0], -1, weights.shape[3])), self.x)
+        return xp.reshape(products, (*weights.shape[:3], -1))
+
     @cached_property
+    def _loadings(self) -> Array:
+        """L, (batch or 1, fold, 1 + term, observation)."""
+        xp = self.arrays.xp
+        if self.drift is None:
+            return xp.ones_like(self.shares)[None, :, None, :]
+        return xp.concat([xp.ones_like(self.drift.loadings[:, :, :1]), self.drift.loadings], axis=2)
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """Means over each fold's observations of L x and of L Lᵀ."""
+        weighted = self._loadings * self.shares[:, None, :]
+        return self._sums(weighted), weighted @ self._loadings.mT
+
+    @cached_property
+    def _removed(self) -> Array:
+        """R, (batch, fold, 1 + term, feature)."""
+        with_x, with_loadings = self._moments
+        if self.drift is None:
+            return with_x
+        mean = with_x[:, :, :1] - with_loadings[:, :, :1, 1:] @ self.drift.courses
+        return self.arrays.xp.concat([mean, self.drift.courses], axis=2)
+
+    @cached_property
+    def _overlap(self) -> Array:
+        """V such that the covariance is the mean of x xᵀ less VᵀR + RᵀV."""
+        with_x, with_loadings = self._moments
+        return with_x - with_loadings @ self._removed / 2
+
+    @property
     def mean(self) -> Array:
         """(batch, fold, feature)."""
-        return self.shares @ self.x
+        return self._removed[:, :, 0]
 
     @cached_property
     def variance(self) -> Array:
         """(batch, fold, feature), dividing by n; exactly 0 where it is only rounding."""
+        xp = self.arrays.xp
         mean_square = self.shares @ self.squares
-        variance = mean_square - self.mean**2
-        return self.arrays.xp.where(variance > self.rounding * mean_square, variance, 0.0)
-
-    def take(self, fold: int) -> Array:
-        """(batch, training observation, feature)."""
-        return self.arrays.xp.take(self.x, self.arrays.asarray(np.flatnonzero(self.train[fold])), axis=1)
+        variance = mean_square - 2 * xp.sum(self._overlap * self._removed, axis=2)
+        return xp.where(variance > self.rounding * mean_square, variance, 0.0)
 
     def centred(self, fold: int) -> Array:
-        """`take`, less the fold's mean."""
-        rows = self.take(fold)
-        rows -= self.mean[:, fold, None, :]
+        """(batch, training observation, feature) rows, less the fold's mean and drift."""
+        xp, places = self.arrays.xp, self.arrays.asarray(np.flatnonzero(self.train[fold]))
+        rows = xp.take(self.x, places, axis=1)
+        if self.drift is None:
+            rows -= self._removed[:, fold]
+        else:
+            rows -= xp.take(self._loadings[:, fold].mT, places, axis=1) @ self._removed[:, fold]
         return rows
 
+    def combine(self, shares: Array) -> Array:
+        """(batch, fold, k, feature) sums of the centred rows under (batch or 1, fold, k, observation) shares."""
+        return self._sums(shares) - shares @ self._loadings.mT @ self._removed
+
+    def project(self, weights: Array) -> Array:
+        """(batch, fold, k, observation) products of the centred rows with (batch, fold, k, feature) weights."""
+        products = self._products(weights)
+        products -= weights @ self._removed.mT @ self._loadings
+        return products
+
     def mean_fourth_power(self, weights: Array) -> Array:
-        """(batch, fold) mean of (Σⱼ wⱼ (xⱼ − mⱼ)²)² for (batch, fold, feature) weights."""
-        xp, pulled = self.arrays.xp, weights * self.mean
-        norms = self.arrays.project(weights, self.squares) - 2 * self.arrays.project(pulled, self.x)
-        norms += xp.sum(pulled * self.mean, axis=-1, keepdims=True)
+        """(batch, fold) mean of (Σⱼ wⱼ zⱼ²)² over the centred rows z, for (batch, fold, feature) weights."""
+        xp = self.arrays.xp
+        pulled = weights[:, :, None, :] * self._removed
+        lost = self._products(2 * pulled)
+        lost -= pulled @ self._removed.mT @ self._loadings
+        lost *= self._loadings
+        norms = self.arrays.project(weights, self.squares) - xp.sum(lost, axis=2)
         return xp.sum(norms * norms * self.shares, axis=-1)
+
+    def among(self, members: NDArray[np.intp]) -> tuple["TrainingSets", Array]:
+        """The sets of some observations, and the (batch, 1, feature) origin that their x is moved to."""
+        xp, places = self.arrays.xp, self.arrays.asarray(members)
+        x = xp.take(self.x, places, axis=1)
+        origin = self.constant(np.full((1, len(members)), 1 / len(members))) @ x
+        x -= origin
+        drift = self.drift and Drift(xp.take(self.drift.loadings, places, axis=3), self.drift.courses)
+        return TrainingSets(self.arrays, x, self.train[:, members], drift), origin
+
+    def astype(self, dtype: Any) -> "TrainingSets":
+        xp = self.arrays.xp
+        drift = self.drift and Drift(xp.astype(self.drift.loadings, dtype), xp.astype(self.drift.courses, dtype))
+        return TrainingSets(self.arrays, xp.astype(self.x, dtype), self.train, drift)
 
     def covariance(self) -> Array:
         """(batch, fold, feature, feature), dividing by n.
@@ -92,7 +178,9 @@ class TrainingSets:
         flat = xp.reshape(xp.stack([cell.mT @ cell for cell in cells], axis=1), (n_batch, len(cells), -1))
         shares = xp.take(self.shares, self.arrays.asarray(starts), axis=1)
         covariance = xp.reshape(shares @ flat, (n_batch, -1, n_features, n_features))
-        covariance -= self.mean[..., :, None] @ self.mean[..., None, :]
+        left = xp.concat([self._overlap, self._removed], axis=2)
+        right = xp.concat([self._removed, self._overlap], axis=2)
+        covariance -= left.mT @ right
         return covariance
 
 

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mindflay.errors import UsageError
-from mindflay.options.base import Options, Pairs, option
+from mindflay.options.base import EstimatorInMemory, Options, Pairs, option
 
 SOLVERS = ("lda", "logistic", "svm", "ridge")
 CLASS_METRICS = ("auc", "accuracy", "balanced-accuracy", "f1", "crossnobis")
 TARGET_METRICS = ("r", "r2")
+_BY_BOUNDARY = ("accuracy", "balanced-accuracy", "f1")
+_JOINT_NULL = 99
+"""Permutations that let a group test follow --leave-subject-out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +29,7 @@ class Flooring(Options):
 class Modelling(Options):
     panel = "Model"
 
-    model: str | None = option(
+    model: str | EstimatorInMemory | None = option(
         None,
         "lda (default), logistic, svm, ridge (default for --target), a plugin's model or, with --backend sklearn, "
         "an import path such as sklearn.naive_bayes.GaussianNB.",
@@ -90,8 +93,8 @@ class Validation(Options):
     folds: int | None = option(None, "Number of folds (default 5).", minimum=2)
     groups: str | None = option(
         None,
-        "Hold out the values of this column whole (default: runs, or stretches of one label); "
-        "'none' turns off that and the correction for drift.",
+        "Hold out the values of this column whole, such as run (default: parts of the session, or blocks of one "
+        "label); 'none' gives MNE's folds, without the correction for drift.",
         metavar="COLUMN",
     )
     train_where: str | None = option(None, "Train only on the trials that match.", metavar="QUERY")
@@ -101,13 +104,26 @@ class Validation(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.leave_subject_out and (self.folds or self.groups or self.test is not None):
+        if self.leave_subject_out and (self.folds or self.groups not in (None, "none") or self.test is not None):
             raise UsageError("--leave-subject-out makes each subject a fold. Leave out --folds, --groups and --test.")
+
+    @property
+    def guards_against_drift(self) -> bool:
+        return self.groups != "none"
 
     @property
     def has_two_sides(self) -> bool:
         """Whether other trials test than train, as in cross-decoding."""
         return bool(self.train_where or self.test_where or self.test is not None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detrending(Options):
+    """What `patterns`, which has no folds, takes of `Validation`."""
+
+    panel = "Trials"
+
+    groups: str | None = option(None, "'none' turns off the correction for drift.", choices=("none",))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +133,13 @@ class Scoring(Options):
     metric: str | None = option(
         None, "Score (default: auc, or r for --target).", choices=CLASS_METRICS + TARGET_METRICS
     )
-    permutations: int = option(0, "Also store the scores of N label permutations.", metavar="N", minimum=0)
+    permutations: int | None = option(
+        None,
+        "Also store the scores of N label permutations (default: none, or 99 for lda or ridge across subjects).",
+        metavar="N",
+        minimum=0,
+    )
+    allow_unequal_noise: bool = option(False, "Give accuracy or F1 even if the classes differ in noise.")
     confusion: bool = option(False, "Also store confusion matrices.")
 
 
@@ -144,21 +166,36 @@ class Settings:
         erplab, continuous = modelling.preset == "erplab", modelling.target is not None
         default_model = "ridge" if continuous else "svm" if erplab and scoring.metric != "crossnobis" else "lda"
         averaging = sampling.averaging or (erplab and scoring.metric != "crossnobis")
+        model = modelling.model or default_model
+        null_is_cheap = validation.leave_subject_out and model in ("lda", "ridge") and sampling.floor
+        permutations = _JOINT_NULL * null_is_cheap if scoring.permutations is None else scoring.permutations
+        metric = scoring.metric or ("r" if continuous else "accuracy" if erplab else "auc")
         settings = Settings(
             replace(
                 modelling,
-                model=modelling.model or default_model,
+                model=model,
                 scale=modelling.scale or ("none" if erplab else "feature"),
             ),
             replace(sampling, average=averaging, repeats=sampling.repeats or (100 if erplab else None)),
             validation
             if validation.leave_subject_out
             else replace(validation, folds=validation.folds or (3 if erplab else 5)),
-            replace(scoring, metric=scoring.metric or ("r" if continuous else "accuracy" if erplab else "auc")),
+            replace(scoring, metric=metric, permutations=permutations),
             self.mapping,
         )
         settings._check()
         return settings
+
+    @property
+    def counts_sides_of_a_boundary(self) -> bool:
+        """Whether the score needs classes that are alike in size and in noise."""
+        return self.scoring.metric in _BY_BOUNDARY
+
+    @property
+    def checks_class_noise(self) -> bool:
+        """To band power, and to a model that is not linear, a difference in variance is a real effect."""
+        is_linear = self.modelling.model in SOLVERS and self.modelling.band is None
+        return self.counts_sides_of_a_boundary and is_linear and not self.scoring.allow_unequal_noise
 
     def _check(self) -> None:
         modelling, scoring, mapping = self.modelling, self.scoring, self.mapping
@@ -180,6 +217,9 @@ class Settings:
             f"--metric {scoring.metric} needs --target COLUMN.": not continuous and scoring.metric in TARGET_METRICS,
             "--average, --preset and --confusion need classes. Leave them out with --target.": (
                 continuous and (averaging or scoring.confusion)
+            ),
+            "--allow-unequal-noise is for accuracy and F1. Leave it out.": (
+                scoring.allow_unequal_noise and not self.counts_sides_of_a_boundary
             ),
             "Crossnobis distances come from lda. Leave out --model.": scoring.metric == "crossnobis" and model != "lda",
             f"--averages must be at least the {folds} folds.": (self.sampling.averages or folds) < folds,

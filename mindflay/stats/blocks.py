@@ -1,61 +1,74 @@
-"""One subject's trials in blocks or with a trend. Neighbours share drift, so shuffles would make p too small."""
+"""One subject's trials as independent observations. Neighbours share drift, so plain shuffles make p too small."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from mindflay.accounts import WARNING_PREFIX
+from mindflay.drift import Covariates, fit_terms
 from mindflay.errors import DataError
-from mindflay.sequences import VISIBLE_DRIFT, comes_in_blocks, follows_neighbours, follows_ramps
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.stats.scale import Floats
+from mindflay.timeline import Indices, combined, comes_in_blocks, stretches
 
 _LEAST_BLOCKS = 5
 """For each class: five against five can reach p = 0.008."""
+_EARLIER_TRIALS = 3
+"""The trials from which a slow covariate is predicted."""
 
 
-def _drifts(sample: Sample, centred: Floats) -> bool:
-    """Whether what the (trial, predictor) model leaves of the data follows the trial before."""
-    values = sample.data.values.reshape(len(centred), -1)
-    values = values - values.mean(axis=0)
-    residuals = values - centred @ (np.linalg.pinv(centred) @ values)
-    lengths = np.linalg.norm(residuals, axis=0)
-    return follows_neighbours(residuals / np.where(lengths > 0, lengths, 1), VISIBLE_DRIFT)
+def _detrended(sample: Sample, covariates: Covariates) -> Sample:
+    """Each point less its drift. The predictor keeps its own trend, which errs on the safe side."""
+    n_trials = len(sample.names)
+    terms = covariates.terms(np.arange(n_trials), n_trials)
+    loadings, estimator = fit_terms(terms, np.ones(n_trials, dtype=bool), None)
+    values = sample.data.values.reshape(n_trials, -1)
+    courses = estimator.astype(values.dtype) @ (values - values[0])
+    corrected = values - loadings.astype(values.dtype) @ courses
+    return replace(sample, data=sample.data.copy(data=corrected.reshape(sample.data.shape)))
 
 
-def _detrended(sample: Sample) -> Sample:
-    """Each point less its cubic over the trials. The predictor keeps its trend, which errs on the safe side."""
-    values = sample.data.values.reshape(len(sample.names), -1)
-    curves = np.linalg.qr(np.vander(np.linspace(-1, 1, len(values)), 4, increasing=True))[0][:, 1:]
-    data = sample.data.copy(data=(values - curves @ (curves.T @ values)).reshape(sample.data.shape))
-    return replace(sample, data=data).noting(
-        "What is tested rises or falls over the trials, so each point's own trend, a cubic, was removed. "
-        "That also removes the part of an effect that follows the trend."
-    )
+def _block_means(sample: Sample, starts: Indices) -> Sample:
+    means = [block.mean(axis=0, dtype=float) for block in np.split(sample.data.values, starts[1:])]
+    names = np.array([f"block {i + 1}" for i in range(len(starts))], dtype=object)
+    data = sample.take(starts).data.copy(data=np.array(means)).assign_coords({OBSERVATION: names})
+    note = f"Like trials come in {len(starts)} blocks, whose means are the observations."
+    return replace(sample, data=data, unit="block").noting(note)
 
 
-def in_independent_units(sample: Sample) -> Sample:
-    """The trials themselves if their labels are interleaved, and otherwise the mean of each block of like trials."""
-    if sample.groups:
-        predictors = 1.0 * (sample.data["group"].values[:, None] == np.array(sample.groups, dtype=object))
-    elif sample.covariate:
-        predictors = sample.data["covariate"].values[:, None]
-    else:
+def _innovations(covariate: Floats) -> Floats:
+    """The covariate less what earlier trials predict of it. The rest is independent from trial to trial."""
+    centred = covariate - covariate.mean()
+    padded = np.pad(centred, (_EARLIER_TRIALS, 0), mode="edge")
+    earlier = np.lib.stride_tricks.sliding_window_view(padded[:-1], _EARLIER_TRIALS)
+    return np.asarray(covariate - earlier @ np.linalg.lstsq(earlier, centred)[0])
+
+
+def _with_innovations(sample: Sample) -> Sample:
+    covariate = sample.data["covariate"]
+    data = sample.data.assign_coords(covariate=covariate.copy(data=_innovations(covariate.values)))
+    note = f"{sample.covariate} changes slowly, so only what the trials before do not predict of it is tested."
+    return replace(sample, data=data).noting(note)
+
+
+def in_independent_units(sample: Sample, runs: Indices) -> Sample:
+    """Trials in recording order, less their drift: themselves if their labels are interleaved, else block means."""
+    if not (sample.groups or sample.covariate):
         return sample
-    if not comes_in_blocks(predictors):
-        return _detrended(sample) if follows_ramps(predictors, np.arange(len(predictors))[:, None]) else sample
-    starts = np.flatnonzero(np.diff(predictors, axis=0, prepend=np.inf).any(axis=1))
-    fewest = predictors[starts].sum(axis=0).min() if sample.groups else len(starts) / 2
-    if fewest >= _LEAST_BLOCKS and 2 * len(starts) <= len(predictors):
-        means = [block.mean(axis=0, dtype=float) for block in np.split(sample.data.values, starts[1:])]
-        names = np.array([f"block {i + 1}" for i in range(len(starts))], dtype=object)
-        data = sample.take(starts).data.copy(data=np.array(means)).assign_coords({OBSERVATION: names})
-        note = f"Like trials come in {len(starts)} blocks, whose means are the observations."
-        return replace(sample, data=data, unit="block").noting(note)
-    problem = "Like trials come in blocks that are too few, or change too gradually, to serve as the observations"
-    if _drifts(sample, predictors - predictors.mean(axis=0)):
+    labels = sample.data["group" if sample.groups else "covariate"].values
+    distinct, codes = np.unique(labels, return_inverse=True)
+    predictors = np.eye(len(distinct))[codes] if sample.groups else labels[:, None]
+    blocked = comes_in_blocks(predictors)
+    sample = _detrended(sample, Covariates.of(runs, codes, blocked=blocked))
+    if not blocked:
+        return sample
+    starts = np.unique(stretches(combined(codes)), return_index=True)[1]
+    if sample.covariate and 2 * len(starts) > len(labels):
+        return _with_innovations(sample)
+    fewest = np.bincount(codes[starts]).min() if sample.groups else len(starts) // 2
+    if fewest < _LEAST_BLOCKS:
         raise DataError(
-            f"{problem}, and the data drift from trial to trial. That drift cannot be told from an effect. "
-            "Test across subjects, or remove the drift with a baseline or a high-pass filter."
+            f"Like trials come in {len(starts)} blocks, too few to tell an effect from drift: that takes "
+            f"{_LEAST_BLOCKS} of each kind. Test across subjects. If the trials were sorted after an interleaved "
+            "recording, give --no-detrend."
         )
-    return sample.noting(f"{WARNING_PREFIX}{problem}. Little drift shows, but any would make p too small.")
+    return _block_means(sample, starts)

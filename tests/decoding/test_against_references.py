@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 
 import mindflay
 from mindflay.arrays import ArrayBackend
-from mindflay.decoding.design import combined
+from mindflay.timeline import combined
 from mindflay.decoding.folds import contiguous_folds
 from mindflay.decoding.metrics import Fold, auc
 from mindflay.plugins.builtin.numpy_arrays import NumpyArrays

@@ -8,7 +8,7 @@ from decoding_data import drifting, epochs_of, interleaved, planted
 
 import mindflay
 from mindflay import DataError
-from mindflay.sequences import comes_in_blocks
+from mindflay.timeline import comes_in_blocks
 
 KINDS = ("walk", "reverting", "trend")
 RAMP = np.linspace(-1.7, 1.7, 120)

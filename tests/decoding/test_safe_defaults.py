@@ -12,7 +12,7 @@ import mindflay
 from mindflay import DataError, UsageError
 from mindflay.decoding.design import make_design
 from mindflay.decoding.folds import choose_scheme
-from mindflay.decoding.permutations import permuted_draws
+from mindflay.decoding.permutations import Permutations
 from mindflay.decoding.plans import Plan
 from mindflay.options import Selection
 from mindflay.options.decoding import SOLVERS, Mapping, Modelling, Sampling, Scoring, Settings, Validation
@@ -26,8 +26,8 @@ def plan_of(epochs, sampling=None, validation=None):
     settings = Settings(
         Modelling(), sampling or Sampling(), validation or Validation(), Scoring(), Mapping()
     ).resolved()
-    design, _ = make_design(epochs, Selection(), settings)
-    return Plan(design, choose_scheme(epochs, design, settings.validation)[0], settings.sampling, 0)
+    design = make_design(epochs, Selection(), settings)
+    return Plan(design, choose_scheme(epochs, design, settings.validation), settings.sampling, 0)
 
 
 @pytest.mark.parametrize("average", [False, True])
@@ -88,7 +88,7 @@ def test_every_plan_is_balanced_and_keeps_test_trials_out(counts, n_runs, averag
     epochs = epochs_of(rng.standard_normal((len(labels), 2, 8)), labels, metadata={"run": runs})
     plan = plan_of(epochs, Sampling(averages=averages), Validation(folds=3))
     try:
-        all_draws = [*plan.draws, *permuted_draws(plan, range(2))]
+        all_draws = [*plan.draws, *Permutations(plan, range(2), by_subject=False).draws()]
     except DataError as error:
         assert averages and "too few trials" in str(error)
         return

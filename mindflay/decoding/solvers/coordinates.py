@@ -27,15 +27,9 @@ class Coordinates(Protocol):
         """The weights on the unscaled x."""
 
 
-def _stacked(rows: Array, problem: Problem) -> Array:
-    return problem.sets.arrays.xp.reshape(rows, (rows.shape[0], -1, rows.shape[-1]))
-
-
 def _summed_rows(problem: Problem, shares: Array) -> Array:
-    """Σᵢ sharesᵢ zᵢ. All folds share the pass over x."""
-    sets, xp = problem.sets, problem.sets.arrays.xp
-    sums = xp.reshape(sets.arrays.combine(_stacked(shares, problem), sets.x), (*shares.shape[:3], -1))
-    return (sums - xp.sum(shares, axis=3, keepdims=True) * sets.mean[:, :, None, :]) * problem.scale[:, :, None, :]
+    """Σᵢ sharesᵢ zᵢ."""
+    return problem.sets.combine(shares) * problem.scale[:, :, None, :]
 
 
 class ByFeature:
@@ -56,11 +50,7 @@ class ByFeature:
         return gradient, gradient * gains[..., -1:] + xp.reshape(extra, gradient.shape)
 
     def apply(self, direction: Array) -> tuple[Array, Array]:
-        sets, xp, unscaled = self._problem.sets, self._problem.sets.arrays.xp, self.on_features(direction)
-        margins = sets.arrays.project(_stacked(unscaled, self._problem), sets.x)
-        margins = xp.reshape(margins, (*direction.shape[:3], -1))
-        margins -= xp.vecdot(unscaled, sets.mean[:, :, None, :])[..., None]
-        return margins, direction
+        return self._problem.sets.project(self.on_features(direction)), direction
 
     def on_features(self, weights: Array) -> Array:
         return weights * self._problem.scale[:, :, None, :]

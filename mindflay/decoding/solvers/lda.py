@@ -46,13 +46,9 @@ class _Class:
 
 
 def _split(problem: Problem) -> list[_Class]:
-    sets, xp, classes = problem.sets, problem.sets.arrays.xp, []
+    sets, classes = problem.sets, []
     for label in range(problem.n_classes):
-        members = np.flatnonzero((problem.truth == label) & sets.train.any(axis=0))
-        x = xp.take(sets.x, sets.arrays.asarray(members), axis=1)
-        origin = sets.constant(np.full((1, len(members)), 1 / len(members))) @ x
-        x -= origin
-        own = TrainingSets(sets.arrays, x, sets.train[:, members])
+        own, origin = sets.among(np.flatnonzero((problem.truth == label) & sets.train.any(axis=0)))
         classes.append(_Class(own, origin, own.counts / sets.counts))
     return classes
 
@@ -158,9 +154,9 @@ def fit_many(problem: Problem, truths: NDArray[Any]) -> Solution:
     priors = sets.constant(sets.train @ members[:n_classes].T) / sets.counts
     shape = (*precision.shape[:2], len(truths), n_classes, -1)
     total = xp.reshape(regress(sets, xp.sqrt(precision), members, ridge), shape)
-    shares = sets.constant((sets.train[:, None, :] * members).reshape(-1, truths.shape[1]))
+    shares = sets.constant((sets.train[:, None, :] * members)[None])
     centre, by_class = sets.mean[:, :, None, None, :], priors[:, None, :, None]
-    deviations = xp.reshape(shares @ sets.x, shape) / (by_class * sets.counts[..., None, None]) - centre
+    deviations = xp.reshape(sets.combine(shares), shape) / (by_class * sets.counts[..., None, None])
     inner = xp.eye(n_classes, dtype=total.dtype, device=sets.arrays.device) - total @ deviations.mT
     weights = xp.linalg.inv(inner) @ total / (by_class * xp.concat(kept, axis=1)[..., None, None, None])
     weights, bias = _discriminants(xp, weights, deviations, centre, priors[:, None, :])

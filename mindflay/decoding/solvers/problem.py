@@ -42,7 +42,7 @@ class Solution:
 def in_double(solve: Callable[[Problem], Solution], problem: Problem) -> Solution:
     """Solve in double precision, and answer in the problem's own."""
     xp, own = problem.sets.arrays.xp, problem.sets.x.dtype
-    sets = replace(problem.sets, x=xp.astype(problem.sets.x, xp.float64))
+    sets = problem.sets.astype(xp.float64)
     solution = solve(replace(problem, sets=sets, scale=xp.astype(problem.scale, xp.float64)))
     return replace(solution, weights=xp.astype(solution.weights, own), bias=xp.astype(solution.bias, own))
 

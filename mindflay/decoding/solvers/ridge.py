@@ -30,8 +30,7 @@ def regress(
 
     if not sets.is_wide:
         covariance = sets.covariance() * scale[..., :, None] * scale[..., None, :]
-        products = sets.constant(centred.reshape(-1, targets.shape[1])) @ sets.x
-        products = xp.reshape(products, (*scale.shape[:2], len(targets), -1)) * scale[:, :, None, :]
+        products = sets.combine(sets.constant(centred[None])) * scale[:, :, None, :]
         return solve(covariance, products.mT, slice(None)) * scale[:, :, None, :]
     weights = []
     for fold, train in enumerate(sets.train):

@@ -2,15 +2,16 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from mindflay.compiling import compiled
 
 _TOLERANCE = 1e-4
 """Largest violation of the optimality conditions, in units of the margin."""
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@compiled
 def solve_duals(
     kernels: NDArray[Any], codes: NDArray[np.float64], box: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
