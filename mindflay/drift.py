@@ -38,12 +38,13 @@ class Covariates:
     def of(cls, runs: Indices, values: NDArray[Any], *, blocked: bool, sessions: Indices | None = None) -> Self:
         """``values`` are the classes or the target. Pooled subjects' ``sessions`` share one cubic, and no means."""
         progress = 2 * progress_within(np.zeros_like(runs) if sessions is None else sessions) - 1
-        run_progress = 2 * progress_within(runs) - 1
-        members = runs[:, None] == np.arange(runs.max() + 1 if runs.any() and sessions is None else 0)
-        # The mean of a run that holds one class would take the effect with it.
-        mixed = np.array([np.ptp(values[member]) > 0 for member in members.T], dtype=bool)
-        has_runs = not np.allclose(progress, run_progress)
-        return cls(progress, run_progress if has_runs else None, members[:, mixed], blocked, sessions is not None)
+        members = runs[:, None] == np.arange(runs.max() + 1)
+        # Within a run that holds one class there is nothing to correct, and its mean would take the effect with it.
+        mixed = np.array([np.ptp(values[member]) > 0 for member in members.T])
+        run_progress = (2 * progress_within(runs) - 1) * mixed[runs]
+        has_runs = mixed.any() and not np.allclose(progress, run_progress)
+        with_means = mixed & has_runs & (sessions is None)
+        return cls(progress, run_progress if has_runs else None, members[:, with_means], blocked, sessions is not None)
 
     def without_run_means(self) -> Self:
         return replace(self, runs=self.runs[:, :0])

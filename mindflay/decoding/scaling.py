@@ -33,7 +33,8 @@ def feature_scale(sets: TrainingSets) -> Array:
 
 def typical_axes(features: Features, draws: Draws, scale: str | None) -> tuple[Array, Array]:
     """Leading principal axes of the scaled features, pooled over a few times, and their variances followed by the
-    mean variance of the rest. They precondition a solver: they change its path, never its solution."""
+    mean variance of the rest, in double precision. They precondition a solver: they change its path, not its solution.
+    """
     arrays, xp, n_features = features.arrays, features.arrays.xp, features.n_features
     n_observations, n_steps = len(draws.layout.labels), len(features.times)
     n_rows = 256 if n_features > 600 else 8 * max(n_features, 128)
@@ -43,12 +44,13 @@ def typical_axes(features: Features, draws: Draws, scale: str | None) -> tuple[A
         features.observe(range(t, t + 1), draws.part(slice(1)), slice(i % stride, None, stride))[0, 0]
         for i, t in enumerate(steps)
     ]
-    rows = xp.concat([part - xp.mean(part, axis=0) for part in parts])
+    rows = xp.astype(xp.concat([part - xp.mean(part, axis=0) for part in parts]), xp.float64)
     if scale != "none":
         rows = rows * xp.sqrt(reciprocal(arrays, xp.mean(rows * rows, axis=0)))
     n_axes = min(_AXES_FOR_PRECONDITIONING, n_features, max(1, rows.shape[0] // 4))
     axes, variances = principal_axes(arrays, rows, n_axes)
-    rest = xp.clip(xp.sum(rows * rows) / rows.shape[0] - xp.sum(variances), min=0.0) / max(1, n_features - n_axes)
+    left = xp.clip(xp.sum(rows * rows) / rows.shape[0] - xp.sum(variances), min=0.0)
+    rest = left / (n_features - n_axes) if n_axes < n_features else variances[-1]
     return axes, xp.concat([variances, xp.reshape(rest, (1,))])
 
 

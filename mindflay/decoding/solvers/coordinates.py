@@ -35,15 +35,17 @@ def _summed_rows(problem: Problem, shares: Array) -> Array:
 class ByFeature:
     def __init__(self, problem: Problem) -> None:
         self._problem, self.size = problem, problem.sets.x.shape[2]
+        xp = problem.sets.arrays.xp
+        self._axes = problem.axes and tuple(xp.astype(part, problem.sets.x.dtype) for part in problem.axes)
 
     def descent(self, residuals: Array, weights: Array, curvature: Array) -> tuple[Array, Array]:
         """The preconditioner is the inverse of the Hessian's likeness: penalty · I + curvature · typical covariance."""
         problem, xp = self._problem, self._problem.sets.arrays.xp
         gradient = _summed_rows(problem, residuals) + problem.penalty * weights
-        if problem.axes is None:
+        if self._axes is None:
             variances = (problem.sets.variance * problem.scale**2)[:, :, None, :]
             return gradient, gradient / (problem.penalty + curvature * variances)
-        axes, variances = problem.axes
+        axes, variances = self._axes
         gains = 1 / (problem.penalty + curvature * variances)
         along = xp.reshape(xp.reshape(gradient, (-1, axes.shape[1])) @ axes.mT, (*gradient.shape[:3], -1))
         extra = xp.reshape(along * (gains[..., :-1] - gains[..., -1:]), (-1, axes.shape[0])) @ axes

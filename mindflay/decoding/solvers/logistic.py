@@ -17,6 +17,8 @@ _TOLERANCE = 4e-6
 """Stop when the Newton decrement is this share of its first value, or of the objective's size."""
 _MOST_ITERATIONS = 2000
 _MOST_LINE_STEPS = 30
+_CONDITION_OF_SINGLE = 1e5
+"""Beyond this, rounding in the strong directions hides the weak ones, and the descent would stop early."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,19 @@ def _descend(problem: Problem, coordinates: Coordinates) -> Solution:
     return Solution(weights, bias, int(xp.count_nonzero(active)))
 
 
+def _condition(problem: Problem) -> float:
+    """The ratio of the first Hessian's largest curvature to its smallest, as far as the typical axes show."""
+    if problem.axes is None:
+        return 1.0
+    _, variances = problem.axes
+    first_curvature = problem.sets.train.sum(axis=1).max() / 4
+    largest, smallest = (problem.penalty + first_curvature * float(variances[index]) for index in (0, -1))
+    return float(largest / smallest)
+
+
 def fit(problem: Problem) -> Solution:
     if is_by_observation(*problem.sets.x.shape[1:]):
         return in_double(lambda precise: _descend(precise, ByObservation(precise)), problem)
+    if _condition(problem) > _CONDITION_OF_SINGLE:
+        return in_double(lambda precise: _descend(precise, ByFeature(precise)), problem)
     return _descend(problem, ByFeature(problem))
