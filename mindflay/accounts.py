@@ -253,15 +253,20 @@ def announce(notes: Iterable[str], prefix: str = "") -> None:
         log.log(level, "%s%s", prefix, text.removeprefix(WARNING_PREFIX))
 
 
+def one_line(text: object) -> str:
+    """Text that any format can store. A file's name may hold line breaks, or bytes that are no characters."""
+    return " ".join(str(text).encode(errors="replace").decode().replace("\0", " ").splitlines())
+
+
 def note(text: str, *, warning: bool = False) -> None:
     """Keep a remark for the result. Where no account is open, it is logged at once."""
-    line = " ".join(text.splitlines())
+    line = one_line(text)
     subject, _ = _concerned.get()
     hand_on(Account(remarks=[Remark(WARNING_PREFIX + line if warning else line, subject)]))
 
 
 def leave_out(kind: Kind, names: Iterable[object], reason: str) -> None:
     """List things that are not used. ``reason`` is a short phrase, such as ``marked as an artefact``."""
-    entry = LeftOut(kind, tuple(map(str, names)), " ".join(reason.splitlines()), *_concerned.get())
+    entry = LeftOut(kind, tuple(map(one_line, names)), one_line(reason), *_concerned.get())
     if entry.names:
         hand_on(Account([entry]))

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from mindflay.accounts import Account, accounting, concerning, hand_on
+from mindflay.accounts import Account, accounting, concerning, hand_on, one_line
 from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import about, listing
 from mindflay.versions import require_distinct
@@ -86,11 +86,11 @@ def join_runs(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
 
 def file_names(files: Sequence[Path]) -> list[str]:
     """Names for one subject's files: with only as many of their folders as tell them apart."""
-    names = [file.name for file in files]
+    names = [one_line(file.name) for file in files]
     if len(set(names)) == len(names):
         return names
     home = os.path.commonpath([file.absolute().parent for file in files])
-    return [file.absolute().relative_to(home).as_posix() for file in files]
+    return [one_line(file.absolute().relative_to(home).as_posix()) for file in files]
 
 
 def _in_memory(epochs: Epochs) -> list[Epochs]:

@@ -56,13 +56,19 @@ def _loaded(analyse: Callable[[Epochs], Outcome], subject: Subject) -> Outcome:
 
 
 def _keeping_account(analyse: Analysis, epochs: Epochs) -> xr.Dataset:
-    outer = open_account()
+    """Put what the analysis lists into its result, so that the cache keeps it."""
     try:
         with accounting() as account:
             return analyse(epochs).assign_attrs({_ACCOUNT: account.to_json()})
-    finally:
-        if outer:
-            outer.add(account)
+    except MindflayError:
+        hand_on(account)
+        raise
+
+
+def _analysed(analyse: Analysis, subject: Subject) -> xr.Dataset:
+    result = analyse(subject.load())
+    hand_on(Account.from_json(result.attrs.pop(_ACCOUNT, "{}")))
+    return result
 
 
 def _outcomes(parts: Sequence[Work[Outcome]], study: Study, running: Running, description: str) -> list[Outcome]:
@@ -115,9 +121,7 @@ def analyse_subjects(
         run = describe_run(description, groups)
         parts = [Cached(part, running.cache, f"{run} {i}/{len(parts)}", companions) for i, part in enumerate(parts)]
     with accounting() as account:
-        outcomes = _outcomes([partial(_loaded, part) for part in parts], study, running, description)
-    for outcome in outcomes:
-        account.add(Account.from_json(outcome.attrs.pop(_ACCOUNT, "{}")))
+        outcomes = _outcomes([partial(_analysed, part) for part in parts], study, running, description)
     if reused := sum(outcome.attrs.pop(REUSED, 0) for outcome in outcomes):
         log.info("Reused %d of %d results from the cache.", reused, len(outcomes))
     in_order = iter(outcomes)
