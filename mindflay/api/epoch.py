@@ -33,6 +33,7 @@ from mindflay.options import Reading, takes_options
 from mindflay.options.epoching import ALREADY_EPOCHS, Epoching, Events
 from mindflay.results import command_line
 from mindflay.study import Study, Subject, file_names
+from mindflay.versions import require_distinct
 
 log = logging.getLogger("mindflay")
 _OWN_COLUMNS = ["recording", "time", "duration", "event_code", "event_sample"]
@@ -52,7 +53,8 @@ class _Request:
 class _Cut:
     """One recording's kept ``epochs``, or None if it has no wanted event.
 
-    ``columns`` has a row for each wanted event, and ``reasons`` why it was dropped. ``names`` are those of all events.
+    ``columns`` has a row for each wanted event, and ``reasons`` why it was dropped. ``names`` are those of all events,
+    and ``n_numbers`` is one more than the highest number of a trial, kept or not.
     """
 
     source: str
@@ -61,6 +63,7 @@ class _Cut:
     reasons: list[str]
     events_from: str
     names: set[str]
+    n_numbers: int = 0
 
 
 def _files(subject: Subject) -> Iterator[tuple[Path | None, Epochs]]:
@@ -119,7 +122,7 @@ def _cut_recording(recording: Epochs, source: str, event_file: EventFile | None,
     )
     for reason in dict.fromkeys(filter(None, reasons)):
         leave_out("trial", np.flatnonzero(reasons == reason), reason)
-    return _Cut(source, epochs, _columns(found, recording), list(reasons), events_from, found.names)
+    return _Cut(source, epochs, _columns(found, recording), list(reasons), events_from, found.names, len(reasons))
 
 
 def _prepare(epochs: Epochs, source: str, request: _Request) -> _Cut:
@@ -144,7 +147,8 @@ def _prepare(epochs: Epochs, source: str, request: _Request) -> _Cut:
     if len(kept) < len(epochs) or set(kept.trials["event"]) != names:
         kept = replace(kept, quota=None)  # What `floor` counted no longer holds.
     columns = wanted.metadata if "event" in wanted.metadata else wanted.metadata.assign(event=wanted.trials["event"])
-    return _Cut(source, kept, columns, list(reasons), "the epochs", names)
+    n_numbers = int((epochs.trials["offset"] + epochs.trials["number"]).max()) + 1
+    return _Cut(source, kept, columns, list(reasons), "the epochs", names, n_numbers)
 
 
 def _recordings(content: Epochs) -> Iterator[Epochs]:
@@ -217,6 +221,21 @@ def _report(subject: str, cuts: Sequence[_Cut], kept: Counter[str]) -> None:
     )
 
 
+def _joined(cuts: Sequence[_Cut], may_repeat: bool) -> Epochs:
+    """The kept epochs, counted on from one recording to the next as a log of all the trials would count them."""
+    parts, sources = [], []
+    n_before = 0
+    for cut in cuts:
+        if cut.epochs is not None:
+            trials = cut.epochs.trials
+            parts.append(replace(cut.epochs, trials=trials.assign(offset=trials["offset"] + n_before)))
+            sources.append(cut.source)
+            n_before += cut.n_numbers
+    if not may_repeat:
+        require_distinct(parts, sources)
+    return join_trials(parts, sources)
+
+
 def _epoch_subject(subject: Subject, request: _Request) -> list[Epochs]:
     every_cut = _cuts(subject, request)
     with about(subject.source):
@@ -230,8 +249,7 @@ def _epoch_subject(subject: Subject, request: _Request) -> list[Epochs]:
         # Before any trial is dropped, so that a log of all the trials still fits row by row.
         table = table.join(new_columns(request.metadata, table))
     table = table[[not reason for cut in cuts for reason in cut.reasons]].reset_index(drop=True)
-    parts = [cut.epochs for cut in cuts if cut.epochs is not None]
-    joined = join_trials(parts, [cut.source for cut in cuts])
+    joined = _joined(cuts, subject.may_repeat)
     _report(subject.name, cuts, Counter(joined.trials["event"]))
     return [replace(joined, metadata=table if "event" in joined.metadata else table.drop(columns="event"))]
 
@@ -263,7 +281,7 @@ def epoch(source: Source, *, events: Events, options: Epoching, reading: Reading
     def subjects() -> Iterator[Subject]:
         for each in study.subjects():
             request = _Request(events, options, event_files.get(each.name), metadata.get(each.name))
-            yield Subject(each.name, partial(_epoch_subject, each, request), account=each.account)
+            yield replace(each, read_parts=partial(_epoch_subject, each, request), files=(), read_file=None)
 
     history = (*study.history, command_line("epoch", study.inputs, [events, options, reading]))
     return Study(study.names, subjects, history=history)

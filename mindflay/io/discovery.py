@@ -6,10 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 from pathlib import Path
-
-import numpy as np
 
 from mindflay.accounts import concerning
 from mindflay.epochs import Epochs
@@ -73,24 +70,12 @@ def _read_file(reading: Reading, file: Path) -> Epochs:
     return replace(epochs, metadata=epochs.metadata.assign(**entities))
 
 
-def _are_copies(first: Epochs, second: Epochs) -> bool:
-    if len(first) < 2 or first.data.shape != second.data.shape:
-        return False
-    ours, theirs = first.data[-1, :, -16:], second.data[-1, :, -16:]
-    return bool(ours.size and np.ptp(ours) and np.allclose(ours, theirs, rtol=1e-5, atol=0))
-
-
 def _read_parts(files: Sequence[Path], reading: Reading) -> list[Epochs]:
-    parts = {}
+    parts = []
     for file, name in zip(files, file_names(files), strict=True):
         with concerning(file=name):
-            parts[file] = _read_file(reading, file)
-    for first, second in combinations(files, 2):
-        if _are_copies(parts[first], parts[second]):
-            raise DataError(
-                f"{first} and {second} hold the same trials, which would then be both trained and tested on. Give one."
-            )
-    return list(parts.values())
+            parts.append(_read_file(reading, file))
+    return parts
 
 
 def subjects_of(files: Sequence[Path], reading: Reading) -> list[Subject]:

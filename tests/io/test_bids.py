@@ -218,3 +218,21 @@ def test_electrodes_without_a_unit(root):
     recording = mindflay.read(root)
     assert np.isnan(recording.channels.positions).all()
     assert "coordsystem.json" in recording.account.notes[0]
+
+
+def test_trials_are_counted_across_runs_with_those_that_are_dropped(root):
+    for task in "xyz":
+        path = add(root, task=task)
+        onsets = [0.1, 19.9] if task == "y" else [3, 6, 19.9]
+        tsv(sidecar(path, "events"), onset=onsets, trial_type="a")
+    (epochs,) = mindflay.epoch(root)
+    assert list(epochs.trials["offset"] + epochs.trials["number"]) == [0, 1, 5, 6]
+
+
+def test_a_filtered_copy_of_a_recording_is_no_second_run(tmp_path):
+    volts = 1e-5 * np.random.default_rng(0).normal(size=(4, 6000))
+    raw = mne.io.RawArray(volts, mne.create_info(NAMES, 100.0, "eeg"))
+    raw.set_annotations(mne.Annotations(np.arange(2, 58, 1.4), 0, "a")).save(tmp_path / "sub-01_raw.fif")
+    raw.filter(1, 30).save(tmp_path / "sub-01_proc-filt_raw.fif")
+    with pytest.raises(DataError, match="hold the same trials"):
+        list(mindflay.epoch(tmp_path))
