@@ -132,11 +132,12 @@ def _epoch_of(events: pd.DataFrame, dataset: Structure) -> pd.Series:
 
 
 def _locking_events(events: pd.DataFrame, dataset: Structure, n_trials: int) -> pd.DataFrame:
-    """For each epoch, its event nearest time 0."""
+    """For each epoch, its event nearest time 0. The others are listed."""
     epoch = _epoch_of(events, dataset)
     position = events["latency"].astype(float) - 1 - epoch * int(dataset["pnts"])
     distance = (position + dataset.get("xmin", 0) * dataset["srate"]).abs()
     nearest = distance.round(3).groupby(epoch).idxmin()
+    leave_out("event", events.index.difference(nearest), "not the time-locking event of its epoch")
     return events.loc[nearest].set_axis(nearest.index).reindex(range(n_trials))
 
 

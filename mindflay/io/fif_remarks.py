@@ -33,9 +33,9 @@ def add_remarks(info: Any, epochs: Epochs, recording_starts: dict[int, int]) -> 
         "has_onsets": bool((epochs.trials["onset"] >= 0).all()),
         "time_shift": epochs.times[0] - round(epochs.times[0] * info["sfreq"]) / info["sfreq"],
     }
-    numbers = epochs.trials["number"].tolist()
     file_indices, files = pd.factorize(epochs.trials["file"])
-    remarks["origins"] = {"files": list(files), "indices": file_indices.tolist(), "numbers": numbers}
+    numbers = epochs.trials[["number", "offset"]].to_dict("list")
+    remarks["origins"] = {"files": list(files), "indices": file_indices.tolist()} | numbers
     remarks["account"] = epochs.account.to_json()
     if epochs.is_average or epochs.markers is not None:
         remarks["metadata"] = epochs.metadata.to_dict("list")
@@ -58,9 +58,10 @@ def with_remarks(epochs: Epochs, description: str | None, rows: Any, n_written: 
             types[index], units[index] = remarks["channels"][name]
     epochs = replace(epochs, channels=replace(channels, types=tuple(types), units=tuple(units)))
     # After MNE has joined files, the remarks describe only the first.
-    if (origins := remarks.get("origins")) and len(origins["numbers"]) == n_written:
+    if (origins := remarks.get("origins")) and len(origins["number"]) == n_written:
         files = np.array(origins["files"], object)[origins["indices"]]
-        trials = trials.assign(file=files[rows], number=np.array(origins["numbers"])[rows])
+        numbers = {name: np.array(origins[name])[rows] for name in ("number", "offset")}
+        trials = trials.assign(file=files[rows], **numbers)
         epochs = replace(epochs, trials=trials).carrying(Account.from_json(remarks["account"]).mark_told())
     if "metadata" in remarks:
         metadata = pd.DataFrame(remarks["metadata"])

@@ -107,10 +107,12 @@ def _with_single_axes(arrays: dict[str, Any], path: Path, chosen: str) -> dict[s
 
 
 def _refuse_cnd(variables: dict[str, Any]) -> None:
-    """Its cells of trials would pass for named arrays, with its electrode positions or features as further signals."""
+    """CND would pass for named arrays, with its electrode positions or reference channels as further signals."""
     for name, value in variables.items():
-        is_recording = isinstance(value, dict) and {"data", "fs"} <= value.keys()
-        if is_recording and value.keys() & {"dataType", "origTrialPosition", "stimIdxs", "condIdxs", "names"}:
+        if not (isinstance(value, dict) and {"data", "fs"} <= value.keys()):
+            continue
+        has_features = "names" in value and isinstance(value["data"], list)
+        if has_features or value.keys() & {"dataType", "origTrialPosition", "stimIdxs", "condIdxs"}:
             raise DataError(
                 f"It is in the Continuous-event Neural Data (CND) format, which mindflay does not read. Save the cells "
                 f"of {name}.data as one variable for each signal, such as eeg or envelope, beside the rate as fs."

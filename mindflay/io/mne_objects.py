@@ -32,7 +32,7 @@ _SIGNS_OF_A_CUT = ("Invalid tag", "does not match the file size")
 _HARMLESS = re.compile(
     r"naming conventions|meas(urement)?[ _]date|patient|birthday|(high|low) ?-?pass|software filter"
     r"|Physical range is not defined|Consider setting the channel types|Not setting positions?|Fiducial point"
-    r"|expanding outside the data range|unit for channel|No coordinate information",
+    r"|expanding outside the data range|unit for channel|No coordinate information|No PNT file exists",
     re.IGNORECASE,
 )
 _DROP_CAUSES = {

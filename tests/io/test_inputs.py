@@ -41,9 +41,10 @@ def test_files_become_subjects(tmp_path, paths, subjects):
 
 def test_runs_without_bids_names(tmp_path, caplog):
     paths = ["P1_block1.set", "P1_block2.set", "P2_block1.set"]
-    assert len(subjects_in(tmp_path, paths)) == 3
+    caplog.set_level("INFO")
+    assert subjects_in(tmp_path, paths) == {"P1": 2, "P2": 1}
     assert "--subject-pattern" in caplog.text
-    assert subjects_in(tmp_path, paths, subject_pattern="P[0-9]+") == {"P1": 2, "P2": 1}
+    assert len(subjects_in(tmp_path, paths, subject_pattern="P.*[0-9]")) == 3
     with pytest.raises(UsageError, match="does not match"):
         subjects_in(tmp_path, paths, subject_pattern="^Q")
 

@@ -34,6 +34,7 @@ def test_epochs_take_their_time_locking_event(tmp_path, version, wrapped):
     assert epochs.trials[["event", "onset"]].values.tolist() == [["go", 100], ["stop", 104], ["7", 899]]
     assert epochs.metadata.to_dict("list") == {"side": ["left", "right", "left"]}
     assert epochs.times[5] == pytest.approx(0)
+    assert [name for name, _ in listed(epochs, "event")] == ["1", "3"]
 
 
 def test_samples_in_a_second_file(tmp_path):
@@ -54,8 +55,8 @@ def test_samples_in_a_transposed_file(tmp_path):
     np.testing.assert_allclose(epochs.data, 1e-6 * X, rtol=1e-6)
 
 
-def listed(epochs):
-    return mindflay.left_out(epochs)[["name", "reason"]].values.tolist()
+def listed(epochs, kind="trial"):
+    return mindflay.left_out(epochs).query(f"kind == '{kind}'")[["name", "reason"]].values.tolist()
 
 
 @versions
@@ -99,7 +100,23 @@ def test_a_log_and_a_query_on_marks_fit_runs_with_and_without_them(tmp_path, she
     shell("mindflay convert sub-1_*.set --metadata log.csv --where 'marked == 0' -o out.h5")
     epochs = mindflay.read(tmp_path / "out.h5")
     assert epochs.metadata["rt"].tolist() == [1, 2, 3, 4, 6]
-    assert mindflay.left_out(epochs)[["file", "name"]].values.tolist() == [["sub-1_run-2.set", "1"]]
+    assert mindflay.left_out(epochs).query("kind == 'trial'")[["file", "name"]].values.tolist() == [
+        ["sub-1_run-2.set", "1"]
+    ]
+
+
+def test_marked_artefacts_are_not_decoded(tmp_path):
+    """Half of one class has a blink, and is marked. Nothing else tells the classes apart."""
+    number = np.arange(160)
+    blinks = number % 4 == 0
+    samples = np.random.default_rng(0).normal(size=(160, 4, 8)) + 20 * blinks[:, None, None]
+    events = struct_array(type=list("ab") * 80, latency=8 * number + 1, epoch=number + 1)
+    dataset = eeglab_dataset(samples, 100, 0, NAMES, event=events, reject={"rejmanual": blinks * 1.0})
+    path = write_mat(tmp_path / "x.set", dataset)
+    result = mindflay.decode(path, jobs=1)
+    assert abs(result["score"].mean() - 0.5) < 0.08
+    assert mindflay.left_out(result).query("reason == 'marked as an artefact'")["name"].nunique() == 40
+    assert mindflay.decode(path, keep_marked=True, jobs=1)["score"].mean() > 0.65
 
 
 def test_marked_components_get_a_warning(tmp_path):

@@ -199,5 +199,8 @@ def test_each_analysis_of_format_version_1_still_opens(analysis, variable, dims)
     result = mindflay.read(path := FIXTURES / f"{analysis}-v1.nc")
     assert (result.attrs["analysis"], result.attrs["format_version"], result[variable].dims) == (analysis, 1, dims)
     assert np.isfinite(result[variable]).all()
-    if analysis != "cluster-test":
+    if analysis == "fuse":
+        with pytest.raises(DataError, match="cannot be tested against chance"):
+            mindflay.cluster_test(path, adjacency="none")
+    elif analysis == "trf":
         assert mindflay.cluster_test(path, adjacency="none").attrs["n_observations"] == 3
