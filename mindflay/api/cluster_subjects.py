@@ -59,12 +59,14 @@ def without_excluded(sets: dict[str, xr.Dataset], exclude: Sequence[str]) -> dic
 
 def _from_table(hypothesis: Hypothesis, wanted: str, subjects: Sequence[str]) -> list[Any]:
     from mindflay.io.score_tables import SUBJECT_COLUMNS
-    from mindflay.io.tables import find_column, read_table
+    from mindflay.io.tables import find_column, is_percentages, numbers_in, read_table
 
     table = read_table(hypothesis.participants or "")
     with about(hypothesis.participants):
         if (name := find_column(table, wanted)) is None:
             raise DataError(unknown("column", wanted, table.columns))
+        if hypothesis.covariate and is_percentages(table[name]):
+            table[name] = numbers_in(table, name)
         listed = [as_name(value) for value in table[find_column(table, *SUBJECT_COLUMNS) or table.columns[0]]]
         rows = {subject: matching(subject, listed) for subject in subjects}
         if absent := [subject for subject, found in rows.items() if not found]:
