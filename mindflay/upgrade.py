@@ -23,6 +23,10 @@ _UNEQUAL_AVERAGES = (
     "Its conditions are averages of unequal numbers of trials, which alone makes them differ. "
     "Run `mindflay fuse` again, on the epochs."
 )
+_UNLIKE_NULL = (
+    "It shuffled single trials of a design in a few blocks, which makes it too narrow. "
+    "Test a group of subjects against chance, or run `mindflay decode` again."
+)
 
 
 def _subject_plan(result: xr.Dataset) -> dict[str, float | str]:
@@ -79,6 +83,12 @@ def _scores(result: xr.Dataset, items: list[str]) -> Descriptions:
     return described
 
 
+def _nulls(result: xr.Dataset, plans: list[dict[str, float | str]]) -> Descriptions:
+    has_few_blocks = "too few stretches" in result.attrs.get("notes", "")
+    is_corrected = any(plan.get("drift correction", "none") != "none" for plan in plans)
+    return {"null": {"untestable": _UNLIKE_NULL}} if has_few_blocks and is_corrected else {}
+
+
 def _maps(result: xr.Dataset, items: list[str]) -> Descriptions:
     described = {name: testable([], 0, plan=items) for name in ("pattern", "filter", "weights", "amplitude")}
     if result.attrs.get("analysis") == "trf":
@@ -119,7 +129,7 @@ def upgraded(result: xr.Dataset) -> xr.Dataset:
     if result.attrs.get("analysis") == "cluster-test":
         described = _tested_data(result)
     else:
-        described = _maps(result, items) | _components(result, items) | _scores(result, items)
+        described = _maps(result, items) | _components(result, items) | _scores(result, items) | _nulls(result, plans)
     result = result.copy()
     for name in described.keys() & result.data_vars.keys():
         variable = result.variables[name]

@@ -40,8 +40,14 @@ def _usable(scores: Floats, null: Floats, whose: str) -> Floats:
     return np.asarray(maps[_first_copies(maps)[0][1:]])
 
 
+def _require_trusted(sample: Sample) -> None:
+    if sample.null is not None and (reason := sample.null.attrs.get("untestable")):
+        raise DataError(f"The stored null cannot be used. {reason}")
+
+
 def subject_nulls(sample: Sample, included: NDArray[np.bool_]) -> list[Floats]:
     """Each subject's (permutation, point) null."""
+    _require_trusted(sample)
     scores = flattened(sample.data, included)
     if sample.null is None:
         return [_usable(scores[0], scores[:0], sample.names[0])]
@@ -69,6 +75,7 @@ def _require_reach(design: StoredNull, null: Floats, n_stored: int, whose: str, 
 
 def stored_null_design(sample: Sample, included: NDArray[np.bool_], correction: Correction) -> StoredNull:
     """The subjects' mean score against their mean null, permutation by permutation."""
+    _require_trusted(sample)
     whose = listing(sample.names, 3)
     if sample.null is None:
         raise DataError(

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import mindflay
 from mindflay.description import chance_of
 from mindflay.upgrade import upgraded
 
@@ -42,3 +43,35 @@ def test_arithmetic_before_the_upgrade_shows():
     old = stored("result-v1")
     for changed in (old["score"] * 100, old["score"] - np.array([0.5, 1])):
         assert chance_of(upgraded(old.assign(score=changed))["score"]) is None
+
+
+def decoded(n_subjects, validation="5 folds of contiguous trials", **attrs):
+    """A result of decode with a null, as format 1 stored it."""
+    values = np.random.default_rng(0).uniform(0.4, 0.6, (n_subjects, 40, 6))
+    variables = {
+        "score": (("subject", "time"), values[:, 0]),
+        "null": (("subject", "permutation", "time"), values[:, 1:]),
+        "validation": ("subject", np.array([validation] * n_subjects, dtype=object)),
+    }
+    coords = {"subject": [f"s{i}" for i in range(n_subjects)], "time": np.arange(6) / 10}
+    return xr.Dataset(variables, coords, stored("result-v1").attrs | attrs)
+
+
+def test_the_safeguards_hold_for_old_results():
+    pooled = decoded(4, options='{"leave_subject_out": true}')
+    assert mindflay.cluster_test(pooled).attrs["design"] == "joint-null"
+    with pytest.raises(mindflay.DataError, match=r"unequal validation .*whole runs"):
+        mindflay.cluster_test([decoded(4), decoded(4, "2 folds of whole runs")])
+    abba = decoded(1, "5 folds of contiguous trials, corrected for drift", notes="Each lies in too few stretches.")
+    with pytest.raises(mindflay.DataError, match="too narrow"):
+        mindflay.cluster_test(abba)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("[cfrt]*-v*")), ids=lambda path: path.name)
+def test_every_stored_result_opens_tests_and_plots(path):
+    result = mindflay.read(path)
+    assert mindflay.plot(result).axes
+    if "p_value" not in result:
+        tested = mindflay.cluster_test(path, adjacency="none", contrast="A,B" if "mixing" in result else ())
+        assert tested.attrs["n_observations"] == result.sizes["subject"]
+        assert tested.attrs["chance"] == (0.5 if result.attrs.get("metric") == "auc" else 0)
