@@ -7,7 +7,7 @@ depends on a channel's name and on the time, so dropping channels or cropping ch
 import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import compress
 
 import numpy as np
 
@@ -106,10 +106,16 @@ def _are_one(agreement: Values, least: float) -> bool:
 def same_subjects(fingerprints: Mapping[str, str]) -> list[tuple[str, str]]:
     """The pairs of names whose fingerprints are those of the same recording."""
     signs = {name: _signs(text) for name, text in fingerprints.items() if len(text) > 1}
+    if len(signs) < 2:
+        return []
+    names, everyone = list(signs), np.concatenate(list(signs.values()))
+    starts = np.cumsum([0, *map(len, signs.values())])
     pairs = []
-    for first, second in combinations(signs, 2):
-        least = max(_LEAST_AGREEMENT[fingerprints[name][0]] for name in (first, second))
-        agreement = signs[first] @ signs[second].T
-        if agreement.max() > least and _are_one(agreement, least):
-            pairs.append((first, second))
+    for index, first in enumerate(names[:-1]):
+        later = starts[index + 1 : -1]
+        closest = np.maximum.reduceat((signs[first] @ everyone[later[0] :].T).max(axis=0), later - later[0])
+        for second in compress(names[index + 1 :], closest > _LEAST_AGREEMENT[_NOISE]):
+            least = max(_LEAST_AGREEMENT[fingerprints[name][0]] for name in (first, second))
+            if _are_one(signs[first] @ signs[second].T, least):
+                pairs.append((first, second))
     return pairs

@@ -5,6 +5,8 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import signal
 
 import mindflay
@@ -179,3 +181,27 @@ def test_equal_scores_under_two_names_are_refused_unless_they_are_few():
 def test_numbered_runs_are_one_subject(tmp_path, paths, expected):
     groups = group_files([tmp_path / path for path in paths.split()], Reading())
     assert {name: len(files) for name, files in groups.items()} == expected
+
+
+@st.composite
+def awkward_epochs(draw):
+    n_trials, n_channels = draw(st.sampled_from([0, 1, 2, 5, 30])), draw(st.sampled_from([1, 2, 5]))
+    n_times = draw(st.sampled_from([1, 3, 9, 40, 1200]))
+    data = np.random.default_rng(draw(st.integers(0, 2**32))).standard_normal((n_trials, n_channels, n_times))
+    data = (data * draw(st.sampled_from([1, 1e-15, 0]))).astype(draw(st.sampled_from(["f4", "f8"])))
+    data[:1, :1, -1:] = draw(st.sampled_from([0, np.nan, np.inf]))
+    sfreq, first_time = draw(st.sampled_from([None, 0.1, 10, 1000])), draw(st.sampled_from([-3, 0, 0.013]))
+    epochs = Epochs.from_arrays(data, sfreq=sfreq, first_time=first_time, types=draw(st.sampled_from([None, "misc"])))
+    lengths = np.where(np.arange(n_trials) % 2, n_times, draw(st.sampled_from([0, 1, n_times])))
+    return replace(epochs, trials=epochs.trials.assign(length=lengths))
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=150)
+@given(first=awkward_epochs(), second=awkward_epochs())
+def test_no_data_are_too_awkward_to_compare(first, second):
+    other = replace(first, data=np.random.default_rng(7).permuted(first.data[::-1], axis=2))
+    assert find_versions([first, second]) in (None, (0, 1))
+    assert len(same_trials(first, other)[0]) <= len(first)
+    pairs = same_subjects({"a": fingerprint(first), "b": fingerprint(second), "c": fingerprint(first)})
+    assert (("a", "c") in pairs) == (len(fingerprint(first)) > 1)
