@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mindflay.accounts import accounting, concerning, leave_out, note
+from mindflay.accounts import accounting, concerning, hand_on, leave_out, note
 from mindflay.api.epoch_tasks import of_tasks, task_of, without_resting_subjects
 from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import DataError, about, listing
@@ -74,6 +74,7 @@ def _files(subject: Subject) -> Iterator[tuple[Path | None, Epochs]]:
     for file, name in zip(subject.files, file_names(subject.files), strict=True):
         with concerning(file=name):
             content = subject.read_file(file).from_file(name)
+        hand_on(content.account)  # What was left out before the file was written.
         yield file, content
         del content
 
@@ -182,8 +183,9 @@ def _cuts(subject: Subject, request: _Request) -> list[_Cut]:
                     unused_rows -= set(event_file.rows_in(recording).index)
                 del recording
         del content
-    with concerning(file=given and given.path.name):
-        leave_out("event", sorted(unused_rows), "in a recording that was not given")
+    if given is not None:
+        with concerning(file=given.path.name):
+            leave_out("event", sorted(unused_rows), "in a recording that was not given")
     return cuts
 
 

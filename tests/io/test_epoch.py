@@ -237,3 +237,11 @@ def test_what_existing_epochs_cannot_give_is_refused_or_warned_of(long_epochs):
         with pytest.raises(DataError, match=cause):
             cut(long_epochs, **options)
     assert any("longer than the epochs" in text for text in cut(long_epochs, highpass=0.1).account.notes)
+
+
+def test_what_each_stored_run_left_out_stays_listed(tmp_path):
+    for run, code in ((1, "1"), (2, "2")):
+        epochs = cut(raw_of(smooth_noise(4, 2000, seed=run)), events=code)
+        mindflay.write(epochs, tmp_path / f"sub-01_run-{run}.h5")
+    entries = cut(tmp_path, lowpass=20).account.left_out
+    assert sorted(entry.names for entry in entries if entry.kind == "trial") == [("0",), ("3",)]
