@@ -211,7 +211,7 @@ def _union_coords(parts: Sequence[xr.Dataset], dim: Any) -> dict[Any, Any]:
 def _with_joint_ranges(joined: xr.Dataset, parts: Sequence[xr.Dataset]) -> xr.Dataset:
     """Give each variable the ``actual_range`` that spans those of all the parts."""
     for name, variable in joined.data_vars.items():
-        ranges = [part[name].attrs.get("actual_range") for part in parts if name in part]
+        ranges: list[Any] = [part[name].attrs.get("actual_range") for part in parts if name in part]
         if all(each is not None for each in ranges):
             variable.attrs["actual_range"] = np.array([np.min(ranges), np.max(ranges)])
     return joined

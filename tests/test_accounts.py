@@ -140,6 +140,23 @@ def test_threads_and_the_cache_lose_nothing(tmp_path, caplog):
     assert "<b>X" not in mindflay.report(results[0])
 
 
+def test_dask_workers_send_their_accounts_back(caplog):
+    from distributed import LocalCluster
+
+    def change(epochs):  # Workers cannot import this module, so it has to be sent whole.
+        note("Odd.", warning=True)
+        return epochs.without(epochs.metadata["rt"] < 0.1, "too quick")
+
+    study = mindflay.read([subject("a", 0), subject("b", 1)]).then(change)
+    local = mindflay.decode(study, jobs=1)
+    caplog.clear()
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        remote = mindflay.decode(study, scheduler=cluster.scheduler_address)
+    assert caplog.text.count("Odd.") == 1
+    assert "too quick" in remote.attrs["notes"]
+    assert (remote.attrs["notes"], remote.attrs["left_out"]) == (local.attrs["notes"], local.attrs["left_out"])
+
+
 def test_results_of_separate_runs_keep_their_accounts():
     parts = [mindflay.decode(subject(name, seed), where="rt > 0.1", jobs=1) for seed, name in enumerate("ab")]
     joined = join_subjects(parts)

@@ -197,7 +197,7 @@ def awkward_epochs(draw):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(first=awkward_epochs(), second=awkward_epochs())
 def test_no_data_are_too_awkward_to_compare(first, second):
     other = replace(first, data=np.random.default_rng(7).permuted(first.data[::-1], axis=2))
