@@ -184,9 +184,13 @@ def without_channels(epochs: Epochs, reasons: Mapping[str, str]) -> Epochs:
     return epochs.pick([name for name in epochs.channels.names if name not in reasons])
 
 
-def select_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> tuple[Epochs, list[str]]:
+def with_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> Epochs:
     """Keep the good data channels, or those wanted, and list the others."""
-    return without_channels(epochs, unwanted_channels(epochs, wanted)), []
+    return without_channels(epochs, unwanted_channels(epochs, wanted))
+
+
+def select_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> tuple[Epochs, list[str]]:
+    return with_channels(epochs, wanted), []
 
 
 def time_slice(times: NDArray[np.floating[Any]], tmin: float | None, tmax: float | None, decimate: int = 1) -> slice:
@@ -215,17 +219,20 @@ def select_times(epochs: Epochs, selection: Selection) -> Epochs:
     return epochs.crop(time_slice(epochs.times, selection.tmin, selection.tmax, selection.decimate))
 
 
+def selected(epochs: Epochs, selection: Selection) -> Epochs:
+    """Apply the whole selection for an analysis, and list the trials and channels that it leaves out."""
+    return select_times(with_channels(select_trials(epochs, selection), selection.channels), selection)
+
+
 def select(epochs: Epochs, selection: Selection) -> tuple[Epochs, list[str]]:
-    """Apply the whole selection for an analysis, and return notes on what was left out unasked."""
-    epochs, notes = select_channels(select_trials(epochs, selection), selection.channels)
-    return select_times(epochs, selection), notes
+    return selected(epochs, selection), []
 
 
 def subset(epochs: Epochs, selection: Selection) -> Epochs:
     """Apply only what the selection asks for, as commands that pass data on do: no channel goes unasked."""
     epochs = select_trials(epochs, selection)
     if selection.channels:
-        epochs = select_channels(epochs, selection.channels)[0]
+        epochs = with_channels(epochs, selection.channels)
     return select_times(epochs, selection)
 
 
