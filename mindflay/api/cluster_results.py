@@ -198,12 +198,15 @@ def as_sample(result: xr.Dataset) -> Sample:
     companions = result.drop_vars(name)
     null = companions.get("null")
     attrs = {key: result.attrs[key] for key in ("metric", "chance") if key in result.attrs}
+    qualities = companions[[other for other in QUALITIES if other in companions]].drop_attrs(deep=False)
+    if (companions[PLAN] != "{}").any():
+        qualities = qualities.assign_coords({PLAN: companions[PLAN]})
     return Sample(
         data,
         null=None if null is None else null.transpose(OBSERVATION, "permutation", *data.dims[1:]),
         plans=companions[PLAN],
         noise=companions.get("noise") if "noise" in data.attrs else None,
-        qualities=companions[[other for other in QUALITIES if other in companions]].drop_attrs(deep=False),
+        qualities=qualities,
         attrs=attrs | {"tested_analysis": result.attrs.get("analysis", "")},
         notes=tuple(lines(result, "notes")),
         history=tuple(lines(result, "history")),

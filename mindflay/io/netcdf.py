@@ -56,7 +56,10 @@ def load(source: Path | bytes) -> xr.Dataset:
     opened = io.BytesIO(source) if isinstance(source, bytes) else source
     with open_hdf5(opened) as file:
         require_room_for(file)
-    dataset = xr.load_dataset(opened, engine="h5netcdf", decode_timedelta=False, phony_dims="access")
+    # HDF5 refuses to have one file open with and without locking, as two threads would.
+    dataset = xr.load_dataset(
+        opened, engine="h5netcdf", decode_timedelta=False, phony_dims="access", driver_kwds={"locking": False}
+    )
     require_known_version(dataset.attrs.get("format_version", 0))
     dataset.attrs = {key: item.item() if isinstance(item, np.generic) else item for key, item in dataset.attrs.items()}
     return dataset

@@ -116,14 +116,16 @@ def _beyond_noise(
     name: str,
     outcome: Inference,
     retest: Callable[[Sample], Inference],
+    lattice: Lattice,
     hypothesis: Hypothesis,
-    alpha: float,
+    correction: Correction,
 ) -> tuple[Inference, str, list[str]]:
     """The outcome without what unequal noise could explain, a sentence on the noise, and any warning."""
     if sample.noise is None and "noise" in sample.data.attrs:
         return outcome, "", ["Noise was not compared, as the inputs do not hold it in one unit. It lowers scores."]
     if not (noise.has_noise(sample) and (words := noise.noise_words(sample, name))):
         return outcome, "", []
+    alpha = correction.alpha
     significant = outcome.p_values <= alpha
     explained = noise.explained_by_noise(sample, name) if significant.any() else np.zeros(sample.data.shape)
     if not explained.reshape(-1, len(significant))[:, significant].any():
@@ -140,6 +142,9 @@ def _beyond_noise(
             f"{words} Noise alone lowers scores. Clean the noisier recordings or leave them out with --exclude, "
             "or give --allow-unequal-noise."
         )
+    if correction.method != "mass":  # Only that method keeps the clusters that are not significant.
+        signs = np.sign(checked.statistic)
+        checked = replace(checked, clusters=significant_clusters(lattice, signs, checked.p_values, alpha))
     return checked, f"{words} That part was not counted as significant.", []
 
 
@@ -195,14 +200,9 @@ def analyse(
         outcome = run(design)
     if compares:
         outcome, on_noise, doubts = _beyond_noise(
-            sample, name, outcome, lambda adjusted: run(build(adjusted)), hypothesis, correction.alpha
+            sample, name, outcome, lambda adjusted: run(build(adjusted)), lattice, hypothesis, correction
         )
         notes += doubts
-        if on_noise and correction.method != "mass":
-            signs = np.sign(outcome.statistic)
-            outcome = replace(
-                outcome, clusters=significant_clusters(lattice, signs, outcome.p_values, correction.alpha)
-            )
     notes += _resolution_notes(sample, design, outcome.plan, correction)
     clusters, table = cluster_table(outcome, design, template, list(neighbours), tail, correction)
     variables = labelled_maps(outcome, clusters, included, design, sample) | carried_data(sample, name, chance) | table

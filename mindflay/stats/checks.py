@@ -23,7 +23,8 @@ def where(template: xr.DataArray, mask: NDArray[np.bool_]) -> str:
 def _held_by_most(sample: Sample, present: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The points that more than half of each group has, for (subject, point) ``present``."""
     labels = sample.data["group"].values if sample.groups else np.zeros(len(present))
-    return np.all([present[labels == label].mean(axis=0) > 0.5 for label in set(labels)], axis=0)
+    shares = np.array([present[labels == label].mean(axis=0) for label in set(labels)])
+    return np.asarray(shares.min(axis=0) > 0.5)
 
 
 def tested_points(sample: Sample, needs_all: bool) -> tuple[NDArray[np.bool_], list[str]]:

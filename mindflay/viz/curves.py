@@ -139,7 +139,7 @@ def draw_curves(ax: Axes, measures: Sequence[Measure], content: Content) -> dict
             null = ax.fill_between(x, level["null_low"], level["null_high"], color="#000000", alpha=0.1, linewidth=0)
             entries["95% of the null"] = null
         if content.individuals and (each := _individuals(level)) is not None:
-            ax.plot(x, each.T, color=style["color"], linewidth=0.4, alpha=0.35)
+            ax.plot(x, each.T, color=style["color"], linewidth=0.4, alpha=0.35, gid="individuals")
         if (half := _half_band(level, content.band)) is not None:
             ax.fill_between(x, mean - half, mean + half, alpha=0.2, gid="band", **fill)
         (line,) = ax.plot(x, mean, marker="o" if len(x) <= 12 else "", markersize=3, gid="mean", **style)
@@ -202,7 +202,16 @@ def _draw_dots(measures: Sequence[Measure], content: Content, part: SubFigure) -
             edges = float(level["null_low"]), float(level["null_high"])
             ax.fill_between([index - 0.3, index + 0.3], *edges, color="#000000", alpha=0.1, linewidth=0)
         if (each := _individuals(level)) is not None:
-            ax.plot(index + np.linspace(-0.22, -0.08, len(each)), each, "o", color=colour, alpha=0.45, ms=3, mew=0)
+            ax.plot(
+                index + np.linspace(-0.22, -0.08, len(each)),
+                each,
+                "o",
+                color=colour,
+                alpha=0.45,
+                ms=3,
+                mew=0,
+                gid="individuals",
+            )
         half = _half_band(level, content.band)
         ax.errorbar(
             index, float(level["mean"]), half, fmt="o", color=colour, markersize=3 if is_crowded else 5, capsize=3
