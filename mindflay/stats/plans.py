@@ -27,6 +27,7 @@ _REMEDIES = {
     "effective training trials per class": "No floor can equate such orders of trials. Compare like designs",
     "trials per average": "Start from the epochs, and run `mindflay floor` on all subjects together",
     "components": "Fit all subjects and conditions in one command",
+    "model": "Use one model for all, unless the models themselves are what you compare",
     "folds": "Give every run the same --folds",
 }
 
