@@ -27,7 +27,7 @@ _REMEDIES = {
     "effective training trials per class": "No floor can equate such orders of trials. Compare like designs",
     "trials per average": "Start from the epochs, and run `mindflay floor` on all subjects together",
     "components": "Fit all subjects and conditions in one command",
-    "model": "Use one model for all, unless the models themselves are what you compare",
+    "model": "Use one model for all subjects",
     "folds": "Give every run the same --folds",
 }
 
@@ -114,6 +114,9 @@ def require_one_plan(sample: Sample, design: str, allowed: bool) -> list[str]:
         varies = item in _VARYING
         if who := _systematic_difference(sample, design, item, plans) if varies else _disagreement(sample, item, plans):
             found[item] = who
+    # Two models on the same subjects and trials are themselves what is compared.
+    if sample.levels and found.keys() == {"model"}:
+        return [f"The inputs differ in their model ({found['model']}), so this test compares the models too."]
     if not found:
         return []
     causes = [

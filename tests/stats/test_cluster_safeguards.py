@@ -269,3 +269,10 @@ def test_loops_compile_where_no_cache_can_be_kept():
     # Numba finds no cache folder for code without a file, as for a read-only install without a home.
     code = "from mindflay.compiling import compiled; print(compiled(eval(compile('lambda x: x + 1', 'no', 'eval')))(1))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "2\n"
+
+
+def test_models_may_be_compared_within_subjects_but_not_between_groups():
+    both = [scores(auc(), plans={"model": "lda"}), scores(auc(seed=1), plans={"model": "svm"})]
+    assert "compares the models" in run(both).attrs["notes"]
+    with pytest.raises(DataError, match="unequal model"):
+        run(both, design="independent")
