@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 SHELL := bash
 .SHELLFLAGS := -o pipefail -ec
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest lint bench
 
 demo: .venv/core-installed
 	mindflay simulate -o 'demo/{subject}_epo.fif'
@@ -12,6 +12,15 @@ demo: .venv/core-installed
 
 test: lint
 	OPENBLAS_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+# The core, without extras, at the oldest version of each dependency that pyproject.toml allows.
+LOWEST ?= .venv/lowest
+CORE_TESTS ?= tests/io tests/stats tests/viz tests/decoding tests/regression tests/fusion
+test-lowest: .venv/core-installed
+	python -m pip install --quiet uv
+	uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable . 'pytest>=8' 'hypothesis>=6.100' mtrf==2.1.2
+	OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest $(CORE_TESTS)
 
 lint: .venv/all-installed
 	ruff check .

@@ -141,6 +141,8 @@ def require_drawn(content: Content, figure: Figure) -> None:
             f"--band {content.band} cannot act, since this figure has no error bands. They are drawn around at most "
             f"{len(COLOURS)} curves of several subjects. Leave it out, or draw less with --pick."
         )
+    if content.individuals and "individuals" not in drawn:
+        raise UsageError("--individuals cannot act, since this figure has no curves of several subjects. Leave it out.")
 
 
 def panels_for(results: Mapping[str, xr.Dataset], content: Content) -> list[Panel]:

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from mindflay import DataError, read
+from mindflay import DataError, UsageError, read, write
+from mindflay.io.safety import check_output, protecting_inputs
 from mindflay.io.stream import MAGIC, StreamReader
 
 SAVED = Path(__file__).parents[1] / "fixtures" / "epochs-v1.mfs"
@@ -107,7 +108,7 @@ def test_paths_with_spaces_accents_and_brackets(tmp_path, shell):
     assert json.loads(shell(line).stdout)[0]["subject"] == "Zoë [2]"
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
     command = [sys.executable, "-m", "mindflay", "convert", "-o", "out.h5"]
     with subprocess.Popen(
@@ -115,7 +116,7 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
         cwd=tmp_path,
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
     ) as process:
         process.stdin.write(STREAM[:-16])
         process.stdin.flush()
@@ -131,3 +132,48 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
 def test_a_closed_standard_output_does_not_stop_a_file_from_being_written(shell, tmp_path):
     shell("mindflay simulate --subjects 1 --trials 4 -o out.mfs >&-")
     assert len(read(tmp_path / "out.mfs")) == 8
+
+
+@pytest.mark.parametrize("ending", ["2>&1 | true", "2>&-"])
+def test_messages_that_nobody_reads_do_not_cost_the_output(shell, tmp_path, ending):
+    shell(f"mindflay convert '{SAVED}' -o out.mfs {ending}")
+    assert walk((tmp_path / "out.mfs").read_bytes()) == walk(STREAM)
+
+
+def test_a_hangup_is_ignored_under_nohup(tmp_path):
+    command = ["nohup", sys.executable, "-m", "mindflay", "convert", "-q", "-o", "out.mfs"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        process.stdin.write(STREAM[:-16])
+        process.stdin.flush()
+        while process.poll() is None and not any(tmp_path.iterdir()):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGHUP)
+        process.communicate(STREAM[-16:], timeout=60)
+    assert walk((tmp_path / "out.mfs").read_bytes()) == walk(STREAM)
+
+
+def test_a_replaced_file_keeps_its_mode_and_a_protected_one_is_kept(tmp_path):
+    output, epochs = tmp_path / "out.mfs", read(SAVED)
+    output.write_text("old")
+    output.chmod(0o444)
+    with pytest.raises(DataError, match="write-protected"):
+        write(epochs, output)
+    assert output.read_text() == "old"
+    output.chmod(0o600)
+    os.utime(output, (0, 0))
+    write(epochs, output)
+    assert output.read_bytes().startswith(MAGIC)
+    assert output.stat().st_mode & 0o777 == 0o600
+    assert output.stat().st_mtime > 0  # make must see that it is new.
+
+
+def test_a_saved_stream_guards_its_inputs_without_their_paths(shell, tmp_path):
+    write(read(SAVED), tmp_path / "in.h5")
+    shell("mindflay convert in.h5 -o saved.mfs")
+    content = (tmp_path / "saved.mfs").read_bytes()
+    assert tmp_path.name.encode() not in content
+    moved = (tmp_path / "in.h5").rename(tmp_path / "moved.h5")
+    for stream in (content, start(files=[str(moved)])):
+        with protecting_inputs(), pytest.raises(UsageError, match="is an input"):
+            StreamReader(io.BytesIO(stream), "saved")
+            check_output(moved)

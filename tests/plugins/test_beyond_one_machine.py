@@ -41,8 +41,10 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(study, shel
             os.kill(processes[busy[0]], signal.SIGKILL)
             run.result()
         shell("mindflay floor study | " + line.replace(" study", "").format(address, "piped.nc"))
+        shell(line.format(address, "cached.nc --cache kept"))
+        assert "Reused 8 of 8" in shell(line.format(address, "reused.nc --cache kept")).stderr
         assert "no metadata column" in shell(f"mindflay decode study --label x --scheduler {address}", status=1).stderr
-    for name in ("killed.nc", "piped.nc"):
+    for name in ("killed.nc", "piped.nc", "cached.nc", "reused.nc"):
         xr.testing.assert_allclose(mindflay.read(tmp_path / name), local, atol=1e-6)
 
 

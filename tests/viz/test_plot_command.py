@@ -55,3 +55,41 @@ def test_failures_leave_files_as_they_were(shell, scores, tmp_path):
     assert (tmp_path / "a.nc").read_bytes() == before
     assert (tmp_path / "old.png").read_text() == "old"
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.nc", "link.png", "old.png"]
+
+
+@pytest.fixture(scope="module")
+def kinds(study, scores):
+    few = {"decimate": 5, "jobs": 1}
+    return {
+        "curve": scores,
+        "one subject": scores.isel(subject=[0]),
+        "distances": mindflay.decode(study, metric="crossnobis", **few),
+        "patterns": mindflay.patterns(study, **few),
+        "counts": mindflay.floor(study),
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("distances", {"times": 0.2}),
+        ("distances", {"times": 0.2, "var": "distance"}),
+        ("distances", {"limits": "0,1", "var": "distance"}),
+        ("distances", {"band": "ci", "var": "distance"}),
+        ("patterns", {"times": 0.2, "pick": {"time": 0.2}}),
+        ("patterns", {"individuals": True, "pick": {"time": 0.2}}),
+        ("one subject", {"band": "ci"}),
+        ("counts", {"limits": "0,1"}),
+        ("curve", {"dpi": 100}),
+        ("curve", {"seed": 1}),
+    ],
+)
+def test_an_option_that_would_not_act_is_refused(kinds, kind, options):
+    with pytest.raises(mindflay.UsageError, match=f"--{next(iter(options))}"):
+        mindflay.plot(kinds[kind], **options)
+
+
+def test_a_repeated_option_is_refused(shell):
+    assert "--band is given 2 times" in shell("mindflay decode x.fif --band 8-12 --band=13-30", 2).stderr
+    assert "contradict" in shell("mindflay decode x.fif --floor --no-floor", 2).stderr
+    assert "'time' more than once" in shell("mindflay plot x.nc --pick time=0 --pick time=1 -o f.png", 2).stderr
