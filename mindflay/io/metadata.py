@@ -16,8 +16,6 @@ from mindflay.names import as_name, label_key, matching
 from mindflay.options.base import Table, TableInMemory
 from mindflay.study import Study, Subject
 
-join_key = label_key
-
 
 @dataclass(frozen=True)
 class SubjectRows:

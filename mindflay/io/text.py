@@ -34,8 +34,19 @@ def tidy(result: xr.Dataset, variable: str | None = None) -> pd.DataFrame:
     table = result[[*columns, *of_trials]].reset_coords(drop=True).to_dataframe(dims).reset_index()
     if of_trials:  # Subjects with fewer trials are padded.
         is_padding = (table[of_trials].isna() | (table[of_trials] == "")).all(axis=1)
-        table = table[~is_padding].reset_index(drop=True)
+        table = _with_own_names(table[~is_padding].reset_index(drop=True), result)
     return table.assign(**_scale(result, str(name)))
+
+
+def _with_own_names(table: pd.DataFrame, result: xr.Dataset) -> pd.DataFrame:
+    """Give the trials' columns the names that they had in the user's files, and undo what padding did to integers."""
+    for name in [name for name in table if name in result.data_vars and result[name].attrs.get("trial_column")]:
+        column = table[name]
+        if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
+            table[name] = column.astype("Int64")
+        if (own := result[name].attrs.get("long_name", name)) not in table:
+            table = table.rename(columns={name: own})
+    return table
 
 
 def _scale(result: xr.Dataset, name: str) -> dict[str, Any]:
@@ -85,6 +96,8 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if value is pd.NA:
+        return None
     if isinstance(value, float) and not np.isfinite(value):
         return None if np.isnan(value) else str(value)
     return value
@@ -110,4 +123,6 @@ def read_json(path: Path) -> xr.Dataset:
     require_known_version(content["attrs"].get("format_version", 0))
     for entry in (*content["coords"].values(), *content["data_vars"].values()):
         entry["data"] = np.array(entry["data"], dtype=entry["dtype"]).reshape(entry["shape"])
+        if "actual_range" in entry["attrs"]:  # NaN and infinity were written as null and text.
+            entry["attrs"]["actual_range"] = np.array(entry["attrs"]["actual_range"], dtype=float)
     return xr.Dataset.from_dict(content)

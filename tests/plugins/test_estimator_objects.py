@@ -23,7 +23,7 @@ def test_an_estimator_scores_as_the_same_model_does_by_name(study, tmp_path):
     pipeline = make_pipeline(FunctionTransformer(np.negative), GaussianNB(var_smoothing=1e-8))
     result = mindflay.decode(study, model=pipeline)
     by_name = mindflay.decode(study, model="sklearn.naive_bayes.GaussianNB", backend="sklearn")
-    xr.testing.assert_allclose(result["score"], by_name["score"], atol=1e-6)
+    np.testing.assert_allclose(result["score"], by_name["score"], atol=1e-6)
     assert not hasattr(pipeline[-1], "classes_")
     assert type(result.attrs["model"]) is str
     saved = mindflay.read(mindflay.write(result, tmp_path / "scores.nc")[0])
