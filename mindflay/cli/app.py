@@ -3,8 +3,10 @@
 import gc
 import io
 import os
+import shutil
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -99,6 +101,7 @@ def main() -> NoReturn:
         if not under_nohup:
             signal.signal(each, _stop)
     _secure_standard_streams()
+    had_matplotlib_folder = bool(os.environ.get("MPLCONFIGDIR"))
     status = 0
     try:
         app(prog_name="mindflay")
@@ -106,6 +109,10 @@ def main() -> NoReturn:
         status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     try:
         discard_unfinished()
+        # Without a writable home, Matplotlib makes a folder, and leaves its removal to the teardown that is skipped.
+        folder = Path(os.environ.get("MPLCONFIGDIR", ""))
+        if not had_matplotlib_folder and folder.name.startswith("matplotlib-"):
+            shutil.rmtree(folder, ignore_errors=True)
         sys.stderr.flush()
         sys.stdout.flush()
     finally:

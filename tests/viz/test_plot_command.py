@@ -93,3 +93,12 @@ def test_a_repeated_option_is_refused(shell):
     assert "--band is given 2 times" in shell("mindflay decode x.fif --band 8-12 --band=13-30", 2).stderr
     assert "contradict" in shell("mindflay decode x.fif --floor --no-floor", 2).stderr
     assert "'time' more than once" in shell("mindflay plot x.nc --pick time=0 --pick time=1 -o f.png", 2).stderr
+
+
+def test_a_figure_needs_no_writable_home_and_leaves_nothing(shell, scores, tmp_path):
+    mindflay.write(scores, tmp_path / "a.nc")
+    (tmp_path / "scratch").mkdir()
+    unset = "-u MPLCONFIGDIR -u XDG_CONFIG_HOME -u XDG_CACHE_HOME"
+    shell(f"env {unset} HOME=$PWD/a.nc TMPDIR=$PWD/scratch mindflay plot a.nc -o f.svg")
+    assert "AUC" in (tmp_path / "f.svg").read_text()
+    assert not list((tmp_path / "scratch").iterdir())
