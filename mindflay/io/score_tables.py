@@ -189,7 +189,7 @@ def _subjects_in_rows(table: pd.DataFrame, header: TimeHeader, subject: str | No
     if subject is None and not (np.diff(times) > 0).all():
         raise DataError("Its first line is not a header of rising times. Add a header of times or of subjects.")
     numeric = [name for name in others if pd.api.types.is_numeric_dtype(table[name]) or is_percentages(table[name])]
-    is_fractional = subject in numeric and (numbers_in(table, subject) % 1 > 0).any()
+    is_fractional = subject is not None and subject in numeric and (numbers_in(table, subject) % 1 > 0).any()
     if strays := [name for name in numeric if name != subject or is_fractional]:
         raise DataError(f"Column '{strays[0]}' holds numbers, but its name is not a time. Correct or remove it.")
     _require_one_notation(table, columns)
