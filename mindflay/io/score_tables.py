@@ -153,7 +153,7 @@ def _long(table: pd.DataFrame, subject: str | None, times: dict[str, TimeColumn]
         raise DataError(f"It has no column of scores, only {listing(table.columns)}. Name one 'score'.")
     if len(variables) > 1 and not score and next(iter(variables)) == "n_trials":
         variables["n_trials"] = variables.pop("n_trials")  # The first is the main variable.
-    if len(variables.keys() - {"n_trials"}) > 1:
+    if len(variables.keys() - {"n_trials", "noise", "signal"}) > 1:
         note(f"Of the columns {listing(variables.values())}, the first is used unless --var names another.")
     _require_labels(table, keys)
     dims = {"subject": names}
@@ -312,7 +312,8 @@ def read_result(source: Path | pd.DataFrame) -> xr.Dataset:
     (open_account() or account).tell()
     main = str(next(iter(result.data_vars)))
     if main == "score":
-        result[main].attrs = {"long_name": attrs.get("metric", "score"), "units": "1"}
+        metric = attrs.get("metric", "score")
+        result[main].attrs = {"long_name": "AUC" if metric == "auc" else metric, "units": "1"}
     if notes := dict.fromkeys(remark.text for remark in account.remarks):
         attrs["notes"] = "\n".join(notes)
     return result.assign_attrs(attrs, analysis="table", main_variable=main)
