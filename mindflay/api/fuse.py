@@ -1,8 +1,10 @@
 """`fuse`."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -10,8 +12,9 @@ from numpy.typing import ArrayLike
 from mindflay.api.backends import array_backend
 from mindflay.api.fuse_arrays import are_arrays, array_blocks
 from mindflay.api.fuse_recordings import average_subject, join_alike
+from mindflay.api.subjects import map_unloaded
 from mindflay.decoding.flooring import draw_quota
-from mindflay.errors import UsageError, about
+from mindflay.errors import UsageError, listing
 from mindflay.fusion.analysis import Problem, decompose
 from mindflay.fusion.averaging import Averages
 from mindflay.fusion.blocks import Block
@@ -19,16 +22,15 @@ from mindflay.io.inputs import Source, open_study, paths_in
 from mindflay.names import natural_key
 from mindflay.options import Computing, Reading, Running, Selection, takes_options
 from mindflay.options.fusion import Fitting, Fusion
-from mindflay.parallel import each_in_thread, own_threading, track
-from mindflay.results import lines, merge_notes, stamp
+from mindflay.parallel import own_threading
+from mindflay.results import stamp
 from mindflay.study import Study, Subject
 
 
-def _average(selection: Selection, subject: Subject) -> tuple[Averages, list[str]]:
-    with about(subject.source):
-        parts = subject.read_parts()
-        recordings = join_alike(parts, subject.files or [subject.name] * len(parts))
-        return average_subject([draw_quota(epochs) for epochs in recordings], selection, subject.name)
+def _average(selection: Selection, subject: Subject) -> Averages:
+    parts = subject.load_parts()
+    recordings = join_alike(parts, subject.files or [subject.name] * len(parts))
+    return average_subject([draw_quota(epochs) for epochs in recordings], selection, subject.name)
 
 
 def _in_order(blocks: Iterable[Block]) -> list[Block]:
@@ -36,23 +38,38 @@ def _in_order(blocks: Iterable[Block]) -> list[Block]:
 
 
 def _read(
-    inputs: Source, source: Source, selection: Selection, reading: Reading, running: Running
-) -> tuple[Averages, list[str], Study]:
-    """The inputs' averages, notes on them, and their study, which is empty for arrays."""
+    inputs: Source, source: Source, selection: Selection, reading: Reading, running: Running, shared: bool
+) -> tuple[Averages, Study]:
+    """The inputs' averages, and their study, which is empty for arrays. ``shared`` options may be for others."""
     if are_arrays(inputs):
-        if selection != Selection():
-            raise UsageError("The selection options are for recordings. Slice the arrays instead.")
-        return Averages(_in_order(array_blocks(inputs, source, reading))), [], Study.of([])
+        if replace(selection, channels=()) != Selection():
+            raise UsageError("Of the selection options, arrays take only channels. Slice the arrays instead.")
+        return Averages(_in_order(array_blocks(inputs, source, reading, selection.channels))), Study.of([])
     if source is not None:
         raise UsageError("A separate source goes with arrays. For recordings, give generator_tmin or a mask.")
-    study = open_study(inputs, reading)
-    outcomes = each_in_thread(partial(_average, selection), study.subjects(), running.jobs)
-    subjects, notes = zip(*track(outcomes, "Averaging", len(study)), strict=True)
-    pooled = {
-        spec.name: _in_order(block for averages in subjects for block in getattr(averages, spec.name))
-        for spec in fields(Averages)
-    }
-    return Averages(**pooled), merge_notes(dict(zip(study.names, notes, strict=True))), study
+    study = open_study(inputs, reading, shared=shared)
+    subjects = map_unloaded(partial(_average, selection), study, running, "Averaging")
+    return Averages.joined(subjects).changed(_in_order), study
+
+
+def _require_quoted_glob(inputs: Source, test: Source) -> None:
+    """The shell gives ``--test`` only the first file of a glob, and makes inputs of the rest."""
+    held_out = [Path(path) for path in paths_in(test)]
+    if len(held_out) != 1:
+        return
+    folder = held_out[0].parent
+    given = [Path(path) for path in paths_in(inputs)]
+    strays = [path for path in given if path.parent == folder and _pattern(path) == _pattern(held_out[0])]
+    if strays and len(strays) < len(given):
+        raise UsageError(
+            f"--test got only {held_out[0]}, and {listing(strays, 3)} became inputs, as when the shell expands a glob. "
+            "Quote the glob; or, if this is meant, quote the inputs as a glob."
+        )
+
+
+def _pattern(path: Path) -> str:
+    """A file's name without the first number in it, which is the subject's."""
+    return re.sub(r"\d+", "", path.name, count=1)
 
 
 def _as_repeats(test: list[Block], training: list[Block]) -> list[Block]:
@@ -88,13 +105,14 @@ def fuse(
     backend = array_backend(computing)
     if test is not None and fitting.holdout != "auto":
         raise UsageError("--test names the held-out data, so --holdout has nothing to decide. Give one of them.")
+    _require_quoted_glob(inputs, test)
     with own_threading():
-        averages, notes, study = _read(inputs, source, selection, reading, running)
-        held_out = [] if test is None else _read(test, None, selection, reading, running)[0].whole
+        averages, study = _read(inputs, source, selection, reading, running, shared=test is not None)
+        held_out = [] if test is None else _read(test, None, selection, reading, running, shared=True)[0].whole
         problem = Problem(averages, _as_repeats(held_out, averages.whole), mask, start)
         result = decompose(problem, options, fitting, running, backend)
     return stamp(
-        result.assign_attrs(notes="\n".join([*notes, *lines(result, "notes")])),
+        result,
         "fuse",
         "contrast_mixing" if "contrast_mixing" in result else "mixing",
         [options, fitting, selection, reading, computing, running],

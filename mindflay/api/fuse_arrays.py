@@ -1,16 +1,19 @@
 """Plain arrays as the blocks of `fuse`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mindflay.accounts import Account, concerning, hand_on
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, UsageError, about
 from mindflay.fusion.blocks import Block
 from mindflay.fusion.model import Floats
 from mindflay.io.corrections import complete
 from mindflay.options import Reading
+from mindflay.selection import unwanted_channels, without_channels
 
 _UNNAMED = "data"
 
@@ -40,9 +43,18 @@ def _by_modality(inputs: Any) -> dict[str, Floats]:
     return arrays
 
 
-def array_blocks(inputs: Any, source: Any, reading: Reading) -> list[Block]:
+def _usable_rows(average: Epochs, wanted: Sequence[str]) -> list[int]:
+    """The sensors of one subject's array that are not grossly deviant, or those ``wanted``."""
+    as_data = replace(average.channels, types=("eeg",) * len(average.channels))  # A modality may have any name.
+    stand_in = replace(average, channels=as_data, trials=average.trials.assign(n_averaged=1))
+    kept = without_channels(stand_in, unwanted_channels(stand_in, wanted))
+    return average.channels.indices(kept.channels.names)
+
+
+def array_blocks(inputs: Any, source: Any, reading: Reading, channels: Sequence[str]) -> list[Block]:
     """A dictionary's keys are modalities, and the leading dimensions of each array count its subjects."""
-    targets, sources = _by_modality(inputs), {} if source is None else _by_modality(source)
+    targets = _by_modality(inputs)
+    sources = {} if source is None else _by_modality(source)
     shapes = [{name: values.shape[:2] for name, values in arrays.items()} for arrays in (targets, sources)]
     if sources and shapes[0] != shapes[1]:
         raise UsageError(
@@ -53,8 +65,23 @@ def array_blocks(inputs: Any, source: Any, reading: Reading) -> list[Block]:
     for modality, values in targets.items():
         with about(f"The array '{modality}'"):
             epochs = complete(Epochs.from_arrays(values, types=modality), reading)
-            own = complete(Epochs.from_arrays(sources[modality]), reading).data if sources else [None] * len(values)
-        axes = (modality, epochs.channels, ("all",), epochs.times, epochs.time_unit)
-        for index, samples in enumerate(epochs.data):
-            blocks.append(Block(f"sub-{index + 1:02d}", *axes, samples[None], np.ones(1, np.int64), own[index]))
+            own = complete(Epochs.from_arrays(sources[modality]), reading).data if sources else None
+        for index in range(len(epochs)):
+            subject = f"sub-{index + 1:02d}"
+            with about(f"The array '{modality}'"), concerning(subject=subject):
+                rows = _usable_rows(epochs.take([index]), channels)
+            block = Block(
+                subject,
+                modality,
+                epochs.channels.take(rows),
+                ("all",),
+                epochs.times,
+                epochs.time_unit,
+                values=epochs.data[index, rows][None],
+                counts=np.ones(1, np.int64),
+                source=None if own is None else own[index, rows],
+                layout=epochs.channels,
+            )
+            blocks.append(block)
+    hand_on(Account(subjects={block.subject for block in blocks}))
     return blocks

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from mindflay.accounts import leave_out
 from mindflay.api.averages import conditions, trial_means
 from mindflay.epochs import Epochs, join_trials
 from mindflay.errors import DataError
-from mindflay.fusion.averaging import Averages, trial_sets
+from mindflay.fusion.averaging import Averages, Members, condition_halves, recording_halves
 from mindflay.fusion.blocks import Block
 from mindflay.options import Selection
-from mindflay.selection import require_whole_trials, select, select_channels
+from mindflay.selection import recording_order, require_whole_trials, select, unwanted_channels
 
 
 def join_alike(parts: Sequence[Epochs], sources: Sequence[object]) -> list[Epochs]:
@@ -31,40 +32,58 @@ def _selections(recordings: Sequence[Epochs], selection: Selection) -> list[tupl
     for entry in selection.channels:
         for epochs, entries in zip(recordings, found, strict=True):
             with suppress(DataError):
-                select_channels(epochs, [entry])
+                unwanted_channels(epochs, [entry])
                 entries.append(entry)
         if not any(entry in entries for entries in found):
             raise DataError(f"No file has a good channel or type '{entry}'. `mindflay info` lists the channels.")
-    pairs = zip(recordings, found, strict=True)
-    return [(epochs, replace(selection, channels=tuple(entries))) for epochs, entries in pairs if entries]
+    chosen = []
+    for epochs, entries in zip(recordings, found, strict=True):
+        if entries:
+            chosen.append((epochs, replace(selection, channels=tuple(entries))))
+        else:
+            leave_out("channel", epochs.channels.names, "not in --channels")
+    return chosen
 
 
-def _average(epochs: Epochs, selection: Selection, subject: str) -> dict[str, list[Block]]:
-    require_whole_trials(epochs)
-    codes, names = conditions(epochs, selection)
-    sets = trial_sets(codes, is_average=epochs.is_average)
-    means, counts = trial_means(epochs, np.array(list(sets.values())))
-    blocks: dict[str, list[Block]] = {name: [] for name in sets}
+def _blocks(epochs: Epochs, members: Members, names: tuple[str, ...], subject: str) -> list[Block]:
+    """The drift-corrected means of the conditions' ``members``, as one block for each channel type."""
+    means, counts = trial_means(epochs, members, detrend=True)
+    blocks = []
     for modality in dict.fromkeys(epochs.channels.types):
         rows = [index for index, kind in enumerate(epochs.channels.types) if kind == modality]
-        axes = (subject, modality, epochs.channels.take(rows), names, epochs.times, epochs.time_unit)
-        for name, values, n_trials in zip(sets, means, counts, strict=True):
-            blocks[name].append(Block(*axes, values.take(rows, axis=1).astype(np.float64), n_trials))
+        values = means.take(rows, axis=1).astype(np.float64)
+        channels = epochs.channels.take(rows)
+        blocks.append(Block(subject, modality, channels, names, epochs.times, epochs.time_unit, values, counts))
     return blocks
 
 
-def average_subject(recordings: Sequence[Epochs], selection: Selection, subject: str) -> tuple[Averages, list[str]]:
-    """One block for each channel type in the recordings, and notes on what was left out."""
-    averages, notes = Averages([]), []
+def _average(epochs: Epochs, selection: Selection, subject: str) -> Averages:
+    require_whole_trials(epochs)
+    codes, names = conditions(epochs, selection)
+    epochs.list_trials(codes < 0, "no label")
+    whole = _blocks(epochs, codes == np.arange(len(names))[:, None], names, subject)
+    if epochs.is_average:
+        return Averages(whole)
+    order = recording_order(epochs)
+    apart = recording_halves(codes, order)
+    halves = apart or condition_halves(codes, order)
+    if halves is None:
+        return Averages(whole)
+    first, second = (_blocks(epochs, half, names, subject) for half in halves)
+    return Averages(whole, first, second, apart is not None)
+
+
+def average_subject(recordings: Sequence[Epochs], selection: Selection, subject: str) -> Averages:
+    """One block for each channel type in the recordings."""
+    parts = []
     for recording, own_selection in _selections(recordings, selection):
-        epochs, left_out = select(recording, own_selection)
-        notes += left_out
-        for name, blocks in _average(epochs, selection, subject).items():
-            getattr(averages, name).extend(blocks)
+        epochs, _ = select(recording, own_selection)
+        parts.append(_average(epochs, selection, subject))
+    averages = Averages.joined(parts)
     modalities = [block.modality for block in averages.whole]
     if repeated := next((modality for modality in modalities if modalities.count(modality) > 1), None):
         raise DataError(
             f"Its {repeated} channels are in files that differ in their other channel types. Give each modality "
             "files of its own, or the same channels in every file."
         )
-    return averages, notes
+    return averages

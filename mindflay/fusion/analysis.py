@@ -1,5 +1,6 @@
 """The whole of `fuse`: scale the blocks, choose on held-out data, fit, and describe."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,20 +10,20 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from mindflay.accounts import WARNING_PREFIX
 from mindflay.arrays import ArrayBackend
 from mindflay.errors import DataError, UsageError
 from mindflay.fusion import cautions, holdout, offsets
 from mindflay.fusion.averaging import Averages
-from mindflay.fusion.blocks import Block, require_alike, scale
+from mindflay.fusion.blocks import Block, Key, require_alike, scale
 from mindflay.fusion.contrast import Contrasting
 from mindflay.fusion.fitting import Coupled, Solution, solve
 from mindflay.fusion.model import Floats, Penalty, Stopping
-from mindflay.fusion.result import describe_solution, with_contrast, with_search
-from mindflay.fusion.search import Grid, search
+from mindflay.fusion.result import describe_solution, with_contrast, with_noise, with_search
+from mindflay.fusion.search import Grid, Search, search
+from mindflay.fusion.testability import described
 from mindflay.limits import require_memory
 from mindflay.options import Running
-from mindflay.options.fusion import Fitting, Fusion
+from mindflay.options.fusion import USUAL_COMPONENTS, Fitting, Fusion
 from mindflay.selection import time_slice
 
 
@@ -83,46 +84,84 @@ def _require_room(blocks: Sequence[Block], n_columns: int, n_components: int) ->
     require_memory(8 * n_numbers, "The decomposition", "Use fewer samples with --decimate, --tmin or --tmax.")
 
 
-def decompose(
-    problem: Problem, options: Fusion, fitting: Fitting, running: Running, backend: ArrayBackend
-) -> xr.Dataset:
-    """The result of `fuse`, with its notes and warnings as lines of ``attrs["notes"]``."""
-    given = [*problem.averages.whole, *problem.test]
-    require_alike(given, given[0])
-    subtracts, notes = offsets.decide(given, options.baseline)
-    if subtracts:
-        test = list(map(offsets.without_baseline, problem.test))
-        problem = replace(problem, averages=problem.averages.changed(offsets.without_baseline), test=test)
-    averages, blocks = problem.averages, problem.averages.whole
-    mask = _generator_mask(blocks[0], problem.mask, options)
-    _require_room(blocks, int(mask.sum()), options.sizes[-1])
-    start = None if problem.start is None else _checked_start(problem.start, mask, options)
-    scaler, stopping = partial(scale, options=options, mask=mask), Stopping(fitting.tolerance, fitting.max_iterations)
-    whole = [scaler(block) for block in blocks]
-    coupled, grid, directional = Coupled(whole, options, backend), Grid.of(options, whole), options.model == "daa"
+def _without_offsets(problem: Problem) -> Problem:
+    def corrected(blocks: Sequence[Block]) -> list[Block]:
+        return [offsets.without_baseline(block) for block in blocks]
+
+    return replace(problem, averages=problem.averages.changed(corrected), test=corrected(problem.test))
+
+
+def _with_components(options: Fusion, blocks: Sequence[Block], n_columns: int) -> Fusion:
+    """Settle ``--components auto``. A mixing matrix can tell no more components apart than it has sensors."""
+    if options.components != "auto":
+        return options
+    n_sensors: Counter[Key] = Counter()
+    for block in blocks:
+        n_sensors[block.key(options.mixing)] += len(block.channels)
+    return replace(options, components=max(1, min(USUAL_COMPONENTS, n_columns, *n_sensors.values())))
+
+
+def _search(
+    problem: Problem, coupled: Coupled, scaler: holdout.Scaler, fitting: Fitting, running: Running
+) -> Search | None:
+    """Score every candidate on held-out data. None if there are none, and nothing has to be chosen."""
+    options, whole = coupled.options, coupled.blocks
+    grid = Grid.of(options, whole)
+    directional = options.model == "daa"
     split: holdout.Split | None
     if problem.test:
         split = holdout.split_by_test(whole, problem.test, scaler, directional)
     else:
-        needed = prod(grid.shape) > 1
         split = holdout.split(
-            averages, whole, scaler, kind=fitting.holdout, needed=needed, directional=directional, seed=running.seed
+            problem.averages,
+            whole,
+            scaler,
+            kind=fitting.holdout,
+            needed=prod(grid.shape) > 1,
+            directional=directional,
+            seed=running.seed,
         )
-    found = search(coupled, split, grid, stopping, backend, running.jobs) if split else None
-    n_components, penalty = found.best if found else (grid.sizes[0], Penalty(float(grid.l1[0]), float(grid.l2[0])))
+    if split is None:
+        return None
+    stopping = Stopping(fitting.tolerance, fitting.max_iterations)
+    found = search(coupled, split, grid, stopping, coupled.model.backend, running.jobs)
+    if not fitting.allow_overfit:
+        cautions.require_explanation(found, options.model)
+    cautions.of_search(found)
+    return found
+
+
+def decompose(
+    problem: Problem, options: Fusion, fitting: Fitting, running: Running, backend: ArrayBackend
+) -> xr.Dataset:
+    """The result of `fuse`. Its notes go to the open account."""
+    given = [*problem.averages.whole, *problem.test]
+    require_alike(given, given[0])
+    subtracts = offsets.decide(given, options)
+    if subtracts:
+        problem = _without_offsets(problem)
+    blocks = problem.averages.whole
+    mask = _generator_mask(blocks[0], problem.mask, options)
+    options = _with_components(options, blocks, int(mask.sum()))
+    _require_room(blocks, int(mask.sum()), options.sizes[-1])
+    start = None if problem.start is None else _checked_start(problem.start, mask, options)
+    scaler = partial(scale, options=options, mask=mask)
+    coupled = Coupled([scaler(block) for block in blocks], options, backend)
+    found = _search(problem, coupled, scaler, fitting, running)
+    n_components, penalty = found.best if found else (options.sizes[0], Penalty(options.l1 or 0.0, options.l2 or 0.0))
+    stopping = Stopping(fitting.tolerance, fitting.max_iterations)
 
     def solver(model: Coupled, penalty: Penalty, start: Floats | None = None) -> Solution:
         first = model.model.start(n_components) if start is None else start
         return solve(model, first, penalty, stopping, fitting.restarts, running)
 
     solution = solver(coupled, penalty, start)
-    result, doubts = describe_solution(coupled, solution, mask), list(cautions.of_solution(coupled, solution))
+    cautions.of_solution(coupled, solution)
+    result = with_noise(describe_solution(coupled, solution, mask), problem.averages)
     if found:
         result = with_search(result, found)
-        doubts += cautions.of_search(found)
     if options.mixing == "subject" and len(blocks[0].conditions) > 1:
-        contrast = Contrasting(coupled, solution, mask, solver).best_for(averages, problem.test)
+        contrast = Contrasting(coupled, solution, mask, solver).best_for(problem.averages, problem.test)
+        cautions.of_contrast(contrast)
         result = with_contrast(result, contrast) if contrast else result
-        doubts += cautions.of_contrast(contrast)
-    notes += [WARNING_PREFIX + doubt for doubt in doubts]
-    return result.assign_attrs(baseline_subtracted=int(subtracts), notes="\n".join(notes))
+    return described(result).assign_attrs(baseline_subtracted=int(subtracts))

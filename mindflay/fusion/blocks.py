@@ -22,7 +22,8 @@ Key = tuple[str, ...]
 @dataclass(frozen=True, eq=False)
 class Block:
     """``values`` are (condition, sensor, time) in the units of ``channels``, and ``counts`` the trials in each
-    average. ``source`` (sensor, column) takes the place of the block's own samples as X̃."""
+    average. ``source`` (sensor, column) takes the place of the block's own samples as X̃. ``layout`` are the
+    channels that the result lists, if they are more than the block's."""
 
     subject: str
     modality: str
@@ -33,6 +34,7 @@ class Block:
     values: Floats
     counts: NDArray[np.int64]
     source: Floats | None = None
+    layout: Channels | None = None
 
     @property
     def name(self) -> str:

@@ -22,7 +22,8 @@ class Coupled:
     """The chosen model of some blocks, with their mixing matrices by name."""
 
     def __init__(self, blocks: Sequence[Scaled], options: Fusion, backend: ArrayBackend) -> None:
-        self.blocks, self.options = blocks, options
+        self.blocks = list(blocks)
+        self.options = options
         self.groups = stacked(blocks, options.mixing)
         self.model = _MODELS[options.model](list(self.groups.values()), backend)
 

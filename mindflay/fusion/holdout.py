@@ -86,7 +86,7 @@ def split(
     averages: Averages, whole: list[Scaled], scaler: Scaler, *, kind: str, needed: bool, directional: bool, seed: int
 ) -> Split | None:
     """The split that ``--holdout`` asks for. ``needed`` says whether there is something to choose."""
-    has_halves = len(averages.second) == len(averages.whole)
+    has_halves = averages.has_halves
     if kind == "none" and needed:
         raise UsageError("With --holdout none nothing can be chosen. Give --l1, --l2 and one number of --components.")
     if kind == "none" or (kind == "auto" and not has_halves and not needed):

@@ -17,6 +17,8 @@ _QUIET_STEPS = 5
 """Iterations in a row that must leave the objective still, so that one pause or turn is not convergence."""
 _EXACT_FIT = 1e-5
 """Below this share of the data's energy, changes of the objective are measured against it instead."""
+_FILTER_RIDGE = 0.3
+"""Share of the mean energy of the topographies. Archetypes are often much alike, so their inverse needs a ridge."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,13 @@ class Model(ABC):
     @abstractmethod
     def mixing(self, generator: Floats) -> Floats:
         """The best (group, component, sample) mixing for a generator."""
+
+    def filters(self, group: Group, generator: Floats) -> Floats:
+        """The (component, sensor) matrix that takes samples to an unconstrained mixing: (WᵀW + αI)⁻¹Wᵀ for W = X̃G."""
+        topographies = group.source @ generator
+        overlaps = topographies.T @ topographies
+        ridge = _FILTER_RIDGE * np.trace(overlaps) / len(overlaps)
+        return np.linalg.pinv(overlaps + ridge * np.eye(len(overlaps))) @ topographies.T
 
     def predict(self, group: Group, generator: Floats, mixing: Floats) -> Floats:
         """The model's (sensor, sample) account of the group's target."""

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mindflay.accounts import WARNING_PREFIX
-from mindflay.errors import UsageError, listing
+from mindflay.accounts import note
+from mindflay.errors import DataError, UsageError, listing
 from mindflay.fusion.blocks import Block
 from mindflay.fusion.model import Floats
+from mindflay.options.fusion import Fusion
 
 _STEADY = 0.9
 """Share of a stretch's energy that its mean must hold to be an offset. That of a ramp from zero holds 0.75."""
@@ -38,21 +39,23 @@ def _has_offsets(block: Block) -> bool:
     return bool(np.square(without_baseline(block).values).sum() < (1 - _HARMFUL) * np.square(block.values).sum())
 
 
-def decide(blocks: Sequence[Block], baseline: str) -> tuple[bool, list[str]]:
-    """Whether to subtract the baseline, which is done to every block or to none, and notes.
+def decide(blocks: Sequence[Block], options: Fusion) -> bool:
+    """Whether to subtract the baseline, which is done to every block or to none.
 
     Averages that were corrected by any window, or filtered well, are left as the published method takes them.
     """
     has_baseline = bool(_before_zero(blocks[0]).size)
-    if baseline == "subtract" and not has_baseline:
+    if options.baseline == "subtract" and not has_baseline:
         raise UsageError("--baseline subtract needs samples before time 0. Keep them, and give --generator-tmin 0.")
-    if baseline != "auto":
-        return baseline == "subtract", []
+    if options.baseline != "auto":
+        return options.baseline == "subtract"
     if shifted := [block.name for block in blocks if _has_offsets(block)]:
-        return True, [f"{listing(shifted, 4)} had channel offsets, so every average lost its mean before time 0."]
-    if not has_baseline and (level := [block.name for block in blocks if _is_steady(block.values)]):
-        return False, [
-            f"{WARNING_PREFIX}{listing(level, 4)} is nearly all channel offsets, and the first components will be "
-            "too. Keep the samples before time 0, or correct the baseline first."
-        ]
-    return False, []
+        note(f"{listing(shifted, 4)} had channel offsets, so every average lost its mean before time 0.")
+        return True
+    # The weights of archetypes sum to 1, so an offset costs them no component.
+    if not has_baseline and options.model != "aa" and (level := [b.name for b in blocks if _is_steady(b.values)]):
+        raise DataError(
+            f"{listing(level, 4)} is nearly all channel offsets, and the first components would be too. Keep the "
+            "samples before time 0, or correct the baseline first; or give --baseline none to keep the offsets."
+        )
+    return False

@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from mindflay.channels import Channels
+from mindflay.fusion.averaging import Averages
 from mindflay.fusion.blocks import MIXING_DIMS, Block, Key, energies
 from mindflay.fusion.contrast import Contrast
 from mindflay.fusion.fitting import Coupled, Solution, unmasked
@@ -53,9 +54,10 @@ def _all_channels(blocks: Sequence[Block]) -> tuple[Channels, dict[tuple[str, st
     """Every channel once, and its index by modality and name. A name used by two modalities gains the modality."""
     firsts: dict[tuple[str, str], Channels] = {}
     for block in sorted(blocks, key=lambda block: (block.modality, -len(block.channels))):
-        for row, name in enumerate(block.channels.names):
+        listed = block.layout or block.channels
+        for row, name in enumerate(listed.names):
             if (block.modality, name) not in firsts:
-                firsts[block.modality, name] = block.channels.take([row])
+                firsts[block.modality, name] = listed.take([row])
     channels = Channels.named(
         [f"{name} ({modality})" for modality, name in firsts],
         [modality for modality, _ in firsts],
@@ -134,9 +136,31 @@ def with_search(result: xr.Dataset, search: Search) -> xr.Dataset:
     return result
 
 
+def with_noise(result: xr.Dataset, averages: Averages) -> xr.Dataset:
+    """Add the RMS noise of a single trial in each block, if anything measures it.
+
+    Half-averages of n₁ and n₂ trials differ by noise of variance σ²(1/n₁ + 1/n₂). Where there are none, the samples
+    before time 0 stand in, whose variance is σ²/n.
+    """
+    blocks = averages.whole
+    before_zero = blocks[0].times < 0
+    noise = np.full(len(blocks), np.nan)
+    for index, block in enumerate(blocks):
+        if averages.has_halves:
+            first, second = averages.first[index], averages.second[index]
+            variances = np.square(first.values - second.values).mean(axis=(1, 2))
+            noise[index] = np.sqrt(np.mean(variances / (1 / first.counts + 1 / second.counts)))
+        elif before_zero.sum() > 1:
+            variances = block.values[..., before_zero].var(axis=2).mean(axis=1)
+            noise[index] = np.sqrt(np.mean(variances * block.counts))
+    if np.isnan(noise).all():
+        return result
+    units = result["topography"].attrs["units"]
+    return result.assign(noise=_described(_BY_BLOCK, _by_block(noise, blocks), "Noise of a single trial", units))
+
+
 def with_contrast(result: xr.Dataset, contrast: Contrast) -> xr.Dataset:
     return result.assign(
-        mixing=result["mixing"].assign_attrs(contrast_variable="contrast_mixing"),
         contrast_mixing=_mixing(contrast.mixing, contrast.coupled, f"Mixing ({contrast.method})"),
         contrast_generator=result["generator"].copy(data=contrast.weights),
         contrast_topography=_topography(contrast.coupled, contrast.solution.fit.generator),

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.arrays import ArrayBackend
+from mindflay.errors import UsageError
 from mindflay.fusion.blocks import Scaled, energies
 from mindflay.fusion.fitting import Coupled
 from mindflay.fusion.holdout import Split
@@ -31,9 +32,9 @@ class Grid:
         """What the options leave open. Without normalising, the penalties follow the data's scale."""
         unit = 1.0 if options.normalise else energies(whole).mean() / len(whole[0].scales)
         tried = PENALTIES * unit if options.model == "spca" else np.zeros(1)
-        return cls(
-            options.sizes, *(tried if given is None else np.array([given]) for given in (options.l1, options.l2))
-        )
+        l1 = tried if options.l1 is None else np.array([options.l1])
+        l2 = tried if options.l2 is None else np.array([options.l2])
+        return cls(options.sizes, l1, l2)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -56,11 +57,35 @@ class Search:
         return np.asarray(self.losses.sum(axis=-1) / energies(self.split.scored).sum())
 
     @property
-    def best(self) -> tuple[int, Penalty]:
+    def seeks_bend(self) -> bool:
+        """Held-out subjects are described by their own samples, noise included, so more components always help."""
+        return self.split.kind == "subjects" and len(self.grid.sizes) > 1
+
+    def _bend(self) -> int:
+        """The index of the size whose loss lies farthest below the line from the first size's to the last's."""
+        sizes = self.grid.sizes
+        losses = self.validation.min(axis=(1, 2))
+        line = np.interp(sizes, [sizes[0], sizes[-1]], losses[[0, -1]])
+        return int(np.argmax(line - losses))
+
+    @property
+    def _best_index(self) -> tuple[int, ...]:
         """The smallest model among those whose losses differ only by the solver's precision."""
-        ties = self.validation <= self.validation.min() + 10 * _SEARCH_TOLERANCE
-        size, l1, l2 = np.unravel_index(np.argmax(ties), self.grid.shape)
+        losses = self.validation
+        if self.seeks_bend:
+            losses[np.arange(len(losses)) != self._bend()] = np.inf
+        ties = losses <= losses.min() + 10 * _SEARCH_TOLERANCE
+        return tuple(map(int, np.unravel_index(np.argmax(ties), self.grid.shape)))
+
+    @property
+    def best(self) -> tuple[int, Penalty]:
+        size, l1, l2 = self._best_index
         return self.grid.sizes[size], Penalty(float(self.grid.l1[l1]), float(self.grid.l2[l2]))
+
+    @property
+    def chosen_loss(self) -> float:
+        """The held-out share that the result reports for the best size."""
+        return float(self.curve[self._best_index[0]])
 
     @property
     def curve(self) -> Floats:
@@ -79,6 +104,11 @@ def search(
     whole: Coupled, split: Split, grid: Grid, stopping: Stopping, backend: ArrayBackend, jobs: int | None
 ) -> Search:
     """For each size and λ₂, raise λ₁ along a path on which each fit starts from the one before."""
+    if split.kind == "subjects" and len(grid.sizes) == 2:
+        raise UsageError(
+            "Of two numbers of components, held-out subjects always favour the larger. Give --components one number, "
+            "or three or more to find the bend among; or give epochs or --test trials."
+        )
     training = whole if split.training is whole.blocks else Coupled(split.training, whole.options, backend)
     basis = training if split.basis is split.training else Coupled(split.basis, whole.options, backend)
     scored = Coupled(split.scored, whole.options, backend)

@@ -15,7 +15,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from mindflay.arrays import Array
-from mindflay.fusion.model import Fit, Floats, Model, Penalty, Stopping, descend, stack_padded
+from mindflay.fusion.model import Fit, Floats, Group, Model, Penalty, Stopping, descend, stack_padded
 from mindflay.fusion.rotation import sparsest_rotation
 
 _ADMM_STEPS = 4
@@ -126,6 +126,14 @@ class SparsePCA(Model):
         weights = self.backend.asarray(start.T)
         fit = descend(step, weights, threshold * xp.sign(weights), self, stopping)
         return replace(fit, generator=fit.generator.T)
+
+    def filters(self, group: Group, generator: Floats) -> Floats:
+        """F = UΣ⁻¹UᵀWᵀ for W = X̃G and WᵀX = UΣVᵀ, so that FX is the group's own mixing."""
+        topographies = group.source @ generator
+        left, values, _ = np.linalg.svd(topographies.T @ group.target, full_matrices=False)
+        determined = values > _NEGLIGIBLE * values[0]
+        axes = left[:, determined]
+        return np.asarray((axes / values[determined]) @ axes.T @ topographies.T)
 
     def mixing(self, generator: Floats) -> Floats:
         """Orthogonal Procrustes: S = VUᵀ for XᵀX̃G = UΣVᵀ. Directions that the data leave open are zero."""

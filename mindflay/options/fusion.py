@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mindflay.errors import UsageError
 from mindflay.options.base import Options, option
 
+USUAL_COMPONENTS = 5
 _MOST_COMPONENTS = 1000
 
 
@@ -22,7 +23,10 @@ class Fusion(Options):
         choices=("subject", "modality", "group"),
     )
     components: str | int = option(
-        "5", "Number of components, or numbers to choose from on held-out data: 2:20, 2:20:3 or 3,5,8.", metavar="K"
+        "auto",
+        "Number of components, or numbers to choose from on held-out data: 2:20, 2:20:3 or 3,5,8. "
+        f"auto: {USUAL_COMPONENTS}, or as many as there are sensors if those are fewer.",
+        metavar="K",
     )
     l1: float | None = option(None, "Sparsity penalty of spca (default: chosen on held-out data).", minimum=0)
     l2: float | None = option(None, "Ridge penalty of spca (default: chosen on held-out data).", minimum=0)
@@ -54,6 +58,8 @@ class Fusion(Options):
     @property
     def sizes(self) -> list[int]:
         """The numbers of components to try, rising; empty if they are misspelled."""
+        if self.components == "auto":
+            return [USUAL_COMPONENTS]
         sizes: set[int] = set()
         for part in str(self.components).split(","):
             if not (match := re.fullmatch(r"\s*(\d{1,3})(?::(\d{1,3})(?::([1-9]\d{0,2}))?)?\s*", part)):
@@ -76,6 +82,7 @@ class Fitting(Options):
         "if there is something to choose, a third of the subjects, or of a single subject's sensors.",
         choices=("auto", "trials", "subjects", "sensors", "none"),
     )
+    allow_overfit: bool = option(False, "Accept a model that predicts the held-out data worse than zeros do.")
     restarts: int = option(
         1, "Starts to fit from. The best is kept, and the rest measure its stability.", minimum=1, maximum=1000
     )

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from fusion.planted import TIMES, bumps, matrices, recording, sources, study
+from scipy.linalg import sqrtm
 
-from mindflay import DataError, UsageError, fuse
-from mindflay.fusion.averaging import trial_sets
+from mindflay import DataError, UsageError, cluster_test, fuse
+from mindflay.fusion.averaging import recording_halves
 
 FIXED = {"components": 2, "l1": 0.01, "l2": 0.1}
 
@@ -68,6 +69,22 @@ def test_nothing_is_explained_in_held_out_noise(rng):
     assert result["held_out_loss"].item() >= 0.999
 
 
+def test_a_model_that_predicts_worse_than_zeros_is_refused(rng):
+    subjects = study(rng, trials=(6, 6), noise=1e4)
+    with pytest.raises(DataError, match=r"leaves 1[1-9]\d% of .* Leave out --l1 and --l2.*--allow-overfit"):
+        fuse(subjects, **FIXED)
+    with pytest.raises(DataError, match="Ask for fewer --components"):
+        fuse(subjects, model="aa", components=3, tolerance=1e-4)
+    assert fuse(subjects, allow_overfit=True, **FIXED)["held_out_loss"].item() > 1.1
+
+
+def test_weak_real_responses_need_the_penalties_that_are_chosen(data):
+    settings = {"components": 2, "decimate": 2, "l2": 0.1}
+    with pytest.raises(DataError, match="unexplained"):
+        fuse(data / "muse-p300", l1=0.01, **settings)
+    assert fuse(data / "muse-p300", **settings)["held_out_loss"].item() <= 1
+
+
 def test_halves_of_epochs_are_contiguous(rng):
     subjects = study(rng, trials=(6, 6))
 
@@ -95,9 +112,12 @@ def test_held_out_subjects_do_not_shape_the_generator(rng, model):
 def test_averages_hold_out_subjects_or_a_lone_subjects_sensors(rng):
     subjects = study(rng)
     assert "held_out_loss" not in fuse(subjects, **FIXED)
-    several = fuse(subjects, components="1:2", l1=0.01, l2=0.1)
+    subjects = study(rng, noise=0.1)
+    several = fuse(subjects, components="1:6", l1=0.01, l2=0.1)
     assert several.attrs["held_out"] == "subjects"
-    assert "falls with every component" in several.attrs["notes"]
+    assert several["held_out_loss"].idxmin() > several.sizes["component"] == 2
+    with pytest.raises(UsageError, match="always favour the larger"):
+        fuse(subjects, components="1:2", l1=0.01, l2=0.1)
     assert fuse(subjects["sub-00"], components=2, l2=0.1).attrs["held_out"] == "sensors"
 
 
@@ -166,6 +186,7 @@ def test_held_out_trials_find_a_change_of_topography_alone(rng, model):
 
 def test_interleaved_conditions_are_halved_at_one_moment(rng):
     labels, values = np.array(list("ABAABA" + "BBABAB")), rng.standard_normal((12, 10, 60))
+    values += 3 * rng.standard_normal((10, 2)) @ bumps([0.1, 0.3], 0.03)
 
     def half(trials):
         return recording(np.stack([values[trials][labels[trials] == name].mean(axis=0) for name in "AB"]))
@@ -176,18 +197,21 @@ def test_interleaved_conditions_are_halved_at_one_moment(rng):
 
 def test_blocks_are_told_from_a_random_order_at_any_length(rng):
     def is_interleaved(codes):
-        return "equated_second" in trial_sets(np.asarray(codes), is_average=False)
+        return recording_halves(np.asarray(codes), np.arange(len(codes))) is not None
 
     assert not is_interleaved(np.repeat([0, 1, 0, 1], 4))
-    assert not is_interleaved(np.repeat([0, 1] * 50, 3))
+    assert not is_interleaved(np.repeat([0, 1] * 30, 5))
     assert all(is_interleaved(rng.permutation(np.repeat([0, 1, 2], [100, 80, 20]))) for _ in range(30))
 
 
 def test_test_averages_supply_the_contrast(rng):
-    train, test = study(rng), study(rng)
+    train = study(rng)
+    test = {name: replace(e, data=e.data + 0.3 * rng.standard_normal(e.data.shape)) for name, e in train.items()}
     result = fuse(train, test=test, normalise=False, **FIXED)
-    left, _, right = np.linalg.svd(result["topography"].values[0] @ np.hstack(test["sub-00"].data), full_matrices=False)
-    np.testing.assert_allclose(result["contrast_mixing"].values[0].reshape(2, -1), left @ right, atol=1e-9)
+    topographies = result["topography"].values[0]
+    products = topographies @ np.hstack(train["sub-00"].data)
+    expected = np.linalg.solve(sqrtm(products @ products.T), topographies @ np.hstack(test["sub-00"].data))
+    np.testing.assert_allclose(result["contrast_mixing"].values[0].reshape(2, -1), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("model", ["spca", "aa", "daa"])
@@ -199,9 +223,7 @@ def test_the_tied_fit_is_blind_to_labels(rng, model):
     np.testing.assert_allclose(np.sort(first), np.sort(second), atol=1e-6)
 
 
-def test_unequal_averages_and_cancelling_conditions_are_flagged(rng):
-    subjects = study(rng)
-    unequal = {name: replace(e, trials=e.trials.assign(n_averaged=[200, 40])) for name, e in subjects.items()}
-    assert "unequal numbers of trials (A 200, B 40)" in fuse(unequal, **FIXED).attrs["notes"]
-    opposed = {name: replace(e, data=np.stack([e.data[0], -e.data[0]])) for name, e in subjects.items()}
-    assert "cancel exactly" in fuse(opposed, **FIXED).attrs["notes"]
+def test_cancelling_conditions_cannot_be_tested(rng):
+    opposed = {name: replace(e, data=np.stack([e.data[0], -e.data[0]])) for name, e in study(rng).items()}
+    with pytest.raises((DataError, UsageError), match="cancel exactly"):
+        cluster_test(fuse(opposed, **FIXED), contrast="A,B")

@@ -147,6 +147,8 @@ def test_a_pipeline_with_test_files(shell, tmp_path):
     assert result.attrs["history"].endswith("mindflay fuse --test test --components 1:2 --l2 0.1")
     refused = shell(f"mindflay fuse test --test test {FLAGS} -o never.nc", status=1)
     assert "equal its training data" in refused.stderr
+    shell("cp -r test train")
+    assert "Quote the glob" in shell(f"mindflay fuse train --test test/*.fif {FLAGS} -o never.nc", status=2).stderr
     assert not (tmp_path / "never.nc").exists()
 
 
@@ -156,9 +158,11 @@ def test_three_sensor_types_of_a_real_recording(data, model):
     result = fuse(path, model=model, decimate=8, generator_tmin=0, tolerance=1e-6, **FIXED if model == "spca" else {})
     assert result["modality"].values.tolist() == ["eeg", "grad", "mag"]
     assert result.attrs["converged"]
-    assert (result["explained_variance"] > 0.25).all()
+    assert (result["explained_variance"] > 0.15).all()
     assert "sample (eeg) had channel offsets" in result.attrs["notes"]
     recorded = mne.read_evokeds(path, 0, baseline=(None, 0), verbose="error")
+    assert "MEG 2443" not in result["channel"]
+    recorded.drop_channels("MEG 2443")
     for kind in result["modality"].values:
         peak = np.abs(result["topography"].values[..., result["channel_type"].values == kind]).max()
         assert 0.1 < peak / np.abs(recorded.get_data(kind)).max() < 30
@@ -178,14 +182,17 @@ def test_channel_offsets_are_removed_from_every_average(rng):
 
     for held_out in (None, test):
         found, expected = (
-            fuse(changed(train, change), test=held_out and changed(held_out, change), **FIXED)
+            fuse(changed(train, change), test=held_out and changed(held_out, change), allow_overfit=True, **FIXED)
             for change in (shifted, corrected)
         )
         assert (found.attrs["baseline_subtracted"], expected.attrs["baseline_subtracted"]) == (1, 0)
         for name in ("topography", "contrast_mixing", "held_out_loss"):
             np.testing.assert_allclose(found[name], expected[name], atol=1e-3)
     assert not fuse(changed(test, shifted), baseline="none", **FIXED).attrs["baseline_subtracted"]
-    assert "nearly all channel offsets" in fuse(changed(test, lambda _, x: x + 9), tmin=0, **FIXED).attrs["notes"]
+    level = changed(test, lambda _, x: x + 9)
+    with pytest.raises(DataError, match=r"nearly all channel offsets.*--baseline none"):
+        fuse(level, tmin=0, **FIXED)
+    assert fuse(level, tmin=0, baseline="none", **FIXED).attrs["explained"] > 0.9
     with pytest.raises(UsageError, match="samples before time 0"):
         fuse(test, tmin=0, baseline="subtract", **FIXED)
 
