@@ -123,6 +123,23 @@ def test_weights_match_mtrfpy_after_the_documented_conversion(direction):
     np.testing.assert_allclose(ours["weights"], converted, atol=1e-10)
 
 
+@pytest.mark.parametrize("last_lag", [0, 10])
+def test_mtrfpy_s_to_forward_mixes_channels_within_each_lag_and_equals_the_pattern_for_one(last_lag):
+    from mtrf.model import TRF
+
+    fields = planted(lag=0)
+    fields["eeg"] = [trial + delayed(trial, 1) for trial in fields["eeg"]]
+    sound, eeg = ([(t - t.mean(axis=1, keepdims=True)).T for t in fields[name]] for name in ("sound", "eeg"))
+    theirs = TRF(direction=-1)
+    theirs.train(sound, eeg, SFREQ, 0, last_lag / SFREQ, 0.2 * 300 / SFREQ)
+    forward = theirs.to_forward(eeg).weights[0] / SFREQ
+    ours = fit(fields, direction="backward", lags=(0, last_lag), scaling="none", penalty=0.2)
+    weights = ours["weights"].values[..., 0]
+    prediction = np.vstack(dense(fields, "backward", range(last_lag + 1))[0]) @ weights.ravel()
+    np.testing.assert_allclose(forward, weights @ np.cov(np.vstack(eeg).T) / prediction.var(ddof=1), atol=1e-5)
+    assert np.allclose(forward, ours["pattern"][..., 0], atol=1e-5) == (last_lag == 0)
+
+
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 def test_a_positive_lag_means_that_the_brain_follows_the_stimulus(direction):
     result = fit(planted(lag=5), direction=direction, tmin=-0.2)
