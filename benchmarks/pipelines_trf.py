@@ -50,7 +50,7 @@ class Case:
         """A decoder's accuracy draws on all channels, and its cost grows with them."""
         if self.var == "accuracy":
             return 1
-        return 20 if self.options.get("direction") == "backward" else 50
+        return 10 if self.options.get("direction") == "backward" else 50
 
 
 BACKWARD = {"direction": "backward"}
@@ -129,7 +129,7 @@ def outcome(result, case, seed):
         options["design"] = "independent"
     try:
         test = mindflay.cluster_test(source, **options)
-    except mindflay.DataError:
+    except mindflay.MindflayError:
         return "refused"
     return "significant" if test["p_value"].min() <= 0.05 else "nothing"
 

@@ -156,7 +156,7 @@ def trf(
         )
         study, validation = replace(study, inputs=tuple(inputs)), replace(validation, **queries)
     else:
-        study = open_study(source, reading)
+        study = open_study(source, reading, shared=bool(fields.stimulus_file))
     written = [saving.save_model and Path(saving.save_model).expanduser(), trf_telluride.summary_path(flags)]
     for path in filter(None, written):
         check_output(path)

@@ -24,7 +24,7 @@ def listener(seed, frames=300, noise=1.0, n_trials=5):
 
 
 def mixed_study():
-    return [listener(1, 2000, noise=0.02), listener(4, 400, noise=0.5), listener(5, 500)]
+    return [listener(1, 2000, noise=0.02), listener(4, 400, noise=0.5), listener(5, 500, noise=2)]
 
 
 def plans(result):
