@@ -21,7 +21,7 @@ _KIND = "mindflay trf model"
 def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> Epochs:
     """The files named for this subject or, where none is named for any subject, all of them in order of name."""
     named = [path.replace(PLACEHOLDER, subject) for path in paths]
-    study = open_study(named, Reading(sfreq=reading.sfreq), shared=True)
+    study = open_study(named, Reading(sfreq=reading.sfreq, allow_copies=True), shared=True)
     found = [each for each in study.subjects() if each.name == subject or subject not in study.names]
     if len(study) > 1 or subject.startswith("sub-"):
         found = [each for each in found if each.name == subject or not each.name.startswith("sub-")]

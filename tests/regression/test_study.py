@@ -167,3 +167,12 @@ def test_a_score_on_the_model_s_own_training_trials_cannot_be_tested(tmp_path):
 def test_an_option_that_would_not_act_is_refused(options, words):
     with pytest.raises(UsageError, match=words):
         fit(planted(), **options)
+
+
+def test_stimulus_files_may_repeat_a_sound(tmp_path):
+    fields = planted((900,))
+    for run in (1, 2):
+        np.savez(tmp_path / f"sub-1_run-{run}.npz", sound=fields["sound"][0][0])
+    eeg = [fields["eeg"][0], fields["eeg"][0] + planted((900,), effect=0, seed=1)["eeg"][0]]
+    result = fit(epochs_of(subject="sub-1", eeg=eeg), stimulus_file=str(tmp_path / "*.npz"))
+    assert result["score"].min() > 0.3
