@@ -1,6 +1,7 @@
 """Family-wise error of every design, method and tail, on data without any effect.
 
 python benchmarks/error_rates.py [DATA_SETS [DESIGN ...]]
+python benchmarks/error_rates.py pipelines [STUDIES [PART ...]]    (see pipelines.py)
 
 The data are correlated in time and across channels, and have heavy tails. In the designs named unequal, one
 group or condition, or one end of the covariate, has three times the SD. Exits with 1 if a rate is too high.
@@ -102,4 +103,8 @@ def main(n_sets="1000", *wanted):
 
 
 if __name__ == "__main__":
+    if sys.argv[1:2] == ["pipelines"]:
+        import pipelines
+
+        sys.exit(pipelines.main(*sys.argv[2:]))
     sys.exit(main(*sys.argv[1:]))
