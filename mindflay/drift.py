@@ -15,8 +15,8 @@ from mindflay.timeline import Indices, progress_within
 
 Floats = NDArray[np.float64]
 
-_TRIALS_PER_TERM = 10
-"""Interleaved classes cannot follow the drift far, so in a small sample they give up at most a tenth of it."""
+_TRIALS_PER_TERM = 5
+"""A very small sample of interleaved classes gets only the first terms, and so keeps most of its trials."""
 _COLLINEAR = 1e-9
 
 
@@ -25,43 +25,51 @@ class Covariates:
     """For each trial in recording order: its ``progress`` through the session and through its run, from −1 to 1.
 
     ``runs`` is (trial, run), and marks the runs that get a mean of their own. ``blocked`` says that like trials
-    follow each other, and ``pooled`` that the trials are those of several subjects.
+    follow each other.
     """
 
     progress: Floats
     run_progress: Floats | None
     runs: NDArray[np.bool_]
     blocked: bool
-    pooled: bool
 
     @classmethod
-    def of(cls, runs: Indices, values: NDArray[Any], *, blocked: bool, sessions: Indices | None = None) -> Self:
-        """``values`` are the classes or the target. Pooled subjects' ``sessions`` share one cubic, and no means."""
-        progress = 2 * progress_within(np.zeros_like(runs) if sessions is None else sessions) - 1
+    def of(cls, runs: Indices, values: NDArray[Any], *, blocked: bool) -> Self:
+        """``values`` are the classes or the target."""
+        progress = 2 * progress_within(np.zeros_like(runs)) - 1
         members = runs[:, None] == np.arange(runs.max() + 1)
         # Within a run that holds one class there is nothing to correct, and its mean would take the effect with it.
         mixed = np.array([np.ptp(values[member]) > 0 for member in members.T])
         run_progress = (2 * progress_within(runs) - 1) * mixed[runs]
-        has_runs = mixed.any() and not np.allclose(progress, run_progress)
-        with_means = mixed & has_runs & (sessions is None)
-        return cls(progress, run_progress if has_runs else None, members[:, with_means], blocked, sessions is not None)
+        if not (runs.any() and mixed.any()):
+            return cls(progress, None, members[:, :0], blocked)
+        return cls(progress, run_progress, members[:, mixed], blocked)
 
     def without_run_means(self) -> Self:
         return replace(self, runs=self.runs[:, :0])
 
-    def terms(self, trials: Indices, n_fitted: int, held_out: Floats | None = None) -> Floats:
+    def _around(self, progress: Floats, tested: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+        """Marks of the trials after the test trials and, if labels are interleaved, of those among them."""
+        # A fold may wrap from the end of the session to its start, so places are angles.
+        directions = np.exp(1j * np.pi * progress)
+        middle = (directions * tested).sum(axis=-1, keepdims=True)
+        after = progress > np.angle(middle) / np.pi
+        among = np.abs(np.angle(directions * middle.conj())) < np.pi * tested.mean(axis=-1, keepdims=True)
+        return [after] if self.blocked else [among, after]
+
+    def terms(self, trials: Indices, n_fitted: int, tested: NDArray[np.bool_] | None = None) -> Floats:
         """(…, trial, term) covariates of the ``trials`` (…, trial), of which ``n_fitted`` will estimate them.
 
-        ``held_out`` (…, 1) is the progress at the middle of the test trials. The signal may wander while they are
-        recorded, so the trials after them get a mean of their own.
+        The signal may wander while the ``tested`` (…, trial) ones are recorded, so the trials before, among and after
+        them get means of their own.
         """
         progress = self.progress[trials]
-        smooth = [progress]
+        smooth: list[NDArray[Any]] = [progress]
+        if tested is not None:
+            smooth += self._around(progress, tested)
+        smooth += [progress**2, progress**3]
         if self.run_progress is not None:
             smooth.append(self.run_progress[trials])
-        if held_out is not None:
-            smooth.append(progress > held_out)
-        smooth += [progress**2, progress**3]
         if not self.blocked:
             smooth = smooth[: max(1, n_fitted // _TRIALS_PER_TERM)]
         stacked = np.stack(np.broadcast_arrays(*smooth), axis=-1)
@@ -95,6 +103,15 @@ def share_left(terms: Floats, fitted: NDArray[np.bool_], codes: Floats) -> Float
     centred = (codes - (mask / mask.sum(axis=-2, keepdims=True)).mT @ codes) * mask
     residuals = centred - loadings @ (estimator @ centred)
     return np.asarray((residuals**2).sum(axis=(-2, -1)) / (centred**2).sum(axis=(-2, -1)))
+
+
+def detrended(samples: NDArray[Any], covariates: Covariates) -> NDArray[Any]:
+    """(trial, …) samples in recording order less their drift, which is fitted without the labels."""
+    trials = np.arange(len(samples))
+    loadings, estimator = fit_terms(covariates.terms(trials, len(trials)), trials >= 0, None)
+    flat = samples.reshape(len(samples), -1)
+    courses = estimator.astype(flat.dtype) @ (flat - flat[0])
+    return np.asarray(flat - loadings.astype(flat.dtype) @ courses).reshape(samples.shape)
 
 
 def one_hot(labels: Indices) -> Floats:

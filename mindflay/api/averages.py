@@ -11,16 +11,16 @@ from mindflay.drift import Covariates, fit_terms, one_hot
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.options import Selection
-from mindflay.selection import class_codes, require_whole_trials, select
+from mindflay.selection import class_codes, require_whole_trials, selected
 from mindflay.timeline import comes_in_blocks, in_one_stretch_each, timeline_of
 
 
-def checked_selection(epochs: Epochs, selection: Selection) -> tuple[Epochs, list[str]]:
-    epochs, notes = select(epochs, selection)
+def checked_selection(epochs: Epochs, selection: Selection) -> Epochs:
+    epochs = selected(epochs, selection)
     require_whole_trials(epochs)
     if not epochs.data.any():
         raise DataError("Every sample is zero. Export it again, or leave the file out.")
-    return epochs, notes
+    return epochs
 
 
 def conditions(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tuple[str, ...]]:

@@ -31,14 +31,14 @@ def _classes(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tu
 
 
 def _averages(epochs: Epochs, selection: Selection, detrend: bool) -> xr.Dataset:
-    epochs, notes = checked_selection(epochs, selection)
+    epochs = checked_selection(epochs, selection)
     codes, names = _classes(epochs, selection)
     means = condition_means(epochs, codes, names, detrend=detrend)
     means = means.expand_dims({OBSERVATION: np.array([epochs.subject], dtype=object)})
     return (
         (means if selection.classes else means.squeeze("condition", drop=True))
         .to_dataset()
-        .assign_attrs(analysis="averages", notes="\n".join(notes))
+        .assign_attrs(analysis="averages")
     )
 
 
@@ -54,7 +54,7 @@ def subject_averages(study: Study, selection: Selection, running: Running, *, de
 
 
 def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sample:
-    epochs, notes = checked_selection(epochs, selection)
+    epochs = checked_selection(epochs, selection)
     if epochs.is_average:
         raise DataError("One subject's averages have no spread to test. Give several subjects, or the epochs.")
     names = np.array([f"trial {i + 1}" for i in range(len(epochs))], dtype=object)
@@ -74,7 +74,7 @@ def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sam
         if len(classes) > 1:
             data, groups = data.assign_coords(group=(OBSERVATION, np.array(classes, dtype=object)[codes])), classes
     attrs = {"tested_analysis": "epochs"}
-    sample = Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs).noting(*notes)
+    sample = Sample(data, "trial", groups, hypothesis.covariate or "", attrs=attrs)
     if not hypothesis.detrend:
         return sample
     timeline = timeline_of(epochs, np.ones(len(epochs), dtype=bool), codes)

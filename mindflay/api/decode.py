@@ -19,7 +19,7 @@ from mindflay.io.inputs import Source, open_study, paths_in
 from mindflay.options import Computing, Distributing, Options, Reading, Selection, takes_options
 from mindflay.options.decoding import SOLVERS, Detrending, Mapping, Modelling, Sampling, Scoring, Settings, Validation
 from mindflay.parallel import own_threading
-from mindflay.results import stamp
+from mindflay.results import require_distinct_subjects, stamp
 from mindflay.study import Study, Subject
 
 Groups = dict[type, Any]
@@ -114,6 +114,7 @@ def _scores(across: bool, request: _Request, study: Study, groups: Groups) -> xr
                 "--leave-subject-out pools the subjects on one machine. Leave out --cache and --scheduler."
             )
         subjects = map_subjects(partial(_select, request), study, request.running, "Reading")
+        require_distinct_subjects(study.names)
         with own_threading():
             return _finished(join_named(decode_across_subjects(subjects, request.job(), across), study.names), request)
     tests = _test_subjects(study, validation.test, groups[Reading])

@@ -15,12 +15,12 @@ from mindflay.io.inputs import Source, open_study
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.options.decoding import Flooring
 from mindflay.results import lines, stamp
-from mindflay.selection import class_codes, require_finite, select, subset
+from mindflay.selection import class_codes, require_finite, selected, subset
 from mindflay.study import Study
 
 
 def _count(selection: Selection, balance: str | None, epochs: Epochs) -> xr.Dataset:
-    epochs, _ = select(epochs, selection)
+    epochs = selected(epochs, selection)
     require_finite(epochs)
     counts = count_trials(epochs, selection.label, selection.classes, balance)
     labels = class_codes(epochs, selection.label, selection.classes)[0]

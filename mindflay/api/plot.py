@@ -36,9 +36,9 @@ def _quota_counts(epochs: Epochs) -> xr.Dataset:
 
 
 def _erps(epochs: Epochs, selection: Selection) -> xr.Dataset:
-    epochs, notes = checked_selection(epochs, selection)
+    epochs = checked_selection(epochs, selection)
     means = condition_means(epochs, *conditions(epochs, selection))
-    return means.to_dataset().assign_attrs(analysis="averages", main_variable="amplitude", notes="\n".join(notes))
+    return means.to_dataset().assign_attrs(analysis="averages", main_variable="amplitude")
 
 
 def _describe_subject(selection: Selection, wants_counts: bool, epochs: Epochs) -> xr.Dataset:

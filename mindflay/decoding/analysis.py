@@ -27,7 +27,7 @@ from mindflay.errors import DataError
 from mindflay.limits import require_memory
 from mindflay.options import Running, Selection
 from mindflay.options.decoding import SOLVERS, Settings
-from mindflay.selection import require_whole_trials, select_channels, select_times, select_trials
+from mindflay.selection import require_whole_trials, select_times, select_trials, with_channels
 
 COMPARED_ON = ("trials per class", "validation", "averages", "model", "effective training trials per class")
 """The items of the plan on which scores must agree before they are compared."""
@@ -56,7 +56,7 @@ def _literal(value: Any) -> Any:
 def select_for_decoding(epochs: Epochs, job: Job) -> Epochs:
     """Apply the selection. Band power is computed before times are cut, which keeps its edges away."""
     selection = with_quota_classes(epochs, job.selection)
-    epochs, _ = select_channels(select_trials(epochs, selection), selection.channels)
+    epochs = with_channels(select_trials(epochs, selection), selection.channels)
     if job.settings.modelling.band is not None:
         require_whole_trials(epochs)
         epochs = band_power(epochs, *job.settings.modelling.band_edges)

@@ -18,12 +18,8 @@ def _by_trial(covariates: Covariates, draws: Draws) -> tuple[Floats, NDArray[np.
     owners = np.arange(len(layout.labels)) if layout.owners is None else layout.owners
     train, test = layout.train[:, owners], layout.test[:, owners]
     codes = one_hot(layout.labels) if layout.targets is None else layout.targets[:, None]
-    held_out = None
-    if test.any() and not covariates.pooled:
-        progress = covariates.progress[draws.members]
-        held_out = np.stack([np.median(progress[:, tested], axis=1) for tested in test], axis=1)[..., None]
     n_trained = round(train.sum(axis=1).mean())
-    return covariates.terms(draws.members[:, None], n_trained, held_out), train, codes[owners]
+    return covariates.terms(draws.members[:, None], n_trained, test if test.any() else None), train, codes[owners]
 
 
 def training_share_left(covariates: Covariates, draws: Draws) -> float:

@@ -70,11 +70,11 @@ class Design:
         """Whether each class was recorded in one stretch."""
         return self.targets is None and in_one_stretch_each(self.labels[self._originals])
 
-    def covariates(self, pooled: bool = False) -> Covariates:
+    def covariates(self) -> Covariates:
         """The terms of the correction for drift."""
         codes = one_hot(self.labels) if self.targets is None else pd.DataFrame(self.targets).rank().to_numpy()
         blocked = bool(self.study_training) or comes_in_blocks(codes[self._originals])
-        return Covariates.of(self.runs, self.truth, blocked=blocked, sessions=self.sources if pooled else None)
+        return Covariates.of(self.runs, self.truth, blocked=blocked)
 
     def require_separable_from_drift(self) -> None:
         """Refuse labels or a target that drift could stand in for."""

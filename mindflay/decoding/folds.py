@@ -191,6 +191,6 @@ def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> Sch
 
 
 def subject_scheme(design: Design, validation: Validation) -> Scheme:
-    """One fold for each subject of a pooled design. Only drift that the subjects share can pass for an effect."""
-    covariates = None if validation.groups == "none" else design.covariates(pooled=True)
-    return Scheme(int(design.sources.max()) + 1, "whole subjects", design.sources, covariates=covariates)
+    """One fold for each subject of a pooled design."""
+    held_out = "whole subjects" + (", each corrected for drift" if validation.guards_against_drift else "")
+    return Scheme(int(design.sources.max()) + 1, held_out, design.sources)

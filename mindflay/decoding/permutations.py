@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mindflay.decoding.flooring import Indices
 from mindflay.decoding.plans import Draws, Plan
-from mindflay.drift import fit_terms
+from mindflay.drift import detrended
 from mindflay.errors import DataError
 from mindflay.timeline import combined, is_pure, progress_within
 
@@ -104,9 +104,7 @@ class Permutations:
         if self._units is not None:
             return partial(_shuffled_units, design.truth, self._units, self._blocks)
         if self._is_slow and self._covariates:
-            everything = np.arange(len(design.rows))
-            loadings, estimator = fit_terms(self._covariates.terms(everything, len(everything)), everything >= 0, None)
-            trend = loadings @ (estimator @ design.truth)
+            trend = design.truth - detrended(design.truth, self._covariates)
             return partial(_rotated_about, trend, design.truth, self._blocks)
         return partial(_shuffled_trials, design.truth, self._blocks)
 

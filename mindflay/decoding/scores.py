@@ -32,6 +32,7 @@ from mindflay.decoding.plans import Plan
 from mindflay.decoding.pooling import pool_sides, pool_subjects
 from mindflay.decoding.quality import measure_spread
 from mindflay.description import testable
+from mindflay.drift import detrended
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, about
 from mindflay.limits import require_memory
@@ -188,19 +189,20 @@ def decode_subject(epochs: Epochs, job: Job, across: bool, tested: Epochs | None
     return result
 
 
-def _subject_designs(subjects: Sequence[Epochs], job: Job) -> list[Design]:
-    """Each subject is a test fold, so each must be decodable by itself, into the same classes."""
-    designs = []
-    for subject in subjects:
-        with about(subject.subject), concerning(subject=subject.subject):
-            designs.append(design_of(subject, job))
-        require_same_classes(designs[0].classes, designs[-1].classes, (subjects[0].subject, subject.subject))
-    # Stretches whose order differs between subjects are counterbalanced.
-    orders = {tuple(dict.fromkeys(design.labels)) for design in designs}
-    if job.settings.validation.guards_against_drift and len(orders) == 1:
-        with about(subjects[0].subject):
-            designs[0].require_separable_from_drift()
-    return designs
+def _prepared(subject: Epochs, job: Job) -> tuple[Epochs, Design]:
+    """Each subject is a test fold, so each must be decodable by itself.
+
+    Drift that the subjects share would move all their scores together. So it is removed from the test side too, which
+    leaks nothing here: each subject's own is fitted, without the labels.
+    """
+    with about(subject.subject), concerning(subject=subject.subject):
+        design = design_of(subject, job)
+        if not job.settings.validation.guards_against_drift:
+            return subject, design
+        design.require_separable_from_drift()
+    data = subject.data.copy()
+    data[design.rows] = detrended(data[design.rows], design.covariates())
+    return replace(subject, data=data), design
 
 
 def decode_across_subjects(subjects: Sequence[Epochs], job: Job, across: bool) -> list[xr.Dataset]:
@@ -208,9 +210,12 @@ def decode_across_subjects(subjects: Sequence[Epochs], job: Job, across: bool) -
     if len(subjects) < 2:
         raise DataError("--leave-subject-out needs at least two subjects. Give more files.")
     require_memory(
-        3.0 * sum(each.data.nbytes for each in subjects), "The pooled study", "Use --decimate or --channels."
+        4.0 * sum(each.data.nbytes for each in subjects), "The pooled study", "Use --decimate or --channels."
     )
-    design = pooled_design(_subject_designs(subjects, job), [len(subject) for subject in subjects])
+    subjects, designs = zip(*(_prepared(subject, job) for subject in subjects), strict=True)
+    for subject, design in zip(subjects, designs, strict=True):
+        require_same_classes(designs[0].classes, design.classes, (subjects[0].subject, subject.subject))
+    design = pooled_design(designs, [len(subject) for subject in subjects])
     pooled = pool_subjects(subjects)
     plan = Plan(design, subject_scheme(design, job.settings.validation), job.settings.sampling, job.running.seed)
     for index, subject in enumerate(subjects):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mindflay.drift import Covariates, fit_terms
+from mindflay.drift import Covariates, detrended
 from mindflay.errors import DataError
 from mindflay.stats.sample import OBSERVATION, Sample
 from mindflay.stats.scale import Floats
@@ -14,17 +14,6 @@ _LEAST_BLOCKS = 5
 """For each class: five against five can reach p = 0.008."""
 _EARLIER_TRIALS = 3
 """The trials from which a slow covariate is predicted."""
-
-
-def _detrended(sample: Sample, covariates: Covariates) -> Sample:
-    """Each point less its drift. The predictor keeps its own trend, which errs on the safe side."""
-    n_trials = len(sample.names)
-    terms = covariates.terms(np.arange(n_trials), n_trials)
-    loadings, estimator = fit_terms(terms, np.ones(n_trials, dtype=bool), None)
-    values = sample.data.values.reshape(n_trials, -1)
-    courses = estimator.astype(values.dtype) @ (values - values[0])
-    corrected = values - loadings.astype(values.dtype) @ courses
-    return replace(sample, data=sample.data.copy(data=corrected.reshape(sample.data.shape)))
 
 
 def _block_means(sample: Sample, starts: Indices) -> Sample:
@@ -58,7 +47,9 @@ def in_independent_units(sample: Sample, runs: Indices) -> Sample:
     distinct, codes = np.unique(labels, return_inverse=True)
     predictors = np.eye(len(distinct))[codes] if sample.groups else labels[:, None]
     blocked = comes_in_blocks(predictors)
-    sample = _detrended(sample, Covariates.of(runs, codes, blocked=blocked))
+    # The predictor keeps its own trend, which errs on the safe side.
+    corrected = detrended(sample.data.values, Covariates.of(runs, codes, blocked=blocked))
+    sample = replace(sample, data=sample.data.copy(data=corrected))
     if not blocked:
         return sample
     starts = np.unique(stretches(combined(codes)), return_index=True)[1]

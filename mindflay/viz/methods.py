@@ -10,7 +10,7 @@ import xarray as xr
 from mindflay.errors import listing
 from mindflay.options import Selection, decoding, regression
 from mindflay.options.clusters import Hypothesis
-from mindflay.options.epoching import Epoching
+from mindflay.options.epoching import ALREADY_EPOCHS, Epoching
 from mindflay.options.fusion import Fusion
 from mindflay.options.simulation import Simulation
 from mindflay.results import QUALITIES, lines
@@ -70,9 +70,18 @@ def _epoch(step: Step, own: xr.Dataset) -> Sentences:
         f"resampled to {options.resample or 0:g} Hz": options.resample,
     }
     done = "".join(f"{words}, " for words, given in prepared.items() if given)
-    yield f"Recordings were {done and done + 'and '}cut into epochs from {options.tmin:g} to {options.tmax:g} s."
-    if window := options.baseline_window():
-        yield f"The mean from {max(window[0], options.tmin):g} to {min(window[1], options.tmax):g} s was subtracted."
+    if ALREADY_EPOCHS in str(own.attrs.get("notes", "")):
+        if done:
+            yield f"Existing epochs were {done.removesuffix(', ')}."
+        if options.baseline not in ("auto", "none"):
+            yield f"The mean of the window {options.baseline} s was subtracted."
+    else:
+        tmin, tmax = options.window()
+        yield f"Recordings were {done and done + 'and '}cut into epochs from {tmin:g} to {tmax:g} s."
+        if window := options.baseline_window(tmin, tmax):
+            yield f"The mean from {max(window[0], tmin):g} to {min(window[1], tmax):g} s was subtracted."
+    if options.shift:
+        yield f"Events were shifted by {1000 * options.shift:g} ms."
     for limits, side in ((options.reject, "above"), (options.flat, "below")):
         if limits:
             yield f"Epochs with a peak-to-peak size {side} {listing(limits)} (µV, fT or fT/cm) were dropped."
