@@ -22,7 +22,7 @@ from mindflay.fingerprints import same_subjects
 from mindflay.names import is_time
 from mindflay.options import Options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LEFT_OUT = "left_out"
 """The attribute that lists, as JSON, what a result does not use."""
 FINGERPRINTS = "fingerprints"
