@@ -197,7 +197,7 @@ def test_results_of_format_version_1_still_open(name):
 )
 def test_each_analysis_of_format_version_1_still_opens(analysis, variable, dims):
     result = mindflay.read(path := FIXTURES / f"{analysis}-v1.nc")
-    assert (result.attrs["analysis"], result.attrs["format_version"], result[variable].dims) == (analysis, 1, dims)
+    assert (result.attrs["analysis"], result.attrs["format_version"], result[variable].dims) == (analysis, 2, dims)
     assert np.isfinite(result[variable]).all()
     if analysis == "fuse":
         with pytest.raises(DataError, match="cannot be tested against chance"):
