@@ -218,7 +218,7 @@ KINDS = {
     "Attention decoding by window": lambda s: mindflay.trf(
         [speech(0), speech(1)], stimulus="a", competing="b", windows="1,2", direction="backward"
     ),
-    "Held-out loss": lambda s: mindflay.fuse(s, components="1:2", l1=0, l2=0.1),
+    "Held-out loss": lambda s: mindflay.fuse(s, components="1:2", l1=0, l2=0.1, allow_overfit=True),
     "where the conditions differ most": lambda s: s,
 }
 
