@@ -103,9 +103,9 @@ def test_one_file_for_each_subject_and_condition_is_paired(tmp_path):
 def test_subjects_averages_or_one_subjects_trials_are_the_observations():
     subjects = list(mindflay.simulate(subjects=5, trials="20", montage="biosemi16", sfreq=30))
     by_class = np.array([[e.data[e.trials["event"] == name] for name in "BA"] for e in subjects], dtype=float)
-    group = cluster_test(subjects, contrast="B,A")
+    group = cluster_test(subjects, contrast="B,A", detrend=False)
     np.testing.assert_allclose(group["statistic"], stats.ttest_rel(*by_class.mean(axis=2).swapaxes(0, 1))[0], atol=1e-3)
-    single = cluster_test(subjects[0], contrast="B,A", permutations=100)
+    single = cluster_test(subjects[0], contrast="B,A", permutations=100, detrend=False)
     np.testing.assert_allclose(single["statistic"], stats.ttest_ind(*by_class[0])[0], atol=1e-9)
     assert (single.attrs["observation"], single.attrs["notes"]) == ("trial", "")
     with pytest.raises(UsageError, match=r"--contrast A,B\. There are: A, B"):
@@ -119,14 +119,14 @@ def test_drift_over_one_subjects_blocks_is_not_taken_for_an_effect():
         epochs = mindflay.Epochs.from_arrays(data, labels, sfreq=50)
         return cluster_test(epochs, contrast="A,B", permutations=100, adjacency="none")
 
-    alternating, halves = np.tile(np.repeat(["A", "B"], 20), 6), np.repeat(["A", "B"], 120)
+    alternating = np.tile(np.repeat(["A", "B"], 20), 6)
     assert all(tested(seed, alternating)["p_value"].min() > 0.05 for seed in range(8))
     planted = tested(0, alternating, effect=3)
     assert (planted.attrs["observation"], planted.attrs["n_observations"]) == ("block", 12)
     assert planted["p_value"].min() <= 0.05
-    with pytest.raises(DataError, match="drift cannot be told from an effect"):
-        tested(0, halves)
-    assert "come in blocks" in tested(0, halves, drift=0).attrs["notes"]
+    for drift in (0.3, 0):
+        with pytest.raises(DataError, match="too few to tell an effect from drift"):
+            tested(0, np.tile(np.repeat(["A", "B"], 60), 2), drift)
 
 
 @pytest.mark.parametrize("options", [{"covariate": "speed"}, {"contrast": "A,B"}], ids=str)
@@ -138,7 +138,6 @@ def test_drift_is_not_taken_for_the_effect_of_something_with_a_trend(options):
     epochs = mindflay.Epochs.from_arrays(data, np.where(speed > 0, "A", "B"), sfreq=50, metadata={"speed": speed})
     result = cluster_test(epochs, permutations=100, adjacency="none", method="max", **options)
     assert np.flatnonzero(result["p_value"] <= 0.05).tolist() == [0]
-    assert "a cubic, was removed" in result.attrs["notes"]
 
 
 def test_one_subjects_trials_are_tested_in_recording_order():
