@@ -23,7 +23,7 @@ from mindflay.names import natural_key
 from mindflay.options import Computing, Reading, Running, Selection, takes_options
 from mindflay.options.fusion import Fitting, Fusion
 from mindflay.parallel import own_threading
-from mindflay.results import stamp
+from mindflay.results import require_distinct_subjects, stamp
 from mindflay.study import Study, Subject
 
 
@@ -49,6 +49,7 @@ def _read(
         raise UsageError("A separate source goes with arrays. For recordings, give generator_tmin or a mask.")
     study = open_study(inputs, reading, shared=shared)
     subjects = map_unloaded(partial(_average, selection), study, running, "Averaging")
+    require_distinct_subjects(study.names)
     return Averages.joined(subjects).changed(_in_order), study
 
 

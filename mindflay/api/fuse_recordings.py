@@ -13,7 +13,7 @@ from mindflay.errors import DataError
 from mindflay.fusion.averaging import Averages, Members, condition_halves, recording_halves
 from mindflay.fusion.blocks import Block
 from mindflay.options import Selection
-from mindflay.selection import recording_order, require_whole_trials, select, unwanted_channels
+from mindflay.selection import recording_order, require_whole_trials, selected, unwanted_channels
 
 
 def join_alike(parts: Sequence[Epochs], sources: Sequence[object]) -> list[Epochs]:
@@ -77,8 +77,7 @@ def average_subject(recordings: Sequence[Epochs], selection: Selection, subject:
     """One block for each channel type in the recordings."""
     parts = []
     for recording, own_selection in _selections(recordings, selection):
-        epochs, _ = select(recording, own_selection)
-        parts.append(_average(epochs, selection, subject))
+        parts.append(_average(selected(recording, own_selection), selection, subject))
     averages = Averages.joined(parts)
     modalities = [block.modality for block in averages.whole]
     if repeated := next((modality for modality in modalities if modalities.count(modality) > 1), None):

@@ -26,7 +26,8 @@ def _plans(result: xr.Dataset) -> list[str]:
     Components are numbered and signed within one decomposition, so its generator identifies them.
     """
     trials = 1 / (1 / result["n_trials"]).mean(["modality", "condition"])
-    fingerprint = f"decomposition {zlib.crc32(result['generator'].values.astype(np.float32).round(3) + 0.0):08x}"
+    weights = result["generator"].values.astype(np.float32).round(3) + 0.0  # Adding zero turns −0 into 0.
+    fingerprint = f"decomposition {zlib.crc32(weights.tobytes()):08x}"
     return [json.dumps({_TRIALS: round(float(count), 1), _COMPONENTS: fingerprint}) for count in trials.values]
 
 

@@ -212,8 +212,12 @@ def test_cluster_test_takes_the_contrast_mixing_from_a_pipe(shell, tmp_path):
     assert xr.load_dataset(tmp_path / "test.nc")["p_value"].sel(time=slice(0.2, 0.5)).min() < 0.01
 
 
-def test_a_component_separates_violation_from_control(data):
-    fused = fuse(data / "n400", classes="Violation,Control", components=5, l1=0.01, l2=0.1, generator_tmin=0)
+@pytest.mark.parametrize(("components", "window"), [(2, (0.35, 0.67)), (3, (0.35, 0.67)), (5, (0.1, 0.67))])
+def test_a_component_separates_violation_from_control(data, components, window):
+    """Five components divide the N400 between two of them, so there the conditions differ most clearly before it."""
+    settings = FIXED | {"components": components, "generator_tmin": 0, "decimate": 4}
+    fused = fuse(data / "n400", classes="Violation,Control", **settings)
     assert (fused.sizes["subject"], fused.attrs["converged"]) == (26, 1)
-    p_values = mindflay.cluster_test(fused, var="mixing", contrast="Violation,Control")["p_value"]
-    assert p_values.sel(time=slice(0.35, 0.67)).min() < 0.05
+    p_values = mindflay.cluster_test(fused, var="mixing", contrast="Violation,Control", permutations=2000)["p_value"]
+    assert p_values.sel(time=slice(*window)).min() < 0.05
+    assert p_values.sel(time=slice(None, 0)).min() > 0.05
