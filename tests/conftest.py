@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,21 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+# `make test` installs every extra, so it skips nothing here. `make test-lowest` installs none.
+ABSENT_EXTRAS = [name for name in ("torch", "tensorflow", "keras", "distributed") if find_spec(name) is None]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip a test that fails for want of an optional package."""
+    try:
+        return (yield)
+    except Exception as error:
+        for name in ABSENT_EXTRAS:
+            if re.search(f"needs {name}|No module named '{name}'", str(error)):
+                pytest.skip(f"{name} is not installed")
+        raise
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ def test_a_flipped_bit_is_noticed():
         (start() + frame(b"END.", b""), "damaged"),
         (start(kind="result") + frame(b"RSLT", b"junk") + frame(b"END.", b""), "damaged"),
         (start(subjects=3), "damaged"),
-        (start(format_version=2), "Upgrade"),
+        (start(format_version=99), "Upgrade"),
         (MAGIC + frame(b"HEAD", b"[" * 100_000), "damaged"),
         (STREAM + STREAM, "More follows"),
         (b"subject,time,score\n", "not a mindflay stream"),
