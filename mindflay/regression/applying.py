@@ -17,7 +17,7 @@ from mindflay.regression.datasets import Axes
 from mindflay.regression.design import make_contest
 from mindflay.regression.lags import Segment
 from mindflay.regression.models import mean_score, segment_scores
-from mindflay.regression.pairing import Recording, Side, chosen_trials, pair_up, side
+from mindflay.regression.pairing import Recording, Side, chosen_trials, named_channels, pair_up, side
 from mindflay.regression.screening import faulty_channels
 from mindflay.regression.splits import Mask, good_parts
 
@@ -97,6 +97,10 @@ def _paired(
     missing = [name for name in response.names if name not in epochs.channels.names]
     if missing and (has_outputs or is_backward):
         raise DataError(f"The model needs the channels {listing(missing)}. Fit it again without them, with --channels.")
+    for flag, entries in (("--response", fields.response), ("--channels", fields.channels)):
+        allowed = named_channels(epochs.channels, entries) if entries else response.names
+        if excluded := [name for name in response.names if name not in allowed]:
+            raise UsageError(f"The saved model needs {listing(excluded, 6)}, which {flag} leaves out. Drop {flag}.")
     if has_outputs:
         wanted = replace(fields, stimulus=fields.stimulus or stimulus.names, response=response.names, channels=())
         recording = pair_up(epochs, marked, stimuli, wanted, options)

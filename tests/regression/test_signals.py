@@ -11,7 +11,7 @@ from regression.planted import SFREQ, epochs_of, fit, planted
 from regression.test_attention_and_models import SPEAKERS, cocktail
 
 import mindflay
-from mindflay import DataError
+from mindflay import DataError, UsageError
 from mindflay.epochs import marker_table
 from mindflay.regression import rates
 
@@ -146,5 +146,8 @@ def test_a_saved_decoder_passes_over_a_deviant_channel_and_refuses_other_units(t
     fit(in_unit(planted(n_channels=8), "V"), direction="backward", save_model=path)
     new = planted(n_channels=8, seed=1)
     assert fit(in_unit(with_loose_channel(new), "V"), load_model=path)["score"] > 0.9
+    assert fit(in_unit(with_loose_channel(new), "V"), load_model=path, channels="eeg,eeg0")["score"] < 0.8
+    with pytest.raises(UsageError, match="which --channels leaves out"):
+        fit(in_unit(new, "V"), load_model=path, channels="eeg1")
     with pytest.raises(DataError, match="is in T"):
         fit(in_unit(new, "T"), load_model=path)
