@@ -134,9 +134,9 @@ def test_saved_models_are_checked(tmp_path):
     with pytest.raises(DataError, match="is for 50 Hz"):
         mindflay.trf({"a": epochs_of(sfreq=2 * SFREQ, **fields)}, load_model=path)
     saved = xr.load_dataset(path)
-    assert saved.attrs["format_version"] == 1
-    saved.assign_attrs(format_version=2).to_netcdf(path)
-    with pytest.raises(DataError, match="format version 2"):
+    assert saved.attrs["format_version"] == 2
+    saved.assign_attrs(format_version=3).to_netcdf(path)
+    with pytest.raises(DataError, match="format version 3"):
         fit(fields, load_model=path)
 
 
