@@ -13,8 +13,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from mindflay import __version__
-from mindflay.accounts import WARNING_PREFIX, Account, Remark, entries_of, hand_on, heading, open_account
-from mindflay.accounts import merge_notes as merge_notes
+from mindflay.accounts import WARNING_PREFIX, Account, Remark, entries_of, hand_on, heading, merge_notes, open_account
 from mindflay.description import PLAN
 from mindflay.epochs import Epochs, describe_times, same_times, storable
 from mindflay.errors import DataError, UsageError, listing

@@ -189,10 +189,6 @@ def with_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> Epochs:
     return without_channels(epochs, unwanted_channels(epochs, wanted))
 
 
-def select_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> tuple[Epochs, list[str]]:
-    return with_channels(epochs, wanted), []
-
-
 def time_slice(times: NDArray[np.floating[Any]], tmin: float | None, tmax: float | None, decimate: int = 1) -> slice:
     """The samples from ``tmin`` to ``tmax`` inclusive, keeping every Nth counted from the one nearest 0."""
     span = times[-1] - times[0]
@@ -222,10 +218,6 @@ def select_times(epochs: Epochs, selection: Selection) -> Epochs:
 def selected(epochs: Epochs, selection: Selection) -> Epochs:
     """Apply the whole selection for an analysis, and list the trials and channels that it leaves out."""
     return select_times(with_channels(select_trials(epochs, selection), selection.channels), selection)
-
-
-def select(epochs: Epochs, selection: Selection) -> tuple[Epochs, list[str]]:
-    return selected(epochs, selection), []
 
 
 def subset(epochs: Epochs, selection: Selection) -> Epochs:

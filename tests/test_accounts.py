@@ -140,6 +140,17 @@ def test_threads_and_the_cache_lose_nothing(tmp_path, caplog):
     assert "<b>X" not in mindflay.report(results[0])
 
 
+def test_pooled_subjects_keep_their_own_trials():
+    subjects = [subject("a", 0), subject("b", 1, 50)]
+    result = mindflay.decode(subjects, where="rt > 0.2", leave_subject_out=True, decisions=True, jobs=1)
+    for epochs in subjects:
+        own = result.sel(subject=epochs.subject)
+        used = own.isel(trial=own["decision"].notnull().all("time"))
+        unused = listed(mindflay.left_out(result), epochs.subject, "trial")["name"].astype(int)
+        assert sorted([*used["trial"].values, *unused]) == list(range(len(epochs)))
+        np.testing.assert_array_equal(used["trial_rt"], epochs.metadata["rt"][used["trial"].values])
+
+
 def test_dask_workers_send_their_accounts_back(caplog):
     from distributed import LocalCluster
 

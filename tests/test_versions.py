@@ -159,6 +159,15 @@ def test_one_subject_under_two_names_is_refused_across_separate_runs():
     assert mindflay.cluster_test([first, second], exclude=["z"], jobs=1).sizes["subject"] == 4
 
 
+def test_analyses_that_pool_subjects_refuse_one_under_two_names():
+    subjects = {name: recording(seed).crop(slice(30)) for seed, name in enumerate("ab")}
+    subjects["z"] = referenced(subjects["b"])
+    with pytest.raises(DataError, match="b and z hold the same data"):
+        mindflay.decode(subjects, leave_subject_out=True, jobs=1)
+    with pytest.raises(DataError, match="b and z hold the same data"):
+        mindflay.fuse(subjects, jobs=1)
+
+
 def test_equal_scores_under_two_names_are_refused_unless_they_are_few():
     curves = np.random.default_rng(0).random((2, 10))
     with pytest.raises(DataError, match="a and c hold the same data"):
