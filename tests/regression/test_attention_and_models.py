@@ -135,8 +135,8 @@ def test_saved_models_are_checked(tmp_path):
         mindflay.trf({"a": epochs_of(sfreq=2 * SFREQ, **fields)}, load_model=path)
     saved = xr.load_dataset(path)
     assert saved.attrs["format_version"] == 2
-    saved.assign_attrs(format_version=3).to_netcdf(path)
-    with pytest.raises(DataError, match="format version 3"):
+    saved.assign_attrs(format_version=99).to_netcdf(path)
+    with pytest.raises(DataError, match="format version 99"):
         fit(fields, load_model=path)
 
 

@@ -6,7 +6,6 @@ import mne
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import LocalCluster
 from regression.planted import SFREQ, epochs_of, fit, planted
 
 import mindflay
@@ -82,6 +81,8 @@ def test_cluster_test_takes_the_patterns_of_a_backward_model():
 
 
 def test_workers_in_another_folder_find_the_stimuli(shell, tmp_path):
+    from distributed import LocalCluster
+
     for seed in (1, 2):
         for name, trials in planted(seed=seed).items():
             mindflay.write(epochs_of(subject=f"sub-{seed}", **{name: trials}), tmp_path / f"{name} é/sub-{seed}.h5")
