@@ -108,7 +108,7 @@ def all_relabellings(design, tmp_path):
         return [result(y[:, level]) for level in range(3)], {}, f
     ages = np.array([31, 20, 44, 44, 58, 70.5])
     (tmp_path / "p.tsv").write_text("participant_id\tage\n" + "".join(f"{i + 1}\t{a}\n" for i, a in enumerate(ages)))
-    r = stats.pearsonr(x[orders], ages[:, None], axis=1)[0]
+    r = stats.pearsonr(x[orders], ages[None, :, None], axis=1)[0]
     return result(x), {"participants": tmp_path / "p.tsv", "covariate": "age"}, r * np.sqrt(4 / (1 - r**2))
 
 
