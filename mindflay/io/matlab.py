@@ -1,8 +1,10 @@
 """MAT-files of any version: EEGLAB, ERPLAB and FieldTrip structures or plain arrays in, and results out."""
 
 import re
+import threading
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,16 +26,20 @@ from mindflay.io.option_use import acted
 from mindflay.options import Reading
 
 _OBJECT_MARK = 0xDD000000
+# pymatreader locks the file and `open_hdf5` does not, and HDF5 refuses to have one file open in both ways.
+_one_hdf5_at_a_time = threading.Lock()
 
 
 def load(path: Path) -> dict[str, Any]:
     """The variables. A structure is a dictionary, an array of them a dictionary of lists, and a cell a list.
     Axes of length 1 are dropped."""
-    if h5py.is_hdf5(path):
-        with netcdf.open_hdf5(path) as file:
-            netcdf.require_room_for(file)
-    with warnings.catch_warnings(action="ignore"):
-        variables = pymatreader.read_mat(path, ignore_fields=["previous", "#subsystem#"])
+    is_hdf5 = h5py.is_hdf5(path)
+    with _one_hdf5_at_a_time if is_hdf5 else nullcontext():
+        if is_hdf5:
+            with netcdf.open_hdf5(path) as file:
+                netcdf.require_room_for(file)
+        with warnings.catch_warnings(action="ignore"):
+            variables = pymatreader.read_mat(path, ignore_fields=["previous", "#subsystem#"])
     return {name: variables[name] for name in sorted(variables) if not name.startswith("__")}
 
 
