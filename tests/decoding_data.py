@@ -2,8 +2,19 @@
 
 import numpy as np
 from scipy.signal import lfilter
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
 
 from mindflay import Epochs
+
+REFERENCES = {
+    "lda": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+    "logistic": LogisticRegression(tol=1e-9, max_iter=5000),
+    "svm": OneVsRestClassifier(SVC(kernel="linear", tol=1e-5)),  # Below that, libsvm can cycle for ever.
+    "ridge": RidgeClassifier(),
+}
 
 
 def interleaved(counts, rng):

@@ -96,7 +96,7 @@ def test_a_target_that_is_set_for_each_run_is_scored_over_several_runs():
     epochs = subject(alternating(80), run=run, load=np.array([1.0, 4, 2, 3])[run])
     epochs.data[:, 0] += 5e-6 * epochs.metadata["load"].to_numpy()[:, None]
     result = mindflay.decode(epochs, target="load")
-    assert result["validation"].item() == "2 folds of whole runs, corrected for drift"
+    assert result["validation"].item() == "2 folds of whole stretches of one label, corrected for drift"
     assert result["score"].min() > 0.7
 
 
@@ -123,7 +123,10 @@ def test_subjects_with_other_classes_are_named(options):
 def test_a_column_may_be_empty_for_trials_without_a_label():
     labels = np.array(["a", "b", ""] * 20)
     epochs = subject(labels, item=np.where(labels == "", np.nan, np.arange(60) // 12))
-    assert mindflay.decode(epochs, groups="item")["validation"].item() == "5 folds of whole values of item"
+    assert (
+        mindflay.decode(epochs, groups="item")["validation"].item()
+        == "5 folds of whole values of item, corrected for drift"
+    )
 
 
 def test_a_small_balanced_quota_reaches_every_fold():

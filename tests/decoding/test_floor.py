@@ -84,7 +84,7 @@ def test_muse_pipeline(shell, data, tmp_path):
     result = mindflay.read(tmp_path / "scores.nc")
     assert result["score"].dims == ("subject", "time")
     assert (result["n_trials"] == 11).all()
-    assert result["validation"].values[0] == "3 folds of whole runs"
+    assert set(result["validation"].values) == {"5 folds of contiguous trials, corrected for drift"}
     assert result["score"].sel(subject="sub-01", time=slice(0.3, 0.4)).max() > 0.6
     assert [line.split()[1] for line in result.attrs["history"].splitlines()] == ["floor", "decode"]
 

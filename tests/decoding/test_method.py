@@ -62,13 +62,14 @@ def test_patterns_recover_the_topography_and_filters_do_not(options):
     truth, record, rng = planted_topographies(1)
     labels = interleaved((750, 750), rng)
     data = record(labels[:, None].astype(float))
-    result = mindflay.patterns(data, labels, unit="V", **options).isel(subject=0, contrast=0, time=1)
+    result = mindflay.patterns(data, labels, unit="V", groups="none", **options).isel(subject=0, contrast=0, time=1)
     assert np.corrcoef(result["pattern"], truth[0])[0, 1] > 0.97
     assert np.corrcoef(result["filter"], truth[0])[0, 1] < 0.8
     x, filters = data[..., 1], result["filter"].values
-    np.testing.assert_allclose(
-        result["pattern"], np.cov(x.T) @ filters / np.var(x @ filters, ddof=1), rtol=1e-3, atol=1e-10
-    )
+    difference = x[labels == 1].mean(axis=0) - x[labels == 0].mean(axis=0)
+    haufe = np.cov(x.T) @ filters / np.var(x @ filters, ddof=1)
+    np.testing.assert_allclose(result["difference"], difference, rtol=1e-3, atol=1e-10)
+    np.testing.assert_allclose(result["pattern"], haufe * (filters @ difference), rtol=1e-3, atol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,9 @@ def test_patterns_open_in_mne_and_pipe_into_a_group_test(shell, tmp_path):
 @pytest.mark.parametrize("coding", ["ovr", "ovo"])
 def test_erplab_preset_matches_svc_on_the_same_averages(coding):
     data, labels = planted((30,) * 4, n_channels=12, n_times=30, effect=0.15)
-    result = mindflay.decode(epochs_of(10 * data, labels), preset="erplab", repeats=1, coding=coding, confusion=True)
+    result = mindflay.decode(
+        epochs_of(10 * data, labels), preset="erplab", repeats=1, coding=coding, confusion=True, groups="none"
+    )
     averages = np.stack([10 * data[labels == label].reshape(3, 10, 12, 30).mean(axis=1) for label in range(4)], axis=1)
     codes = (
         np.eye(4) * 2 - 1
@@ -136,7 +139,7 @@ def test_more_averages_than_folds():
 def test_confusion_rows_are_true_classes():
     data, labels = planted((25,) * 3, n_times=2)
     predicted = cross_val_predict(LDA, data[..., 1], labels, cv=StratifiedKFold(5))
-    ours = mindflay.decode(data, labels, confusion=True)["confusion"][0, :, :, 1]
+    ours = mindflay.decode(data, labels, confusion=True, groups="none")["confusion"][0, :, :, 1]
     np.testing.assert_allclose(ours, confusion_matrix(labels, predicted, normalize="true"))
 
 
@@ -205,7 +208,7 @@ def test_shared_factorisation_tracks_a_full_refit_on_shuffled_labels(n_classes, 
 @pytest.mark.parametrize(("window", "first"), [(0.03, slice(0, 3)), ("all", slice(None))])
 def test_windows_are_flattened_stretches(window, first):
     data, labels = planted()
-    result = mindflay.decode(epochs_of(data, labels), window=window)
+    result = mindflay.decode(epochs_of(data, labels), window=window, groups="none")
     expected = cross_val_score(LDA, data[..., first].reshape(80, -1), labels, cv=StratifiedKFold(5), scoring="roc_auc")
     assert result["score"][0, 0] == pytest.approx(expected.mean(), abs=1e-3)
     np.testing.assert_allclose(result["time"], [0.025] if window == "all" else [0.01, 0.02, 0.03, 0.04])
@@ -239,9 +242,9 @@ def test_cross_decoding_trains_on_one_set_and_tests_on_the_other():
     )
     assert expected < 0.2
     for result in (
-        mindflay.decode(epochs, train_where="task == 'seen'", test_where="task == 'imagined'"),
-        mindflay.decode(epochs, train_where="task == 'seen'"),
-        mindflay.decode(epochs.take(seen), test=epochs.take(~seen)),
+        mindflay.decode(epochs, train_where="task == 'seen'", test_where="task == 'imagined'", groups="none"),
+        mindflay.decode(epochs, train_where="task == 'seen'", groups="none"),
+        mindflay.decode(epochs.take(seen), test=epochs.take(~seen), groups="none"),
     ):
         assert result["score"][0, 0] == pytest.approx(expected, abs=1e-3)
     assert mindflay.decode(epochs, train_where="task == 'seen'", average=True)["score"].max() < 0.1
@@ -270,7 +273,7 @@ def test_leave_one_subject_out():
     for name, sign in zip("abcd", (1, 1, 1, -1), strict=True):
         labels = interleaved((30, 30), rng)
         subjects[name] = (rng.standard_normal((60, 8, 2)) + sign * topography * (labels[:, None, None] - 0.5), labels)
-    result = mindflay.decode(subjects, leave_subject_out=True, permutations=3, decisions=True)
+    result = mindflay.decode(subjects, leave_subject_out=True, permutations=3, decisions=True, groups="none")
     for name, (data, labels) in subjects.items():
         others = [np.concatenate([part[i] for other, part in subjects.items() if other != name]) for i in (0, 1)]
         decisions = LDA.fit(others[0][..., 0], others[1]).decision_function(data[..., 0])

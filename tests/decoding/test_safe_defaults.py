@@ -45,6 +45,8 @@ def test_without_flooring_noise_beats_chance_under_a_warning():
     result = mindflay.decode(noise(rng, 240, 16, 20), interleaved((200, 40), rng), floor=False, metric="accuracy")
     assert result["score"].mean() > 0.75
     assert "Warning: Trial counts are NOT equated" in result.attrs["notes"]
+    with pytest.raises(mindflay.MindflayError, match="without --no-floor"):
+        mindflay.cluster_test(result)
 
 
 def test_trials_sorted_by_class_go_back_into_recording_order():
@@ -56,13 +58,8 @@ def test_trials_sorted_by_class_go_back_into_recording_order():
     assert not result.attrs["notes"]
 
 
-def test_one_stretch_for_each_class_is_flagged():
-    data, _ = planted()
-    assert "slow drift" in mindflay.decode(data, np.repeat([0, 1], 40)).attrs["notes"]
-
-
 @pytest.mark.parametrize("column", ["run", "Session", "item"])
-def test_runs_and_groups_are_held_out_whole(column):
+def test_runs_and_groups_whose_classes_differ_score_at_chance(column):
     rng = np.random.default_rng(2)
     groups = rng.permutation(np.repeat(np.arange(10), 20))
     labels = (rng.random(200) < np.where(groups % 2, 0.9, 0.1)).astype(int)
@@ -79,14 +76,15 @@ def test_runs_and_groups_are_held_out_whole(column):
     counts=st.lists(st.integers(12, 60), min_size=2, max_size=4),
     n_runs=st.integers(1, 6),
     averages=st.sampled_from([None, 3, 5]),
+    groups=st.sampled_from([None, "run"]),
     seed=st.integers(0, 999),
 )
-def test_every_plan_is_balanced_and_keeps_test_trials_out(counts, n_runs, averages, seed):
+def test_every_plan_is_balanced_and_keeps_test_trials_out(counts, n_runs, averages, groups, seed):
     rng = np.random.default_rng(seed)
     labels = interleaved(counts, rng)
     runs = np.arange(len(labels)) * n_runs // len(labels)
     epochs = epochs_of(rng.standard_normal((len(labels), 2, 8)), labels, metadata={"run": runs})
-    plan = plan_of(epochs, Sampling(averages=averages), Validation(folds=3))
+    plan = plan_of(epochs, Sampling(averages=averages), Validation(folds=3, groups=groups if n_runs > 1 else None))
     try:
         all_draws = [*plan.draws, *Permutations(plan, range(2), by_subject=False).draws()]
     except DataError as error:
@@ -95,13 +93,15 @@ def test_every_plan_is_balanced_and_keeps_test_trials_out(counts, n_runs, averag
     for draws in all_draws:
         layout = draws.layout
         owners = np.arange(draws.members.shape[1]) if layout.owners is None else layout.owners
-        assert np.ptp(np.bincount(owners)) == np.ptp(np.bincount(layout.labels)) == 0
+        assert np.ptp(np.bincount(layout.labels)) == 0
+        for same_size in layout.test if plan.scheme.groups is not None else [slice(None)]:
+            assert np.ptp(np.bincount(owners)[same_size]) == 0
         for members in draws.members:
             assert len(set(members)) == len(members)
             for train, test in zip(layout.train, layout.test, strict=True):
                 assert not (train & test).any()
                 assert np.ptp(np.bincount(layout.labels[train])) <= 1
-                if plan.scheme.held_out == "whole runs":
+                if plan.scheme.held_out == "whole values of run":
                     trained, tested = (runs[plan.design.rows[members[side[owners]]]] for side in (train, test))
                     assert not set(trained) & set(tested)
 
@@ -115,12 +115,11 @@ def test_default_repeats_use_every_trial():
 
 @pytest.mark.parametrize("options", [{}, {"scale": "channel"}, {"pca": 3}, {"pca": 3, "backend": "sklearn"}], ids=str)
 def test_scaling_and_pca_never_see_the_test_fold(options):
-    data, labels = planted()
+    data, labels = planted()[0], np.arange(80) % 2
     before = mindflay.decode(data, labels, model="ridge", alpha=50, decisions=True, **options)["decision"].values[0]
     data[0] += 40 * np.random.default_rng(0).standard_normal(data[0].shape)
     after = mindflay.decode(data, labels, model="ridge", alpha=50, decisions=True, **options)["decision"].values[0]
-    same_fold = np.concatenate([np.flatnonzero(labels == label)[:8] for label in (0, 1)])
-    np.testing.assert_allclose(after[same_fold[same_fold > 0]], before[same_fold[same_fold > 0]], atol=1e-4)
+    np.testing.assert_allclose(after[1:16], before[1:16], atol=1e-4)
     assert np.abs(after[40:] - before[40:]).max() > 0.01
 
 
@@ -173,7 +172,7 @@ def test_copied_trials_cannot_reach_the_test_set():
     data, labels = planted(n_channels=60, n_times=20, effect=0)
     result = mindflay.decode(np.concatenate([data, data]), np.r_[labels, labels], model="logistic")
     assert result["score"].mean() == pytest.approx(0.5, abs=0.05)
-    assert "80 trials are copies" in result.attrs["notes"]
+    assert "80 (copy of another trial)" in result.attrs["notes"]
     with pytest.raises(DataError, match="more than one class"):
         mindflay.decode(np.concatenate([data, data]), np.r_[labels, 1 - labels])
 
