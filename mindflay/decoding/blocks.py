@@ -1,4 +1,4 @@
-"""The folds that all subjects of a block design allow, so that all train on the same number of trials."""
+"""The training size that all subjects of a block design allow."""
 
 import json
 from collections.abc import Sequence
@@ -43,4 +43,6 @@ def study_training(orders: Sequence[str], quotas: Sequence[int]) -> tuple[int, .
         _training_sizes(np.array(subject["labels"]), np.array(subject["runs"]), quota)
         for subject, quota in zip(subjects, quotas, strict=True)
     ]
-    return tuple(map(min, zip(*sizes, strict=False)))
+    # A subject with too few stretches keeps the most folds that it has.
+    padded = [own + own[-1:] * (_MOST_FOLDS - 1 - len(own)) for own in sizes if own]
+    return tuple(map(min, zip(*padded, strict=True)))

@@ -38,7 +38,12 @@ class Scheme:
     training: int = 0
 
     def describe(self) -> str:
-        split = "separate training and test trials" if self.n_folds == 1 else f"{self.n_folds} folds of {self.held_out}"
+        if self.n_folds == 1:
+            split = "separate training and test trials"
+        elif self.training:
+            split = f"folds of {self.held_out}, with {self.training} training trials of each class"
+        else:
+            split = f"{self.n_folds} folds of {self.held_out}"
         return split + (", corrected for drift" if self.covariates else "")
 
     def assign(self, design: Design, rng: np.random.Generator, *, moved: bool = False, mixed: bool = False) -> Indices:
@@ -165,12 +170,11 @@ def _by_column(epochs: Epochs, design: Design, name: str, limit: int) -> Scheme:
 
 
 def _by_stretch(design: Design, found: Indices, limit: int) -> Scheme | None:
-    """With the number of folds and the training size that `floor` found all subjects to allow."""
-    sizes = design.study_training
-    scheme = _holding_out(design, found, STRETCHES, min(limit, len(sizes) + 1) if sizes else limit)
-    if scheme is None or not 2 <= scheme.n_folds < len(sizes) + 2:
+    """With the training size that `floor` found all subjects to allow."""
+    scheme = _holding_out(design, found, STRETCHES, limit)
+    if scheme is None or not design.study_training:
         return scheme
-    return replace(scheme, training=sizes[scheme.n_folds - 2])
+    return replace(scheme, training=design.study_training[min(limit - 2, len(design.study_training) - 1)])
 
 
 def choose_scheme(epochs: Epochs, design: Design, validation: Validation) -> Scheme:

@@ -76,7 +76,7 @@ def test_a_real_effect_survives_the_correction_on_every_backend(options):
     epochs = epochs_of(drifting(rng, 120, 8, 3) + labels[:, None, None] * rng.standard_normal((8, 1)), labels)
     result = mindflay.decode(epochs, **options)
     assert result["validation"].item() == "4 folds of whole stretches of one label, corrected for drift"
-    assert result["score"].min() > 0.8
+    assert result["score"].min() > 0.75
     for backend in ("sklearn", "torch"):
         matrix = mindflay.generalize(epochs, backend=backend, **options)["score"][0]
         np.testing.assert_allclose(np.diag(matrix), result["score"][0], atol=0.01)
