@@ -77,7 +77,8 @@ class Epochs:
     seconds, or sample numbers when ``sfreq`` is None. ``trials`` is a `trial_table`, and ``metadata`` holds
     the user's own columns. ``mne_info`` returns MNE's measurement info as JSON, so that it can be written back.
     ``markers`` is the `marker_table` of continuous data, where each trial is a whole recording. ``account``
-    lists what was left out on the way here, and is not to be changed in place.
+    lists what was left out on the way here, and is not to be changed in place. ``sorted_by_class`` says that the
+    format stores each class's trials together, so their order is not the recording's.
     """
 
     data: NDArray[np.floating[Any]]
@@ -91,6 +92,7 @@ class Epochs:
     mne_info: Callable[[], str] | None = None
     markers: pd.DataFrame | None = None
     account: Account = field(default_factory=Account)
+    sorted_by_class: bool = False
 
     def __post_init__(self) -> None:
         if self.metadata.columns.empty:
@@ -338,4 +340,5 @@ def join_trials(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
         trials=pd.concat(tables, ignore_index=True),
         metadata=pd.concat([part.metadata for part in parts], ignore_index=True),
         markers=pd.concat(markers, ignore_index=True) if markers else None,
+        sorted_by_class=any(part.sorted_by_class for part in parts),
     )

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from mindflay.accounts import WARNING_PREFIX, leave_out
+from mindflay.accounts import leave_out
 from mindflay.decoding.identity import first_copies
 from mindflay.epochs import Epochs
 from mindflay.errors import DataError, listing
@@ -87,9 +87,6 @@ def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
         raise DataError(f"No subject has {options.min_trials} trials in every class: {described(~kept)}. Lower it.")
     if not kept.all():
         leave_out("subject", names[~kept], f"fewer than {options.min_trials} trials in a class")
-        notes.append(
-            f"{WARNING_PREFIX}Left out, with fewer than {options.min_trials} trials in a class: {described(~kept)}."
-        )
     lowest = limits[kept].min()
     if options.trials and options.trials > lowest:
         raise DataError(

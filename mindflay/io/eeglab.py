@@ -223,7 +223,7 @@ def _read_bins(best: Structure, path: Path) -> Epochs:
     if (repeated := pd.Series([hash(trial.tobytes()) for trial in epochs.data]).duplicated(keep=False)).any():
         shared = listing(dict.fromkeys(labels[repeated]))
         note(f"{path.name}: Bins {shared} share trials. Compare only separate bins, with --classes.", warning=True)
-    return epochs
+    return replace(epochs, sorted_by_class=True)
 
 
 def _read_averages(erp: Structure, path: Path) -> Epochs:

@@ -52,6 +52,8 @@ def to_dataset(epochs: Epochs) -> xr.Dataset:
     attrs["account"] = epochs.account.to_json()
     if epochs.sfreq:
         attrs["sfreq"] = epochs.sfreq
+    if epochs.sorted_by_class:
+        attrs["sorted_by_class"] = 1
     if epochs.quota:
         attrs["quota"] = json.dumps(asdict(epochs.quota))
     return xr.Dataset(variables, epochs.channels.to_coords(), attrs)
@@ -85,4 +87,5 @@ def from_dataset(dataset: xr.Dataset) -> Epochs:
         mne_info=partial(bytes.decode, dataset["mne_info"].values.tobytes()) if "mne_info" in dataset else None,
         markers=None if markers is None else markers.assign(event=markers["event"].fillna("").astype(str)),
         account=Account.from_json(dataset.attrs.get("account", "{}")).mark_told(),
+        sorted_by_class="sorted_by_class" in dataset.attrs,
     )

@@ -87,10 +87,12 @@ def _place_sensors(info: mne.Info, channels: Channels) -> None:
 def event_samples(epochs: Epochs) -> tuple[Any, dict[int, int]]:
     """A different sample for each trial, in recording order, and the sample at which each recording starts.
 
-    Onsets are kept wherever MNE's rules allow, with each recording placed after the one before.
+    Onsets are kept wherever MNE's rules allow, with each recording placed after the one before. Otherwise trials are
+    only numbered, as in ``mne.EpochsArray``, so that no reader takes the samples for real.
     """
     recordings, onsets = epochs.trials["recording"], epochs.trials["onset"].astype(np.int64)
-    for within in (onsets, (onsets.groupby(recordings).rank(method="first").astype(np.int64) - 1) * len(epochs.times)):
+    numbered = onsets.groupby(recordings).rank(method="first").astype(np.int64) - 1
+    for within in (onsets, numbered):
         ends = within.groupby(recordings).max() + len(epochs.times)
         starts = ends.cumsum() - ends
         samples = within + recordings.map(starts)

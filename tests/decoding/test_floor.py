@@ -32,7 +32,7 @@ def test_decode_uses_the_quota(study, options, expected):
 def test_the_table_names_who_sets_the_floor_and_who_is_left_out(study):
     assert mindflay.floor(study).summary.attrs["floor_set_by"] == "b"
     assert (
-        "Left out, with fewer than 20 trials in a class: b (12)" in mindflay.floor(study, min_trials=20).summary.notes
+        "Subjects left out: b (fewer than 20 trials in a class)" in mindflay.floor(study, min_trials=20).summary.notes
     )
     with pytest.raises(DataError, match=r"b \(12\).*--min-trials 20"):
         mindflay.floor(study, trials=20)

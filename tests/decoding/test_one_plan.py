@@ -64,7 +64,7 @@ def test_averages_are_as_steady_and_as_accurate_as_with_shuffled_partitions(n_ru
         mindflay.decode([null, real], preset="erplab", repeats=30, groups=g)["score"] for g in (None, "none")
     )
     assert ours[0].std() < 1.1 * shuffled[0].std()
-    assert ours[1].mean() == pytest.approx(shuffled[1].mean(), abs=0.025)
+    assert ours[1].mean() == pytest.approx(float(shuffled[1].mean()), abs=0.025)
 
 
 def with_a_noisy_class(rng, n_classes, gain, n_times):

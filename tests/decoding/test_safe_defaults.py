@@ -164,7 +164,7 @@ def test_models_work_at_any_rank(model, options):
     data[:, :, 0] = 0  # A baseline of one sample.
     result = mindflay.decode(epochs_of(data - data.mean(axis=1, keepdims=True), labels), model=model, **options)
     assert result["score"][0, 0] == pytest.approx(0.5, abs=0.1 if "average" in options else 0)
-    assert result["score"][0, 3:].mean() > 0.9
+    assert result["score"][0, 3:].mean() > (0.8 if options.get("folds") == 2 else 0.9)  # One average of each trains.
     assert not result.attrs["notes"]
 
 
