@@ -17,8 +17,8 @@ from harness import CORES, HERE, folder, report, timed
 from scipy.ndimage import gaussian_filter
 
 import mindflay
-from mindflay.io.montages import standard_channels
-from mindflay.neighbours import channel_neighbours
+from mindflay.data.neighbours import channel_neighbours
+from mindflay.io.inputs.montages import standard_channels
 
 # Subjects, the map's dimensions, smoothing in samples, and permutations.
 SHAPES = {

@@ -10,9 +10,9 @@ import numpy as np
 from harness import CORES, HERE, folder, report, timed
 
 import mindflay
-from mindflay.io.montages import standard_channels
-from mindflay.options.simulation import Simulation
-from mindflay.simulation import simulate_subject
+from mindflay.analyses.simulation.options import Simulation
+from mindflay.analyses.simulation.signals import simulate_subject
+from mindflay.io.inputs.montages import standard_channels
 
 
 @dataclass(frozen=True)

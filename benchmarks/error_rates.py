@@ -14,12 +14,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.stats import binom
 
-from mindflay.options.clusters import Correction
-from mindflay.stats import designs
-from mindflay.stats.inference import infer
-from mindflay.stats.lattice import Lattice
-from mindflay.stats.prevalence import infer_prevalence
-from mindflay.stats.unequal_variances import allowing_unequal_variances
+from mindflay.analyses.group import designs
+from mindflay.analyses.group.inference import infer
+from mindflay.analyses.group.lattice import Lattice
+from mindflay.analyses.group.options import Correction
+from mindflay.analyses.group.prevalence import infer_prevalence
+from mindflay.analyses.group.unequal_variances import allowing_unequal_variances
 
 SHAPE = (6, 40)
 LATTICE = Lattice(SHAPE, [np.roll(np.eye(SHAPE[0], dtype=bool), 1, axis=0), "ordered"])

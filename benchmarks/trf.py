@@ -12,8 +12,8 @@ import xarray as xr
 from harness import HERE, folder, report, timed
 from scipy.signal import lfilter
 
-from mindflay.io.tfrecord_examples import encode
-from mindflay.io.tfrecord_framing import write_records
+from mindflay.io.formats.tfrecord_examples import encode
+from mindflay.io.formats.tfrecord_framing import write_records
 
 # For each model, mindflay's flags, and the peer's name and command. Networks take all their steps on both sides.
 MODELS = {

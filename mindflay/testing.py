@@ -13,9 +13,9 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import mindflay
-from mindflay.epochs import Epochs
+from mindflay.analyses.decoding.options import SOLVERS
+from mindflay.data.epochs import Epochs
 from mindflay.options import Distributing
-from mindflay.options.decoding import SOLVERS
 from mindflay.plugins import Executor, Format
 from mindflay.plugins.loader import registry
 

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from mindflay.analyses.group.options import Correction, Hypothesis
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.options import Reading, Running, Selection
-from mindflay.options.clusters import Correction, Hypothesis
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -17,7 +17,7 @@ _FURTHER_ROWS = 3
 
 
 def _show_clusters(result: "xr.Dataset", n_shown: int) -> None:
-    from mindflay.stats.wording import extent, p_text
+    from mindflay.analyses.group.wording import extent, p_text
 
     formats = {
         "size": ("Points", "{:d}"),
@@ -81,6 +81,6 @@ def run(
 
     Example: `mindflay cluster-test sub-*_ave.fif --contrast Violation,Control --method mass`
     """
-    from mindflay.api.cluster_test import cluster_test
+    from mindflay.analyses.group.cluster_test import cluster_test
 
     output.deliver(cluster_test(inputs, hypothesis, correction, selection, reading, running), summarise)

@@ -14,8 +14,8 @@ from typing import Annotated, Any, get_args
 import typer
 from typer.core import TyperCommand
 
-from mindflay.accounts import accounted
 from mindflay.cli import terminal
+from mindflay.data.accounts import accounted
 from mindflay.errors import MindflayError, UsageError
 from mindflay.io.safety import protecting_inputs
 from mindflay.options.base import Names, OptionInfo, Options, Pairs, flag_of, option_groups, split_names

@@ -16,11 +16,11 @@ def run(inputs: Inputs = None, *, selection: Selection, reading: Reading, output
 
     Example: `mindflay convert raw/*-epo.fif --tmin 0 -o 'out/{subject}.h5'`
     """
-    from mindflay.api.files import one_result
-    from mindflay.io.inputs import open_inputs
-    from mindflay.results import command_line
-    from mindflay.selection import subset
-    from mindflay.study import Study
+    from mindflay.data.results import command_line
+    from mindflay.data.selection import subset
+    from mindflay.data.study import Study
+    from mindflay.io.files import one_result
+    from mindflay.io.inputs.opening import open_inputs
 
     opened = open_inputs(inputs, reading)
     if isinstance(opened, Study):

@@ -1,10 +1,10 @@
 """``mindflay decode``."""
 
+from mindflay.analyses.decoding.options import Mapping, Modelling, Sampling, Scoring, Validation
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import summarise_scores
 from mindflay.options import Computing, Distributing, Reading, Selection
-from mindflay.options.decoding import Mapping, Modelling, Sampling, Scoring, Validation
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
 
     Example: `mindflay floor sub-*_epo.fif | mindflay decode --model logistic -o scores.nc`
     """
-    from mindflay.api.decode import decode
+    from mindflay.analyses.decoding.decode import decode
 
     groups = modelling, sampling, validation, scoring, mapping, selection, reading, computing, running
     output.deliver(decode(inputs, *groups), summarise_scores)

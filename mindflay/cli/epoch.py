@@ -4,7 +4,7 @@ from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import Output
 from mindflay.options import Reading
-from mindflay.options.epoching import Epoching, Events
+from mindflay.preprocessing.options import Epoching, Events
 
 
 def run(inputs: Inputs = None, *, events: Events, options: Epoching, reading: Reading, output: Output) -> None:
@@ -15,7 +15,7 @@ def run(inputs: Inputs = None, *, events: Events, options: Epoching, reading: Re
 
     Example: `mindflay epoch bids/ --events face,house --highpass 0.1 --lowpass 30 --reject 150 | mindflay decode`
     """
-    from mindflay.api.epoch import epoch
+    from mindflay.analyses.epoching.epoch import epoch
 
     study = epoch(inputs, events, options, reading)
     if not output.output and terminal.data_output().isatty():

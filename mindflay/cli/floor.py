@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from mindflay.analyses.decoding.options import Flooring
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import Output
 from mindflay.options import Reading, Running, Selection
-from mindflay.options.decoding import Flooring
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,6 +39,6 @@ def run(
 
     Example: `mindflay floor sub-*_epo.fif --min-trials 30 | mindflay decode -o scores.nc`
     """
-    from mindflay.api.floor import floor
+    from mindflay.analyses.decoding.floor import floor
 
     output.deliver(floor(inputs, flooring, selection, reading, running), _summarise)

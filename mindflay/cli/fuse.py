@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mindflay.analyses.fusion.options import Fitting, Fusion
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.options import Computing, Reading, Running, Selection
-from mindflay.options.fusion import Fitting, Fusion
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -79,7 +79,7 @@ def run(
 
     Example: `mindflay fuse sub-*_ave.fif --components 5 --l1 0.01 --l2 0.1 --generator-tmin 0 -o fused.nc`
     """
-    from mindflay.api.fuse import fuse
+    from mindflay.analyses.fusion.fuse import fuse
 
     result = fuse(inputs, options, fitting, selection, reading, computing, running, test=test or None)
     output.deliver(result, summarise)

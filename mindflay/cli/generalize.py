@@ -1,10 +1,10 @@
 """``mindflay generalize``."""
 
+from mindflay.analyses.decoding.options import Modelling, Sampling, Scoring, Validation
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import summarise_scores
 from mindflay.options import Computing, Distributing, Reading, Selection
-from mindflay.options.decoding import Modelling, Sampling, Scoring, Validation
 
 
 def run(
@@ -24,7 +24,7 @@ def run(
 
     Example: `mindflay generalize sub-*_epo.fif --decimate 2 | mindflay cluster-test`
     """
-    from mindflay.api.decode import generalize
+    from mindflay.analyses.decoding.decode import generalize
 
     groups = modelling, sampling, validation, scoring, selection, reading, computing, running
     output.deliver(generalize(inputs, *groups), summarise_scores)

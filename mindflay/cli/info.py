@@ -7,15 +7,15 @@ import typer
 
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
+from mindflay.data.names import as_name, natural_key
 from mindflay.errors import listing
-from mindflay.names import as_name, natural_key
 from mindflay.options import Reading
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from mindflay.accounts import Account
-    from mindflay.epochs import Epochs
+    from mindflay.data.accounts import Account
+    from mindflay.data.epochs import Epochs
 
 _LEFT_OUT = "left_out"
 
@@ -39,7 +39,7 @@ def _account_facts(account: "Account") -> dict[str, Any]:
 def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
     import numpy as np
 
-    from mindflay.epochs import describe_times
+    from mindflay.data.epochs import describe_times
 
     channels, lengths = epochs.channels, epochs.trials["length"]
     kinds = (f"{kind} in {unit}" if unit else kind for kind, unit in zip(channels.types, channels.units, strict=True))
@@ -64,7 +64,7 @@ def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
 def _result_facts(result: "xr.Dataset") -> dict[str, Any]:
     import numpy as np
 
-    from mindflay.results import FINGERPRINTS, account_of
+    from mindflay.data.results import FINGERPRINTS, account_of
 
     variables = {
         f"variable {name}": ", ".join(f"{dim}: {size}" for dim, size in variable.sizes.items()) or str(variable.values)
@@ -106,9 +106,9 @@ def run(
     """
     import json
 
-    from mindflay.accounts import accounting
-    from mindflay.io.inputs import open_inputs
-    from mindflay.study import Study
+    from mindflay.data.accounts import accounting
+    from mindflay.data.study import Study
+    from mindflay.io.inputs.opening import open_inputs
 
     opened = open_inputs(inputs, reading)
     with accounting():  # The tables show it, so it is not logged as well.

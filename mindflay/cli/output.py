@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mindflay.cli import terminal
+from mindflay.data.names import STREAM_SUFFIX
 from mindflay.errors import UsageError, listing, unknown
 from mindflay.io.safety import check_output
-from mindflay.names import STREAM_SUFFIX
 from mindflay.options import Options, option
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from mindflay.study import Study
+    from mindflay.data.study import Study
 
 log = logging.getLogger("mindflay")
 
@@ -57,9 +57,9 @@ class Output(Options):
 
     def deliver(self, content: "Study | xr.Dataset", summarise: "Callable[[xr.Dataset], None] | None" = None) -> None:
         """Write the outcome, and show its summary on standard error."""
-        from mindflay.api.files import write, write_stream
-        from mindflay.io.text import table_text, tidy
-        from mindflay.study import Study
+        from mindflay.data.study import Study
+        from mindflay.io.files import write, write_stream
+        from mindflay.io.tables.writing import table_text, tidy
 
         result = content.summary if isinstance(content, Study) else content
         if result is None and (self.format or self.table):
@@ -88,6 +88,6 @@ class ResultOutput(Output):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.output and self.output.suffix.lower() != STREAM_SUFFIX:
-            from mindflay.io.formats import writer_for
+            from mindflay.io.formats.choosing import writer_for
 
             writer_for(self.output, "write_result")

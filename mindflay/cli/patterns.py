@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from mindflay.analyses.decoding.options import Detrending, Modelling, Sampling
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import format_time
 from mindflay.options import Computing, Distributing, Reading, Selection
-from mindflay.options.decoding import Detrending, Modelling, Sampling
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def _summarise(result: "xr.Dataset") -> None:
     import numpy as np
 
-    from mindflay.channels import Channels
+    from mindflay.data.channels import Channels
 
     channels, times, rows = Channels.from_coords(result), result["time"], []
     units, factors = channels.customary()
@@ -52,7 +52,7 @@ def run(
 
     Example: `mindflay patterns sub-*_epo.fif -o patterns-ave.fif`
     """
-    from mindflay.api.decode import patterns
+    from mindflay.analyses.decoding.decode import patterns
 
     output.deliver(
         patterns(inputs, modelling, sampling, detrending, selection, reading, computing, running), _summarise

@@ -5,7 +5,7 @@ import logging
 from mindflay.cli.command import Inputs
 from mindflay.errors import UsageError
 from mindflay.options import Reading, Running, Selection
-from mindflay.options.figures import Content, FigureFile
+from mindflay.viz.options import Content, FigureFile
 
 log = logging.getLogger("mindflay")
 
@@ -27,7 +27,7 @@ def run(
     """
     if file.output is None:
         raise UsageError("There is nowhere to put the figure. Add -o figure.png, or an .svg or .pdf file.")
-    from mindflay.api.plot import plot
+    from mindflay.viz.plot import plot
 
     figure = plot(inputs, content, selection, reading, running, file)
     log.info("%s", figure.get_label())

@@ -5,7 +5,7 @@ import logging
 from mindflay.cli.command import Inputs
 from mindflay.errors import UsageError
 from mindflay.options import Reading, Running, Selection
-from mindflay.options.figures import Content, ReportFile
+from mindflay.viz.options import Content, ReportFile
 
 log = logging.getLogger("mindflay")
 
@@ -27,7 +27,7 @@ def run(
     """
     if file.output is None:
         raise UsageError("There is nowhere to put the report. Add -o report.html.")
-    from mindflay.api.report import report
+    from mindflay.report.report import report
 
     report(inputs, content, selection, reading, running, file)
     log.info("Wrote %s.", file.output)

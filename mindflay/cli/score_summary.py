@@ -19,7 +19,7 @@ def summarise_scores(result: "xr.Dataset") -> None:
     """One curve for each subject: a matrix's diagonal, or a searchlight's best channel."""
     import numpy as np
 
-    from mindflay.accounts import merge_notes
+    from mindflay.data.accounts import merge_notes
 
     score, times, what = result["score"], result["time"], ""
     curves = score.values

@@ -1,7 +1,7 @@
 """``mindflay simulate``."""
 
+from mindflay.analyses.simulation.options import Simulation
 from mindflay.cli.output import Output
-from mindflay.options.simulation import Simulation
 
 
 def run(*, options: Simulation, output: Output) -> None:
@@ -9,6 +9,6 @@ def run(*, options: Simulation, output: Output) -> None:
 
     Example: `mindflay simulate --subjects 8 --trials 200,40 -o 'study/{subject}_epo.fif'`
     """
-    from mindflay.api.simulate import simulate
+    from mindflay.analyses.simulation.simulate import simulate
 
     output.deliver(simulate(options))

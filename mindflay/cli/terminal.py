@@ -102,7 +102,7 @@ class _Messages(logging.Handler):
 def _progress_bars() -> Iterator[None]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-    from mindflay.parallel import progress_listeners
+    from mindflay.compute.parallel import progress_listeners
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bars = Progress(*columns, console=_console(), transient=True, redirect_stdout=False, redirect_stderr=False)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mindflay.analyses.trf.options import Attention, Fields, Regression, Saving, Training, Validation
+from mindflay.analyses.trf.telluride_options import Telluride, plain_switches
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.errors import UsageError
 from mindflay.io.safety import reading_file
 from mindflay.options import Computing, Distributing, Reading
-from mindflay.options.regression import Attention, Fields, Regression, Saving, Training, Validation
-from mindflay.options.telluride import Telluride, plain_switches
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -110,7 +110,7 @@ def run(
 
     Example: `mindflay trf recordings/ --stimulus envelope --response eeg --direction backward --sfreq 64 --tmax 0.25`
     """
-    from mindflay.api.trf import trf
+    from mindflay.analyses.trf.trf import trf
 
     if output.output and saving.save_model and output.output.resolve() == saving.save_model.resolve():
         raise UsageError("--save-model and --output name the same file. Give each its own.")

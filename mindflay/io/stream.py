@@ -14,14 +14,14 @@ from typing import IO, Any
 
 import xarray as xr
 
-from mindflay.epochs import Epochs
+from mindflay.compute.limits import require_memory
+from mindflay.data.epochs import Epochs
+from mindflay.data.results import FORMAT_VERSION, require_known_version
+from mindflay.data.study import Subject
 from mindflay.errors import DataError, MindflayError, about
-from mindflay.io import netcdf
-from mindflay.io.epochs_dataset import from_dataset, to_dataset
+from mindflay.io.formats import netcdf
+from mindflay.io.formats.epochs_dataset import from_dataset, to_dataset
 from mindflay.io.safety import note_fingerprints, note_input, noted_inputs
-from mindflay.limits import require_memory
-from mindflay.results import FORMAT_VERSION, require_known_version
-from mindflay.study import Subject
 
 MAGIC = b"\x89MINDFLAY\r\n\x1a\n"
 _FRAME = struct.Struct("<4sQI")

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar, TypeVar, get_args
 
-from mindflay.accounts import accounted
+from mindflay.data.accounts import accounted
 from mindflay.errors import UsageError, unknown
 
 Returned = TypeVar("Returned")

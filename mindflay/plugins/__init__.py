@@ -10,8 +10,8 @@ from mindflay.plugins.hooks import hookimpl
 from mindflay.plugins.records import Backend, Command, Executor, Format, Model
 
 _HOMES = {
-    "ArrayBackend": "arrays",
-    "Task": "decoding.models",
+    "ArrayBackend": "compute.arrays",
+    "Task": "analyses.decoding.models",
     "Inputs": "cli.command",
     "Output": "cli.output",
     "Options": "options",

@@ -16,9 +16,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
 from mindflay.errors import UsageError
-from mindflay.options.figures import Content
 from mindflay.viz.labels import axis_of, capitalised, joined, stacked, with_unit, wrapped
 from mindflay.viz.measures import Measure
+from mindflay.viz.options import Content
 from mindflay.viz.page import COLOURS, GREY, Panel, line_style
 
 _BAR_SPACING = 0.035

@@ -10,11 +10,11 @@ from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from mindflay.options.figures import Content
 from mindflay.viz.curves import add_legend, curve_panel, draw_curves, spread_words
 from mindflay.viz.labels import capitalised, joined, place_words, with_unit, wrapped
 from mindflay.viz.matrices import class_panel
 from mindflay.viz.measures import Measure, by_channel_type, measure_of, simple_parts
+from mindflay.viz.options import Content
 from mindflay.viz.page import GREY, Panel, line_style
 from mindflay.viz.sensors import draw_heads
 from mindflay.viz.topography import Layout

@@ -9,14 +9,14 @@ import xarray as xr
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
-from mindflay.accounts import log
+from mindflay.data.accounts import log
+from mindflay.data.results import TRF_MAPS
 from mindflay.errors import DataError, UsageError, listing
-from mindflay.options.figures import Content
-from mindflay.results import TRF_MAPS
 from mindflay.viz import details
 from mindflay.viz.curves import curve_panel, dot_panel
 from mindflay.viz.matrices import matrix_panels
 from mindflay.viz.measures import Measure, measure_of, simple_parts
+from mindflay.viz.options import Content
 from mindflay.viz.page import COLOURS, Panel
 from mindflay.viz.sensors import sensor_panels
 from mindflay.viz.topography import Layout

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from mindflay.names import as_name, is_time
-from mindflay.stats.sample import is_ordered
+from mindflay.analyses.group.sample import is_ordered
+from mindflay.data.names import as_name, is_time
 
 _COUNTED = ("iteration", "n_components", "candidate", "window_end", "frame")
 _AXIS_NAMES = {

@@ -14,10 +14,10 @@ from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from mindflay.options.figures import Content
 from mindflay.viz.curves import cell_edges, map_words, significance_words
 from mindflay.viz.labels import axis_of, capitalised, with_unit, wrapped
 from mindflay.viz.measures import Measure
+from mindflay.viz.options import Content
 from mindflay.viz.page import DIVERGING, GREY, SEQUENTIAL, Panel
 
 Floats = NDArray[np.float64]

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from mindflay.channels import BRAIN_TYPES, Channels
-from mindflay.description import chance_of, is_score
-from mindflay.names import as_name
-from mindflay.stats.sample import LEVEL
+from mindflay.analyses.group.sample import LEVEL
+from mindflay.data.channels import BRAIN_TYPES, Channels
+from mindflay.data.description import chance_of, is_score
+from mindflay.data.names import as_name
 from mindflay.viz.labels import capitalised, counted, is_axis, joined, point_words, with_unit
 
 _CHANNEL_FACTS = ("_type", "_unit", "_x", "_y", "_z")

@@ -11,9 +11,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import SubFigure
 from numpy.typing import NDArray
 
+from mindflay.analyses.group.wording import p_text
 from mindflay.errors import UsageError
-from mindflay.options.figures import Content
-from mindflay.stats.wording import p_text
 from mindflay.viz.curves import (
     add_legend,
     curve_panel,
@@ -26,6 +25,7 @@ from mindflay.viz.curves import (
 from mindflay.viz.labels import axis_of, capitalised, joined, moment, stacked, wrapped
 from mindflay.viz.matrices import add_colour_bar, colour_scale, draw_map
 from mindflay.viz.measures import Measure
+from mindflay.viz.options import Content
 from mindflay.viz.page import GREY, Panel
 from mindflay.viz.topography import Layout
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Ellipse
 from numpy.typing import NDArray
 
-from mindflay.channels import INTRACRANIAL_TYPES, MEG_UNITS, Channels
-from mindflay.neighbours import flattened
+from mindflay.data.channels import INTRACRANIAL_TYPES, MEG_UNITS, Channels
+from mindflay.data.neighbours import flattened
 
 Floats = NDArray[np.float64]
 
@@ -40,7 +40,7 @@ class Layout:
         """For channels of one type; None if fewer than two have a position."""
         channels = Channels.from_coords(labelled)
         if np.isnan(channels.positions).any():
-            from mindflay.io.montages import with_positions
+            from mindflay.io.inputs.montages import with_positions
 
             channels = with_positions(channels, None)
         placed, kind = np.flatnonzero(np.isfinite(channels.positions).all(axis=1)), channels.types[0]

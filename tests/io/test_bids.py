@@ -10,8 +10,8 @@ from fixtures.writers import NAMES, mne_epochs, smooth_noise, write_edf
 
 import mindflay
 from mindflay import DataError
-from mindflay.io.bids import match_rows, sidecar
-from mindflay.selection import unusable_channels
+from mindflay.data.selection import unusable_channels
+from mindflay.io.inputs.bids import match_rows, sidecar
 
 MICROVOLTS = smooth_noise(4, 2000).round()
 

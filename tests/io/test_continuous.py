@@ -10,8 +10,8 @@ from fixtures.writers import NAMES, smooth_noise, write_brainvision, write_edf
 
 import mindflay
 from mindflay import DataError
-from mindflay.io.formats import split_suffix
-from mindflay.selection import unusable_channels
+from mindflay.data.selection import unusable_channels
+from mindflay.io.formats.choosing import split_suffix
 
 MICROVOLTS = smooth_noise(4, 2000).round()
 

@@ -7,8 +7,8 @@ from fixtures.writers import NAMES, eeglab_dataset, mne_epochs, smooth_noise, wr
 
 import mindflay
 from mindflay import Channels, DataError, Epochs, UsageError
-from mindflay.io.discovery import expand, subjects_of
-from mindflay.io.montages import with_positions
+from mindflay.io.inputs.discovery import expand, subjects_of
+from mindflay.io.inputs.montages import with_positions
 from mindflay.options import Reading
 
 

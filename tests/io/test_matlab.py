@@ -6,8 +6,8 @@ from fixtures.writers import NAMES, cell, eeglab_dataset, smooth_noise, struct_a
 
 import mindflay
 from mindflay import DataError
-from mindflay.channels import Channels
-from mindflay.io.adjacency import neighbours_of
+from mindflay.data.channels import Channels
+from mindflay.io.inputs.adjacency import neighbours_of
 
 X = smooth_noise(3, 4, 20)
 versions = pytest.mark.parametrize("version", ["7", "7.3"])

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import mindflay
 from mindflay import DataError, UsageError
-from mindflay.io.mne_objects import reading_with_mne
+from mindflay.io.formats.mne_objects import reading_with_mne
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SOURCE = mne.EpochsArray(smooth_noise(12, 4, 5), mne.create_info(NAMES, 100.0, "eeg"), verbose="error")
@@ -112,7 +112,7 @@ def test_time_frequency_objects_are_refused_by_name():
 
 
 def test_no_private_part_of_a_library_is_used_in_reading():
-    for path in (Path(mindflay.__file__).parent / "io").glob("*.py"):
+    for path in (Path(mindflay.__file__).parent / "io").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls"):
                 assert not node.attr.startswith("_") or node.attr.endswith("__"), (path.name, node.attr)

@@ -13,7 +13,7 @@ from fixtures.writers import NAMES, mne_epochs, smooth_noise
 
 import mindflay
 from mindflay import DataError, Epochs, UsageError
-from mindflay.upgrade import upgraded
+from mindflay.data.upgrade import upgraded
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

@@ -5,10 +5,10 @@ import xarray as xr
 
 import mindflay
 from mindflay import DataError, UsageError
-from mindflay.description import testable as described
-from mindflay.io.score_tables import read_result
-from mindflay.io.text import tidy, write_table
-from mindflay.upgrade import upgraded
+from mindflay.data.description import testable as described
+from mindflay.data.upgrade import upgraded
+from mindflay.io.tables.scores import read_result
+from mindflay.io.tables.writing import tidy, write_table
 
 SCORES = (0.5 + np.random.default_rng(0).normal(0, 0.05, (6, 5))).round(3)
 MS = [-100, 0, 100, 200, 300]

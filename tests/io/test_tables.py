@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mindflay import DataError
-from mindflay.accounts import accounting
-from mindflay.io.metadata import new_columns, rows_by_subject
-from mindflay.io.tables import find_column, read_table
-from mindflay.names import matching
+from mindflay.data.accounts import accounting
+from mindflay.data.names import matching
+from mindflay.io.inputs.metadata import new_columns, rows_by_subject
+from mindflay.io.tables.reading import find_column, read_table
 from mindflay.options.base import TableInMemory
 
 EXPECTED = pd.DataFrame({"id": ["01", "02"], "n": [3, 40], "score": [-0.5, 1.25], "group": ["older adults", None]})

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import mindflay
 from mindflay import DataError, Epochs, limits
-from mindflay.io import tfrecord_examples, tfrecord_framing
-from mindflay.io.tfrecord_framing import write_records
+from mindflay.io.formats import tfrecord_examples, tfrecord_framing
+from mindflay.io.formats.tfrecord_framing import write_records
 
 FIELDS = {
     "eeg": np.random.default_rng(0).standard_normal((40, 3), np.float32),

@@ -5,7 +5,7 @@ import pytest
 
 import mindflay
 from mindflay import testing
-from mindflay.options.decoding import SOLVERS
+from mindflay.analyses.decoding.options import SOLVERS
 from mindflay.plugins import Command
 from mindflay.plugins.loader import BUILT_IN, registry
 

@@ -16,9 +16,9 @@ from distributed.utils import silence_logging_cmgr
 from threadpoolctl import threadpool_limits
 
 import mindflay
+from mindflay.compute.parallel import Item, Outcome, jobs_by_default
 from mindflay.errors import DataError, PluginError, UsageError, listing
 from mindflay.options import Distributing
-from mindflay.parallel import Item, Outcome, jobs_by_default
 from mindflay.plugins.loader import registry
 
 _CONNECT_SECONDS = 10

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mindflay.compute.networks import Floats, Layer, Mlp, Normalisation, training_pass
 from mindflay.errors import UsageError
-from mindflay.networks import Floats, Layer, Mlp, Normalisation, training_pass
 from mindflay.plugins.descriptors import redirected
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.decoding.models import Decide, Task
+from mindflay.analyses.decoding.models import Decide, Task
+from mindflay.compute.networks import Batch, Mlp, forward, train
 from mindflay.errors import DataError, UsageError, unknown
-from mindflay.networks import Batch, Mlp, forward, train
 
 _DEFAULTS = Mlp(hidden_units=(32,), learning_rate=5e-3, steps=500, batch_size=64, patience=4)
 _VALID: dict[str, Callable[[Any], bool]] = {

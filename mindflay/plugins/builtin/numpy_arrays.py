@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend
 
 # Below this order, the cost of one Python call for each matrix outweighs Cholesky's advantage.
 _SMALLEST_FOR_CHOLESKY = 40

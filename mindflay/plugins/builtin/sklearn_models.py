@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
-from mindflay.decoding.models import Decide, Task
+from mindflay.analyses.decoding.models import Decide, Task
 from mindflay.errors import UsageError
 
 

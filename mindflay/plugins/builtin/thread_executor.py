@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from mindflay.compute.parallel import Item, Outcome, each_in_thread
 from mindflay.options import Running
-from mindflay.parallel import Item, Outcome, each_in_thread
 
 
 def run(function: Callable[[Item], Outcome], items: Iterable[Item], running: Running) -> Iterator[Outcome]:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from mindflay.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend
 from mindflay.errors import UsageError
 
 

@@ -1,0 +1,1 @@
+"""`floor`, `decode`, `generalize` and `patterns`."""

@@ -1,0 +1,172 @@
+"""Features: samples, sliding windows or band power, laid out with time first for the batched solvers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.analyses.decoding.options import Modelling
+from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.data.accounts import note
+from mindflay.data.epochs import Epochs
+from mindflay.errors import DataError, UsageError, listing
+from mindflay.trials.flooring import Indices
+from mindflay.trials.plans import Draws
+
+_CACHE_ELEMENTS = 2**16
+_BEYOND_SINGLE, _SUSPECT, _BROKEN = 1e3, 2e4, 1e8
+"""Multiples of a channel's usual deviation at which a sample calls for double precision, a warning, or a refusal."""
+
+
+def _require_rate(epochs: Epochs, flag: str) -> float:
+    if epochs.sfreq is None:
+        raise UsageError(f"{flag} needs a sampling rate, and the data store none. Give --sfreq.")
+    return epochs.sfreq
+
+
+def band_power(epochs: Epochs, low: float, high: float) -> Epochs:
+    """Squared magnitude of the band's analytic signal, in customary units squared.
+
+    Each trial is filtered alone, without phase shift, mirrored at its ends. The gain is 1 from ``low`` to
+    ``high`` Hz, and falls to 0 along a cosine over a quarter of the edge frequency, at least 2 Hz.
+    """
+    sfreq, n_times = _require_rate(epochs, "--band"), len(epochs.times)
+    if high >= sfreq / 2:
+        raise UsageError(f"--band reaches {high:g} Hz, but data at {sfreq:g} Hz end below {sfreq / 2:g} Hz. Lower it.")
+    frequencies = np.fft.rfftfreq(2 * n_times, 1 / sfreq)
+    rise, fall = min(max(2, low / 4), low) or 1e-9, max(2, high / 4)
+    outside = np.clip(np.maximum((low - frequencies) / rise, (frequencies - high) / fall), 0, 1)
+    units, factors = epochs.channels.customary()
+    gain = ((1 + np.cos(np.pi * outside)) * factors[:, None]).astype(np.float32)
+    power = np.empty(epochs.data.shape, np.float32)
+    for trial, samples in enumerate(epochs.data):
+        centred = (samples - samples.mean(axis=1, keepdims=True)).astype(np.float32)
+        analytic = np.fft.ifft(np.fft.rfft(np.hstack([centred, centred[:, ::-1]])) * gain, 2 * n_times)
+        power[trial] = np.abs(analytic[:, :n_times]) ** 2
+    squared = tuple(unit and f"({unit})²".replace("(µV)", "µV").replace("(fT)", "fT") for unit in units)
+    return replace(epochs, data=power, channels=replace(epochs.channels, units=squared))
+
+
+@dataclass(frozen=True)
+class Features:
+    """``samples`` is (time, trial, channel) on the backend: the data less each channel's mean, times
+    ``gains``. The features at step i are samples i to i + ``width`` − 1, channel by channel."""
+
+    arrays: ArrayBackend
+    samples: Array
+    gains: NDArray[Any]
+    sample_times: NDArray[np.float64]
+    width: int
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        """The centre of each step's window."""
+        n_steps = len(self.sample_times) - self.width + 1
+        return (self.sample_times[:n_steps] + self.sample_times[self.width - 1 :]) / 2
+
+    @property
+    def n_features(self) -> int:
+        return len(self.gains) * self.width
+
+    def channels(self, picks: Indices) -> "Features":
+        samples = self.arrays.xp.take(self.samples, self.arrays.asarray(picks), axis=2)
+        return replace(self, samples=samples, gains=self.gains[picks])
+
+    def observe(self, steps: range, draws: Draws, places: NDArray[np.bool_] | slice = slice(None)) -> Array:
+        """(step, draw, observation, feature) for the observations at ``places``."""
+        if (owners := draws.layout.owners) is not None:
+            shares = np.zeros((len(draws.members), len(draws.layout.labels), self.samples.shape[1]))
+            shares[np.arange(len(shares))[:, None], owners, draws.members] = 1 / np.bincount(owners)[owners]
+            return self.mix(steps, shares[:, places])
+        rows = self.arrays.asarray(draws.members[:, places].ravel())
+        return self._windows(self.arrays.xp.take(self._span(steps), rows, axis=1), len(draws.members))
+
+    def mix(self, steps: range, weights: NDArray[np.float64]) -> Array:
+        """(step, draw, mixture, feature) sums of trials under (draw, mixture, trial) weights."""
+        flat = self.arrays.xp.astype(self.arrays.asarray(weights.reshape(-1, weights.shape[2])), self.samples.dtype)
+        return self._windows(flat @ self._span(steps), len(weights))
+
+    def _span(self, steps: range) -> Array:
+        return self.samples[steps.start : steps.stop + self.width - 1]
+
+    def _windows(self, rows: Array, n_draws: int) -> Array:
+        xp, n_steps = self.arrays.xp, rows.shape[0] - self.width + 1
+        if self.width > 1:
+            rows = xp.stack([rows[lag : lag + n_steps] for lag in range(self.width)], axis=-1)
+        return xp.reshape(rows, (n_steps, n_draws, -1, self.n_features))
+
+
+def _window_width(epochs: Epochs, window: Any) -> int:
+    n_times = len(epochs.times)
+    if window in (None, "all"):
+        return 1 if window is None else n_times
+    width = max(1, round(float(window) * _require_rate(epochs, "--window")))
+    if width > n_times:
+        raise UsageError(f"--window {window} is {width} samples, but a trial has {n_times}. Give it in seconds.")
+    return width
+
+
+def _flag_artefact(epochs: Epochs, rows: Indices, sizes: NDArray[Any]) -> None:
+    """Flag the worst sample. ``sizes`` are (time, channel) ranges over trials, in usual deviations."""
+    time, channel = np.unravel_index(np.argmax(sizes), sizes.shape)
+    if sizes[time, channel] < _SUSPECT:
+        return
+    values = epochs.data[rows, channel, time]
+    trial = rows[np.argmax(np.abs(values - np.median(values)))] + 1
+    found = (
+        f"Trial {trial} of those selected reaches {sizes[time, channel]:.0e} times the usual deviation of "
+        f"{epochs.channels.names[channel]}"
+    )
+    if not sizes[time, channel] < _BROKEN:
+        raise DataError(f"{found}, which no model can be fitted to. Reject such trials, or check the files' units.")
+    note(f"{found}, so it dominates the models there. Reject such trials.", warning=True)
+
+
+def _time_major(
+    data: NDArray[Any], rows: Indices, offsets: NDArray[Any], gains: NDArray[Any], dtype: type
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """(time, trial, channel) of (data − offsets) · gains, and its (time, channel) range over trials."""
+    samples: NDArray[Any] = np.empty((data.shape[2], len(rows), data.shape[1]), dtype)
+    working, step = np.result_type(data.dtype, dtype), max(1, _CACHE_ELEMENTS // data[0].size)
+    offsets, factors = offsets.astype(working), gains.astype(working)[:, None]
+    highest, lowest = np.full((2, *data.shape[1:]), [[[-np.inf]], [[np.inf]]], working)
+    for start in range(0, len(rows), step):
+        chunk = data[rows[start : start + step]].astype(working, copy=False)
+        chunk -= offsets
+        chunk *= factors
+        samples[:, start : start + step] = chunk.transpose(2, 0, 1)
+        for trial in chunk:
+            np.maximum(highest, trial, out=highest)
+            np.minimum(lowest, trial, out=lowest)
+    return samples, (highest - lowest).T
+
+
+def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: ArrayBackend) -> Features:
+    """Lay out the trials at ``rows``. Offsets and gains only keep single precision accurate: every model is
+    unchanged by a shift, and scaling is fitted afresh on each training fold."""
+    data, channels = epochs.data, epochs.channels
+    some = data[rows[:: max(1, len(rows) // 16)]].astype(np.float64)
+    offsets = some.mean(axis=(0, 2))[:, None]
+    if modelling.scale != "none":
+        spread = np.abs(some - offsets).mean(axis=(0, 2))
+        gains = 2.0 ** -np.round(np.log2(np.where(spread > 0, spread, 1)))
+    elif unitless := [name for name, unit in zip(channels.names, channels.units, strict=True) if not unit]:
+        raise DataError(
+            f"Unscaled decoding needs µV, fT or fT/cm, but {listing(unitless, 3)} state no unit. Give --unit."
+        )
+    else:
+        gains = channels.customary()[1]
+    samples, ranges = _time_major(data, rows, offsets, gains, np.float32)
+    few = some[:, :, :: max(1, some.shape[2] // 16)]
+    centres = np.median(few, axis=(0, 2))[:, None]
+    usual = np.median(np.abs(few - centres), axis=(0, 2))
+    sizes = ranges / gains / np.where(usual > 0, usual, np.inf)
+    _flag_artefact(epochs, rows, sizes)
+    if sizes.max() > _BEYOND_SINGLE:
+        del samples
+        samples, ranges = _time_major(data, rows, centres, gains, np.float64)
+    # A sample that all trials share, such as a one-point baseline, must be exactly 0, or its rounding is fitted.
+    samples.transpose(0, 2, 1)[ranges <= 2**-22 * np.abs(samples[:, 0])] = 0
+    width = _window_width(epochs, modelling.window)
+    return Features(arrays, arrays.asarray(samples), gains, epochs.times, width)

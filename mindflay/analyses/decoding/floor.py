@@ -1,0 +1,67 @@
+"""`floor`."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from mindflay.analyses.decoding.options import Flooring
+from mindflay.analyses.running.subjects import analyse_subjects
+from mindflay.data.epochs import Epochs, Quota
+from mindflay.data.results import lines, stamp
+from mindflay.data.selection import class_codes, require_finite, selected, subset
+from mindflay.data.study import Study
+from mindflay.io.inputs.opening import Source, open_study
+from mindflay.options import Reading, Running, Selection, takes_options
+from mindflay.trials.blocks import describe_order, study_training
+from mindflay.trials.flooring import count_trials, set_floor
+from mindflay.trials.quality import measure_spread
+
+
+def _count(selection: Selection, balance: str | None, epochs: Epochs) -> xr.Dataset:
+    epochs = selected(epochs, selection)
+    require_finite(epochs)
+    counts = count_trials(epochs, selection.label, selection.classes, balance)
+    labels = class_codes(epochs, selection.label, selection.classes)[0]
+    order = np.array(describe_order(epochs, labels), dtype=object)
+    return counts.assign(noise=measure_spread(epochs, labels).noise_by_class(), order=((), order))
+
+
+def _with_quota(selection: Selection, quotas: dict[str, Quota], epochs: Epochs) -> Epochs:
+    return replace(subset(epochs, selection), quota=quotas[epochs.subject])
+
+
+@takes_options
+def floor(data: Source, *, flooring: Flooring, selection: Selection, reading: Reading, running: Running) -> Study:
+    """Equate trial counts across classes and, by default, across subjects.
+
+    The study keeps all its trials, and each subject gets a quota, from which `decode` draws afresh on each
+    repeat. Its ``summary`` holds ``available``, ``n_trials`` and ``noise(subject, class)``.
+    """
+    study = open_study(data, reading, replay=True)
+    counts = analyse_subjects(partial(_count, selection, flooring.balance), study, running, "Counting")
+    groups = flooring, selection, reading, running
+    summary = stamp(
+        set_floor(counts.drop_vars("order"), flooring),
+        "floor",
+        "n_trials",
+        groups,
+        inputs=study.inputs,
+        history=study.history,
+    )
+    classes = tuple(summary["class"].values)
+    n_trials = summary["n_trials"].values[:, 0]
+    training = study_training(counts["order"].values[n_trials > 0], n_trials[n_trials > 0])
+    quotas = {
+        name: Quota(int(own), selection.label, classes, flooring.balance, running.seed, training)
+        for name, own in zip(study.names, n_trials, strict=True)
+        if own
+    }
+    kept = Study(
+        tuple(quotas),
+        lambda: (subject for subject in study.subjects() if subject.name in quotas),
+        history=tuple(lines(summary, "history")),
+        summary=summary,
+    )
+    return kept.then(partial(_with_quota, selection, quotas))

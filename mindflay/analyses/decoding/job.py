@@ -1,0 +1,142 @@
+"""Decode one subject's epochs, or a pooled study, into a labelled result."""
+
+import ast
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.analyses.decoding.correction import training_share_left
+from mindflay.analyses.decoding.engine import Engine
+from mindflay.analyses.decoding.features import band_power, make_features
+from mindflay.analyses.decoding.learner import Learner
+from mindflay.analyses.decoding.models import PluginModel, Task
+from mindflay.analyses.decoding.options import SOLVERS, Settings
+from mindflay.analyses.decoding.scaling import typical_axes
+from mindflay.compute.arrays import ArrayBackend
+from mindflay.compute.limits import require_memory
+from mindflay.compute.solvers.coordinates import is_by_observation
+from mindflay.data.accounts import note
+from mindflay.data.description import plan_coordinate
+from mindflay.data.epochs import Epochs
+from mindflay.data.selection import require_whole_trials, select_times, select_trials, with_channels
+from mindflay.errors import DataError
+from mindflay.options import Running, Selection
+from mindflay.trials.design import TESTS, TRAINS, Design, make_design, with_quota_classes
+from mindflay.trials.drift import Covariates
+from mindflay.trials.plans import Plan
+
+COMPARED_ON = ("trials per class", "validation", "averages", "model", "effective training trials per class")
+"""The items of the plan on which scores must agree before they are compared."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The resolved options, and the backend that they chose."""
+
+    selection: Selection
+    settings: Settings
+    running: Running
+    permutations: range
+    arrays: ArrayBackend
+    plugin: PluginModel | None
+    device: str
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+    return value
+
+
+def select_for_decoding(epochs: Epochs, job: Job) -> Epochs:
+    """Apply the selection. Band power is computed before times are cut, which keeps its edges away."""
+    selection = with_quota_classes(epochs, job.selection)
+    epochs = with_channels(select_trials(epochs, selection), selection.channels)
+    if job.settings.modelling.band is not None:
+        require_whole_trials(epochs)
+        epochs = band_power(epochs, *job.settings.modelling.band_edges)
+    epochs = select_times(epochs, selection)
+    require_whole_trials(epochs)
+    return epochs
+
+
+def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None) -> Design:
+    design = make_design(epochs, with_quota_classes(epochs, job.selection), job.settings, is_test)
+    usable = design.counts.min(axis=1).sum()
+    quota = design.quotas[0]
+    if not job.settings.sampling.floor and (np.ptp(design.counts.sum(axis=0)) or quota):
+        note("Trial counts are NOT equated. Unequal classes lift accuracy above chance on pure noise.", warning=True)
+    elif usable < quota and (design.pools == TRAINS | TESTS).all():
+        each = "each class" if design.targets is None else "each subject"
+        raise DataError(
+            f"`floor` set {quota} trials for {each}, but only {usable} are left to decode. "
+            "Give --label, --classes and --where to `floor`, so that it counts the same trials."
+        )
+    return design
+
+
+def engine_for(
+    epochs: Epochs, plan: Plan, job: Job, covariates: Covariates | None, *, across: bool = False, by_fold: bool = False
+) -> Engine:
+    modelling, design = job.settings.modelling, plan.design
+    features = make_features(epochs, design.rows, modelling, job.arrays)
+    require_memory(
+        40.0 * len(design.rows) * features.n_features, "One fit", "Use a shorter --window, --decimate or --channels."
+    )
+    model = str(modelling.model)
+    own = {"C": modelling.C or 1.0, "alpha": modelling.alpha or 1.0, "coding": modelling.coding}
+    parameters = own if model in SOLVERS else {key: _literal(value) for key, value in (modelling.param or {}).items()}
+    task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
+    learner = Learner(job.arrays, modelling, task, job.plugin)
+    return fitted_to(Engine(features, learner, job.running.jobs, across, by_fold, covariates), plan)
+
+
+def fitted_to(engine: Engine, plan: Plan) -> Engine:
+    """Tell the engine's learner about the engine's features."""
+    learner, features = engine.learner, engine.features
+    iterative = learner.task.model == "logistic" and not (learner.plugin or learner.modelling.pca)
+    iterative = iterative and not is_by_observation(len(plan.draws[0].layout.labels), features.n_features)
+    task = replace(learner.task, n_channels=0 if learner.modelling.pca else len(features.gains))
+    axes = typical_axes(features, plan.draws[0], learner.modelling.scale) if iterative else None
+    return replace(engine, learner=replace(learner, task=task, axes=axes))
+
+
+def note_unconverged(engine: Engine) -> None:
+    if engine.unconverged:
+        note(f"{sum(engine.unconverged)} fits did not converge. Lower --C, or use --scale feature.", warning=True)
+
+
+def describe_plan(plan: Plan, engine: Engine, job: Job, among: NDArray[np.bool_] | bool = True) -> dict[str, Any]:
+    """The ``plan`` coordinate of the subject whose trials are those ``among`` the design's."""
+    design, draws, settings = plan.design, plan.draws[0], job.settings
+    own_levels = np.unique(design.levels[among & (design.pools & TRAINS > 0)])
+    sizes = np.ones(len(draws.layout.labels)) if draws.layout.owners is None else np.bincount(draws.layout.owners)
+    training = (draws.layout.train @ sizes).mean() / len(design.classes)
+    share_left = training_share_left(engine.covariates, draws) if engine.covariates else 1.0
+    items: dict[str, float | str] = {
+        "trials per class": round(float(plan.quotas[own_levels].sum(axis=0).mean()), 1),
+        "validation": plan.scheme.describe() if plan.scheme else "none",
+        "averages": str(len(sizes) // len(design.classes)) if settings.sampling.averaging else "none",
+        "model": str(settings.modelling.model),
+        "training trials per class": round(float(training), 1),
+        "effective training trials per class": round(float(training * share_left), 1),
+    }
+    return plan_coordinate(items)
+
+
+def time_coordinate(name: str, times: Any, epochs: Epochs) -> dict[str, Any]:
+    return {name: (name, times, {"units": epochs.time_unit})}
+
+
+def trial_counts(plan: Plan, among: NDArray[np.bool_] | bool = True, two_sides: bool = False) -> xr.Dataset:
+    """What every decoding result says about its trials, or those ``among`` them."""
+    trains, tests = (among & (plan.design.pools & side > 0) for side in (TRAINS, TESTS))
+    counts = {"n_trials": ("class", plan.n_trials(trains), {"long_name": "trials in each draw"})}
+    if two_sides:
+        counts["n_test_trials"] = "class", plan.n_trials(tests), {"long_name": "test trials in each draw"}
+    return xr.Dataset({**counts, "n_repeats": plan.n_repeats}, {"class": np.array(plan.design.classes, dtype=object)})

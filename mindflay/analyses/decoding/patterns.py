@@ -1,0 +1,133 @@
+"""Activation patterns: what a linear decoder's filters say about the sensors (Haufe et al., 2014)."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.analyses.decoding.engine import Block, Engine
+from mindflay.analyses.decoding.job import (
+    COMPARED_ON,
+    Job,
+    describe_plan,
+    design_of,
+    engine_for,
+    note_unconverged,
+    select_for_decoding,
+    time_coordinate,
+    trial_counts,
+)
+from mindflay.compute.arrays import Array
+from mindflay.compute.solvers.problem import pair_codes
+from mindflay.data.description import testable
+from mindflay.data.epochs import Epochs
+from mindflay.trials.drift import one_hot
+from mindflay.trials.plans import Layout, Plan
+
+
+def explained_effect(x: NDArray[Any], filters: NDArray[Any], effects: NDArray[Any], rank: int) -> NDArray[np.float64]:
+    """The part of (…, contrast, feature) ``effects`` Δ that the decoder's outputs ŝ = x W account for: A Wᵀ Δ.
+
+    A = Cov(x) W Cov(ŝ)⁺ is Haufe's pattern, for (…, trial, feature) data and (…, output, feature) filters. It is the
+    signal for each unit of ŝ, whose scale falls with the noise. Wᵀ Δ, the effect in ŝ, restores the sensors' own. The
+    pseudo-inverse keeps at most ``rank`` directions of ŝ.
+    """
+    centred = x - x.mean(axis=-2, keepdims=True, dtype=np.float64)
+    sources = filters @ centred.mT
+    values, vectors = np.linalg.eigh(sources @ sources.mT)
+    values, vectors = values[..., None, -rank:], vectors[..., -rank:]
+    inverse = vectors / np.where(values > 1e-10 * values[..., -1:], values, np.inf) @ vectors.mT
+    return np.asarray(effects @ filters.mT @ inverse @ (sources @ centred))
+
+
+def _effect_weights(layout: Layout, pairwise: bool) -> NDArray[np.float64]:
+    """(contrast, observation) weights that give each difference of class means, or the slope on the target."""
+    if layout.targets is not None:
+        centred = layout.targets - layout.targets.mean()
+        return np.asarray(centred[None] / (centred @ centred))
+    means = one_hot(layout.labels).T / np.bincount(layout.labels)[:, None]
+    if layout.n_classes == 2 or pairwise:
+        return np.asarray(pair_codes(layout.n_classes) @ means)
+    return np.asarray(means - means.mean(axis=0))
+
+
+def _contrasts(classes: tuple[str, ...], pairwise: bool) -> list[str]:
+    if len(classes) == 2 or pairwise:
+        return [f"{second} - {first}" for i, first in enumerate(classes) for second in classes[i + 1 :]]
+    return list(classes)
+
+
+def _corrected(engine: Engine, block: Block, x: Array) -> NDArray[Any]:
+    """The (step, draw, observation, feature) observations that were trained on."""
+    if drift := engine.drift(block, x):
+        x = x - engine.features.arrays.xp.reshape(drift.loadings.mT @ drift.courses, x.shape)
+    return engine.features.arrays.to_numpy(x)
+
+
+def _fit_block(engine: Engine, pairwise: bool, block: Block) -> NDArray[np.float64]:
+    """(pattern, difference or filter, step, contrast, feature), summed over the block's draws."""
+    layout = block.draws.layout
+    observed = engine.features.observe(block.steps, block.draws)
+    filters = engine.features.arrays.to_numpy(engine.fit(block, observed).filters(0, observed)).astype(np.float64)
+    x = _corrected(engine, block, observed)
+    effects = _effect_weights(layout, pairwise).astype(x.dtype) @ x
+    if pairwise:  # Pairs of classes are separate models, each with its own pattern.
+        members = pair_codes(layout.n_classes)[:, layout.labels] != 0
+        parts = [
+            explained_effect(x[:, :, own], filters[:, :, [i]], effects[:, :, [i]], 1) for i, own in enumerate(members)
+        ]
+        patterns = np.concatenate(parts, axis=2)
+    else:
+        if layout.n_classes > 2:  # Only the differences between the classes' decisions matter.
+            filters -= filters.mean(axis=2, keepdims=True)
+        patterns = explained_effect(x, filters, effects, max(1, layout.n_classes - 1))
+    return np.asarray(np.stack([patterns, effects, filters]).sum(axis=2))
+
+
+def _labelled(maps: NDArray[np.float64], engine: Engine, epochs: Epochs, whole_epoch: bool) -> xr.Dataset:
+    """The three (contrast, channel, step, lag) maps as variables in the sensors' SI units."""
+    features = engine.features
+    dims, coords = ["contrast", "channel", "time"], time_coordinate("time", features.times, epochs)
+    gains = features.gains[:, None, None]
+    maps = maps * np.stack([1 / gains, 1 / gains, gains])[:, None]
+    if whole_epoch:
+        maps, coords = maps.swapaxes(-1, -2), time_coordinate("time", epochs.times, epochs)
+    if maps.shape[-1] == 1:
+        maps = maps[..., 0]
+    else:
+        dims.append("lag")
+        coords |= time_coordinate("lag", epochs.times[: features.width] - features.times[0], epochs)
+    units = set(epochs.channels.units)
+    unit = units.pop() if len(units) == 1 else "channel_unit"
+    described = {
+        "pattern": {"long_name": "activation pattern", "units": unit} | testable([], 0, contrast_variable="difference"),
+        "difference": {"long_name": "class difference", "units": unit} | testable([], 0),
+        "filter": {"long_name": "filter weight", "units": unit and f"1/{unit}"} | testable([], 0, plan=COMPARED_ON),
+    }
+    variables = {name: (dims, values, attrs) for (name, attrs), values in zip(described.items(), maps, strict=True)}
+    return xr.Dataset(variables, coords | epochs.channels.to_coords())
+
+
+def subject_patterns(epochs: Epochs, job: Job) -> xr.Dataset:
+    """Fit on all the trials of each draw, and average the draws' maps."""
+    settings = job.settings
+    epochs = select_for_decoding(epochs, job)
+    design = design_of(epochs, job)
+    covariates = None
+    if settings.validation.guards_against_drift:
+        design.require_separable_from_drift()
+        covariates = design.covariates()
+    plan = Plan(design, None, settings.sampling, job.running.seed)
+    plan.list_undrawn(epochs)
+    engine = engine_for(epochs, plan, job, covariates)
+    pairwise = settings.modelling.coding == "ovo"
+    contrasts = _contrasts(design.classes, pairwise)
+    totals = np.zeros((3, engine.n_steps, len(contrasts), engine.features.n_features))
+    for block, found in engine.run(partial(_fit_block, engine, pairwise), plan.draws):
+        totals[:, block.steps.start : block.steps.stop] += found / plan.n_repeats
+    note_unconverged(engine)
+    maps = totals.reshape(*totals.shape[:3], len(epochs.channels), -1).transpose(0, 2, 3, 1, 4)
+    result = _labelled(maps, engine, epochs, settings.modelling.window == "all").merge(trial_counts(plan))
+    return result.assign_coords({"contrast": np.array(contrasts, dtype=object)} | describe_plan(plan, engine, job))

@@ -1,0 +1,82 @@
+"""Scaling and PCA, fitted on each training fold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mindflay.analyses.decoding.features import Features
+from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.solvers.training import TrainingSets, principal_axes, reciprocal
+from mindflay.trials.plans import Draws
+
+_AXES_FOR_PRECONDITIONING = 128
+
+
+def channel_scale(features: Features, draws: Draws) -> Array:
+    """(draw, fold, feature): 1 / SD of each channel over a fold's training observations and all times."""
+    arrays, xp, single = features.arrays, features.arrays.xp, replace(features, width=1)
+    n_times, train = len(single.times), draws.layout.train
+    step = max(1, arrays.batch_bytes // (8 * draws.members.size * single.n_features))
+    first = second = 0.0
+    for start in range(0, n_times, step):
+        x = xp.astype(single.observe(range(start, min(start + step, n_times)), draws), xp.float64)
+        first, second = first + xp.sum(x, axis=0), second + xp.sum(x * x, axis=0)
+    shares = arrays.asarray(train / (n_times * train.sum(axis=1, keepdims=True)))
+    variance = xp.astype(shares @ second - (shares @ first) ** 2, single.samples.dtype)
+    return xp.repeat(xp.sqrt(reciprocal(arrays, variance)), features.width, axis=-1)
+
+
+def feature_scale(sets: TrainingSets) -> Array:
+    """(batch, fold, feature): 1 / SD over a fold's training observations."""
+    return sets.arrays.xp.sqrt(reciprocal(sets.arrays, sets.variance))
+
+
+def typical_axes(features: Features, draws: Draws, scale: str | None) -> tuple[Array, Array]:
+    """Leading principal axes of the scaled features, pooled over a few times, and their variances followed by the
+    mean variance of the rest, in double precision. They precondition a solver: they change its path, not its solution.
+    """
+    arrays, xp, n_features = features.arrays, features.arrays.xp, features.n_features
+    n_observations, n_steps = len(draws.layout.labels), len(features.times)
+    n_rows = 256 if n_features > 600 else 8 * max(n_features, 128)
+    steps = np.unique(np.linspace(0, n_steps - 1, max(8, n_rows // n_observations)).astype(int))
+    stride = max(1, len(steps) * n_observations // n_rows)
+    parts = [
+        features.observe(range(t, t + 1), draws.part(slice(1)), slice(i % stride, None, stride))[0, 0]
+        for i, t in enumerate(steps)
+    ]
+    rows = xp.astype(xp.concat([part - xp.mean(part, axis=0) for part in parts]), xp.float64)
+    if scale != "none":
+        rows = rows * xp.sqrt(reciprocal(arrays, xp.mean(rows * rows, axis=0)))
+    n_axes = min(_AXES_FOR_PRECONDITIONING, n_features, max(1, rows.shape[0] // 4))
+    axes, variances = principal_axes(arrays, rows, n_axes)
+    left = xp.clip(xp.sum(rows * rows) / rows.shape[0] - xp.sum(variances), min=0.0)
+    rest = left / (n_features - n_axes) if n_axes < n_features else variances[-1]
+    return axes, xp.concat([variances, xp.reshape(rest, (1,))])
+
+
+@dataclass(frozen=True)
+class Transform:
+    """z = ((x − ``mean``) · ``scale``) ``axes``ᵀ for one fold. The first two are (batch, 1, feature)."""
+
+    mean: Array
+    scale: Array
+    axes: Array | None
+
+    def __call__(self, x: Array) -> Array:
+        scaled = (x - self.mean) * self.scale
+        return scaled if self.axes is None else scaled @ self.axes.mT
+
+    def pull_back(self, weights: Array) -> Array:
+        """(batch, output, feature) weights on x that act as ``weights`` do on z."""
+        return (weights if self.axes is None else weights @ self.axes) * self.scale
+
+
+def principal_components(arrays: ArrayBackend, rows: Array, keep: float) -> Array:
+    """(batch, component, feature) axes of centred rows: ``keep`` of them or, below 1, the fewest that hold more
+    than that share of the variance, padded with zeros."""
+    xp = arrays.xp
+    axes, variances = principal_axes(arrays, rows, int(keep) if keep >= 1 else min(rows.shape[1:]))
+    if keep >= 1:
+        return axes
+    needed = xp.cumulative_sum(variances, axis=-1) - variances <= keep * xp.sum(variances, axis=-1, keepdims=True)
+    return xp.where(needed[..., None], axes, 0.0)[:, : int(xp.max(xp.count_nonzero(needed, axis=-1)))]

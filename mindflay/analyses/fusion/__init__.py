@@ -1,0 +1,1 @@
+"""`fuse`: components that subjects and modalities share."""

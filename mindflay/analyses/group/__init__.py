@@ -1,0 +1,1 @@
+"""`cluster-test`: permutation tests across subjects."""

@@ -1,0 +1,249 @@
+# mypy: disable-error-code="import-untyped, untyped-decorator"
+"""Compiled union-find loops. They share a file because Numba's cache sees changes to that file only.
+
+The two permutation kernels take (map, packed point) strengths, laid out by `Lattice`, and return only each
+map's largest score. They compare 64 points at a time, and visit only the points whose bits are set. Indices in
+the hot loops are unsigned, which spares Numba's test for negative ones.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types, uint32, uint64
+from numba.extending import intrinsic
+
+from mindflay.analyses.group.lattice import MARGIN, WORD
+from mindflay.compute.compiling import compiled
+
+Array = Any
+
+_inlined = njit(inline="always")
+
+# An edge is one integer: its strength in two radix digits, its weaker point, and the stride to the other.
+_DIGIT_BITS, POINT_BITS, STRIDE_BITS = 11, 28, 14
+_LOW_DIGIT = POINT_BITS + STRIDE_BITS
+_HIGH_DIGIT = _LOW_DIGIT + _DIGIT_BITS
+_RADIX = 1 << _DIGIT_BITS
+SORT_SLOTS = 2 * _RADIX
+
+
+@intrinsic
+def _greater(typing_context: Any, left: Any, left_start: Any, right: Any, right_start: Any) -> Any:
+    """The word whose bit k says that ``left[left_start + k] > right[right_start + k]``, for float32 arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), WORD)
+        loaded = []
+        for i in (0, 2):
+            data = context.make_array(signature.args[i])(context, builder, arguments[i]).data
+            address = builder.bitcast(builder.gep(data, [arguments[i + 1]]), vector.as_pointer())
+            loaded.append(builder.load(address, align=4))
+        return builder.bitcast(builder.fcmp_ordered(">", *loaded), ir.IntType(WORD))
+
+    return types.uint64(left, types.intp, right, types.intp), generate
+
+
+@intrinsic
+def _lowest_bit(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
+
+    return types.uint64(types.uint64), generate
+
+
+@_inlined
+def _root(parent: Array, node: Any) -> Any:
+    """Two steps are taken unasked: they nearly always suffice, and the loop is then a branch well predicted."""
+    root = parent[parent[node]]
+    while parent[root] != root:
+        root = parent[root]
+    parent[node] = root
+    return root
+
+
+@compiled
+def merge_tree(firsts: Array, seconds: Array, parent: Array, above: Array, size: Array, edge: Array) -> None:
+    """Join points along the edges in order. Each join of two clusters makes a new node, after the n points.
+
+    The arrays have 2n entries: ``parent`` and ``above`` start as 0, 1, 2, …, and ``size`` as ones. Fills in the
+    node ``above`` each node, its ``size``, and the ``edge`` that made it; ``parent`` ends as each node's top.
+    """
+    node = len(parent) // 2
+    for index in range(len(firsts)):
+        first, second = firsts[index], seconds[index]
+        while parent[first] != first:
+            parent[first] = parent[parent[first]]
+            first = parent[first]
+        while parent[second] != second:
+            parent[second] = parent[parent[second]]
+            second = parent[second]
+        if first != second:
+            parent[first] = parent[second] = above[first] = above[second] = node
+            size[node], edge[node] = size[first] + size[second], index
+            node += 1
+    for index in range(node - 1, -1, -1):
+        parent[index] = parent[above[index]]
+
+
+@compiled
+def largest_masses(
+    maps: Array, row_width: int, row_pairs: Array, limits: Array, gain: float, power: float, work: Array, out: Array
+) -> None:
+    """Each map's largest sum of (gain · r² / (1 − r²))^power over a cluster of strengths r beyond a threshold.
+
+    ``limits`` are words of the positive and negative thresholds, then the largest r². Unbroken runs within a row
+    are summed first, and then joined wherever they begin to overlap a run in a neighbouring row.
+    """
+    upper, lower, ceiling = limits
+    words, run_of, parent, mass = work
+    n_words = row_width // WORD
+    for index in range(len(maps)):
+        strength, largest = maps[index], 0.0
+        for side in range(2 if lower[0] > -np.inf else 1):
+            run, following, total = uint64(0), uint64(0), 0.0
+            for word in range(len(words)):
+                start = MARGIN + word * WORD
+                bits = _greater(lower, 0, strength, start) if side else _greater(strength, start, upper, 0)
+                words[word] = bits
+                while bits:
+                    point = uint64(start) + _lowest_bit(bits)
+                    bits &= bits - uint64(1)
+                    square = min(np.float64(strength[point]) ** 2, ceiling)
+                    odds = gain * square / (1 - square)
+                    weight = np.sqrt(odds) if power == 0.5 else odds if power == 1 else odds**power
+                    total = total * (point == following) + weight
+                    run += uint64(point != following)
+                    following = point + uint64(1)
+                    run_of[point], parent[run], mass[run] = run, run, total
+                    largest = max(largest, total)
+            for pair in range(len(row_pairs[0])):
+                ours, theirs = row_pairs[0][pair] * n_words, row_pairs[1][pair] * n_words
+                for word in range(n_words):
+                    bits = words[uint64(ours + word)] & words[uint64(theirs + word)]
+                    bits &= ~(bits << uint64(1))
+                    while bits:
+                        offset = uint64(MARGIN + word * WORD) + _lowest_bit(bits)
+                        bits &= bits - uint64(1)
+                        first = _root(parent, run_of[uint64(ours * WORD) + offset])
+                        second = _root(parent, run_of[uint64(theirs * WORD) + offset])
+                        older, newer = min(first, second), max(first, second)
+                        mass[older] += mass[newer] * (older != newer)
+                        parent[newer] = older
+                        largest = max(largest, mass[older])
+        out[index] = largest
+
+
+@_inlined
+def _stronger(strength: Array, start: int, stride: int, negative: Any) -> Any:
+    """Bits of the points whose neighbour at ``stride`` lies further from zero on their own side.
+
+    Ties are broken by index, so that the order is strict and every edge belongs to exactly one of its points.
+    """
+    if stride > 0:
+        return _greater(strength, start + stride, strength, start) ^ negative
+    return ~_greater(strength, start, strength, start + stride) ^ negative
+
+
+@_inlined
+def _list_edges(bits: Any, start: int, stride_code: Any, edges: Array, count: Any) -> Any:
+    while bits:
+        edges[count] = (uint64(start) + _lowest_bit(bits)) << uint64(STRIDE_BITS) | uint64(stride_code)
+        bits &= bits - uint64(1)
+        count += uint64(1)
+    return count
+
+
+@compiled
+def _spanning_edges(
+    strength: Array, row_width: int, links: Any, codes: Array, limits: Array, seen: Array, edges: Array
+) -> Any:
+    """List the edges from each point to its stronger neighbours, and return their number.
+
+    An edge is left out if that neighbour is already reached through a triangle or square of stronger points,
+    since it then joins nothing at any height. Little more than one edge for each point remains.
+    """
+    starts, rows, corner_starts, corners = links
+    upper, lower = limits
+    count = uint64(0)
+    for row in range(len(starts) - 1):
+        for start in range(MARGIN + row * row_width, MARGIN + (row + 1) * row_width, WORD):
+            negative = _greater(lower, 0, strength, start)
+            active = _greater(strength, start, upper, 0) | negative
+            before = _stronger(strength, start, -1, negative) & active
+            after = _stronger(strength, start, 1, negative) & active
+            count = _list_edges(before, start, 0, edges, count)
+            count = _list_edges(after, start, 1, edges, count)
+            for link in range(starts[row], starts[row + 1]):
+                stride = (rows[link] - row) * row_width
+                seen[link - starts[row]] = bits = _stronger(strength, start, stride, negative) & active
+                bits &= ~(before & _stronger(strength, start, stride - 1, negative))
+                bits &= ~(after & _stronger(strength, start, stride + 1, negative))
+                for corner in range(corner_starts[link], corner_starts[link + 1]):
+                    bits &= ~seen[corners[corner]]
+                count = _list_edges(bits, start, codes[link], edges, count)
+    return count
+
+
+@compiled
+def _sort_edges(edges: Array, count: Any, strength: Array, peak: float, spare: Array, slots: Array) -> None:
+    """Strongest first, by two radix passes over 22 bits: as fine as single-precision sums can tell."""
+    top = _RADIX * _RADIX - 1
+    scale = top / peak
+    for slot in range(SORT_SLOTS):
+        slots[slot] = 0
+    low, high = slots[:_RADIX], slots[_RADIX:]
+    for index in range(count):
+        key = uint64(top - int(abs(strength[edges[index] >> uint64(STRIDE_BITS)]) * scale))
+        edges[index] |= key << uint64(_LOW_DIGIT)
+        low[key & uint64(_RADIX - 1)] += 1
+        high[key >> uint64(_DIGIT_BITS)] += 1
+    low_total = high_total = 0
+    for digit in range(_RADIX):
+        low[digit], low_total = low_total, low_total + low[digit]
+        high[digit], high_total = high_total, high_total + high[digit]
+    for index in range(count):
+        key = edges[index] >> uint64(_LOW_DIGIT) & uint64(_RADIX - 1)
+        spare[low[key]] = edges[index]
+        low[key] += 1
+    for index in range(count):
+        key = spare[index] >> uint64(_HIGH_DIGIT)
+        edges[high[key]] = spare[index]
+        high[key] += 1
+
+
+@compiled
+def largest_enhancements(
+    maps: Array, levels: Array, peaks: Array, geometry: Any, limits: Array, extent: Array, work: Array, out: Array
+) -> None:
+    """Raise ``out``, which starts as each map's highest level, to its largest TFCE score.
+
+    ``levels`` are ∫ h^H dh up to each point's height, ``peaks`` each map's largest |strength|, and ``extent[n]``
+    is n^E. A cluster's ``best`` is the score that its best point would get if the cluster grew no further. When
+    two join at some level, the part of each score below that level is replaced by the joint cluster's.
+    """
+    row_width, links, codes, strides = geometry
+    edges, spare, slots, seen, parent, size, best = work
+    for index in range(len(maps)):
+        level, largest = levels[index], out[index]
+        count = _spanning_edges(maps[index], row_width, links, codes, limits, seen, edges)
+        if not count:
+            continue
+        _sort_edges(edges, count, maps[index], peaks[index], spare, slots)
+        for point in range(len(level)):
+            parent[point], size[point], best[point] = point, 1, level[point]
+        for position in range(count):
+            weaker = edges[position] >> uint64(STRIDE_BITS) & uint64((1 << POINT_BITS) - 1)
+            stronger = weaker + uint64(strides[edges[position] & uint64((1 << STRIDE_BITS) - 1)])
+            first, second = _root(parent, stronger), _root(parent, weaker)
+            if first == second:
+                continue
+            below, n_first, n_second = np.float64(level[weaker]), size[first], size[second]
+            joint = uint32(n_first + n_second)
+            score = max(best[first] - extent[n_first] * below, best[second] - extent[n_second] * below)
+            score += extent[joint] * below
+            root = first if n_first >= n_second else second
+            parent[first] = parent[second] = root
+            size[root], best[root] = joint, score
+            largest = max(largest, score)
+        out[index] = largest

@@ -1,0 +1,161 @@
+"""Cluster mass and TFCE: in full and in double precision for the observed map, and as maxima for permutations.
+
+Strengths are positive in the direction of the hypothesis; negative ones count only in a two-sided test.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.analyses.group import kernels
+from mindflay.analyses.group.lattice import WORD, Indices, Lattice
+from mindflay.analyses.group.scale import MAX_SQUARE, Floats, Scale
+from mindflay.errors import DataError
+
+_CACHED_POINTS = 2**17
+_MAX_STEPS = 2**20
+_MAX_LEVEL = 1e36
+"""Within the range of single precision."""
+
+
+def _merge(firsts: Indices, seconds: Indices, n_points: int) -> tuple[Indices, Indices, Indices, Indices]:
+    """For each node of `kernels.merge_tree`: its top, the node above it, its size, and its edge or −1."""
+    nodes = np.arange(2 * n_points)
+    tree = nodes, nodes.copy(), np.ones_like(nodes), np.full_like(nodes, -1)
+    kernels.merge_tree(firsts, seconds, *tree)
+    return tree
+
+
+def _alike(lattice: Lattice, signs: NDArray[Any]) -> tuple[Indices, Indices]:
+    firsts, seconds = lattice.pairs
+    alike = signs[firsts] * signs[seconds] > 0
+    return firsts[alike], seconds[alike]
+
+
+def label_clusters(lattice: Lattice, signs: NDArray[Any]) -> Indices:
+    """Number the connected sets of points of one sign from 1, giving 0 where the sign is 0."""
+    tops = _merge(*_alike(lattice, signs), lattice.size)[0][: lattice.size]
+    labels = np.zeros(lattice.size, np.intp)
+    labels[signs != 0] = np.unique(tops[signs != 0], return_inverse=True)[1] + 1
+    return labels
+
+
+def _limits(floor: float, two_sided: bool) -> tuple[Floats, Floats]:
+    return np.full(WORD, floor, np.float32), np.full(WORD, -floor if two_sided else -np.inf, np.float32)
+
+
+def peak_strengths(maps: Floats, two_sided: bool) -> Floats:
+    """Each map's most extreme strength in the direction of the hypothesis: at least 0, which the padding has."""
+    return np.asarray(np.maximum(maps.max(axis=1), -maps.min(axis=1)) if two_sided else maps.max(axis=1))
+
+
+@dataclass(frozen=True)
+class Mass:
+    """Σ |statistic|^power over each cluster of points beyond ``threshold``."""
+
+    lattice: Lattice
+    scale: Scale
+    two_sided: bool
+    threshold: float
+    power: float
+
+    def observe(self, strength: Floats) -> tuple[Indices, Floats]:
+        """Each point's cluster, and the mass of that cluster."""
+        height = self.scale.height(strength)
+        counted = (height > self.threshold) & (self.two_sided | (strength > 0))
+        labels = label_clusters(self.lattice, np.sign(strength) * counted)
+        return labels, np.bincount(labels, height**self.power * counted).astype(float)[labels]
+
+    def maxima(self, maps: Floats) -> Floats:
+        lattice, size, out = self.lattice, self.lattice.packed_size, np.empty(len(maps))
+        limits = (*_limits(self.scale.strength(self.threshold), self.two_sided), MAX_SQUARE)
+        words = np.empty(lattice.n_rows * lattice.row_width // WORD, np.uint64)
+        work = words, np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size)
+        power = self.scale.exponent * self.power
+        kernels.largest_masses(maps, lattice.row_width, lattice.row_pairs, limits, self.scale.gain, power, work, out)
+        return out
+
+
+@dataclass(frozen=True)
+class Enhancement:
+    """TFCE(v) = ∫ extent(v, h)^E · h^H dh, from ``start`` to the height of v.
+
+    With ``step``, the sum of extent^E · h^H · step over the heights start, start + step, … that v exceeds.
+    """
+
+    lattice: Lattice
+    scale: Scale
+    two_sided: bool
+    e_power: float = 0.5
+    h_power: float = 2.0
+    start: float = 0.0
+    step: float | None = None
+
+    @cached_property
+    def _staircase(self) -> Floats:
+        step = self.step or 0.0
+        heights = self.start + step * np.arange(_MAX_STEPS)
+        return np.minimum(np.cumulative_sum(heights**self.h_power * step, include_initial=True), _MAX_LEVEL)
+
+    def _levels(self, strength: Floats) -> Floats:
+        """The score that each point would have in a cluster of one."""
+        height, power = self.scale.height(strength), self.h_power + 1
+        if self.step:
+            steps = np.ceil((height - self.start) / self.step).astype(np.intp)
+            return self._staircase.take(steps, mode="clip").astype(height.dtype, copy=False)
+        np.clip(height, self.start, _MAX_LEVEL ** (1 / power), out=height)
+        height *= height**self.h_power
+        if self.start:
+            height -= self.start * self.start**self.h_power
+            np.maximum(height, 0, out=height)
+        height *= 1 / power
+        return height
+
+    def observe(self, strength: Floats) -> Floats:
+        """Each point's score: the sum, over the clusters that it is part of, of extent^E × the levels spanned."""
+        level = self._levels(strength) * (self.two_sided | (strength > 0))
+        firsts, seconds = _alike(self.lattice, np.sign(strength) * (level > 0))
+        joins = np.minimum(level[firsts], level[seconds])
+        order = np.argsort(-joins)
+        _, above, size, edge = _merge(firsts[order], seconds[order], len(level))
+        born = np.append(joins[order], 0.0)[edge]
+        born[: len(level)] = level
+        # Tops hang from the last node, which is never used, and so has level 0.
+        above[above == np.arange(len(above))] = len(above) - 1
+        score = size**self.e_power * (born - born[above])
+        while (above != len(above) - 1).any():  # Each round doubles the length of the paths summed.
+            score, above = score + score[above], above[above]
+        return np.asarray(score[: len(level)])
+
+    @cached_property
+    def _geometry(self) -> tuple[Any, ...]:
+        links, width = self.lattice.row_links, self.lattice.row_width
+        own_rows = np.repeat(np.arange(self.lattice.n_rows), np.diff(links.starts))
+        strides, codes = np.unique((links.rows - own_rows) * width, return_inverse=True)
+        if self.lattice.packed_size >> kernels.POINT_BITS or (len(strides) + 2) >> kernels.STRIDE_BITS:
+            raise DataError("The map is too large for TFCE. Use --method mass, or --decimate and --channels.")
+        return width, tuple(links), codes + 2, np.concatenate([[-1, 1], strides])
+
+    @cached_property
+    def _extent(self) -> Floats:
+        return np.arange(self.lattice.size + 1.0) ** self.e_power
+
+    def maxima(self, maps: Floats) -> Floats:
+        lattice, size = self.lattice, self.lattice.packed_size
+        n_edges = size + len(lattice.row_pairs[0]) * lattice.row_width
+        edges, spare, seen = (np.empty(length, np.uint64) for length in (n_edges, n_edges, lattice.n_rows))
+        slots, parent, sizes = (np.empty(length, np.uint32) for length in (kernels.SORT_SLOTS, size, size))
+        work = edges, spare, slots, seen, parent, sizes, np.empty(size)
+        limits = _limits(self.scale.strength(self.start), self.two_sided)
+        peaks = peak_strengths(maps, self.two_sided).astype(np.float64)
+        out = self._levels(peaks)
+        n_maps = max(1, _CACHED_POINTS // size)
+        for first in range(0, len(maps), n_maps):
+            part = slice(first, first + n_maps)
+            kernels.largest_enhancements(
+                maps[part], self._levels(maps[part]), peaks[part], self._geometry, limits, self._extent, work, out[part]
+            )
+        return out

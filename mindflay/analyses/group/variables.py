@@ -1,0 +1,84 @@
+"""Choose the variable to test, and read what it says about itself."""
+
+import json
+
+import numpy as np
+import xarray as xr
+
+from mindflay.analyses.group.sample import OBSERVATION
+from mindflay.data.accounts import note
+from mindflay.data.description import PLAN, chance_of
+from mindflay.data.names import match_name
+from mindflay.data.results import QUALITIES, TRF_MAPS
+from mindflay.errors import DataError, UsageError, unknown
+
+_RESULT_ATTRS = ("metric", "chance")
+
+
+def chosen_variable(result: xr.Dataset, wanted: str | None, compares: bool) -> str:
+    """The variable that was asked for, else the main map. In a comparison, its stand-in if it has one."""
+    by_subject = [str(name) for name, variable in result.data_vars.items() if OBSERVATION in variable.dims]
+    if not by_subject or {"statistic", "p_value"} <= result.data_vars.keys():
+        raise DataError(
+            "It holds no subjects' results. Give it the output of decode, generalize, patterns, trf or fuse."
+        )
+    usual = (*TRF_MAPS, result.attrs.get("main_variable"), "score", by_subject[0])
+    name = match_name(wanted or next(name for name in usual if name in by_subject), by_subject)
+    if name is None:
+        raise UsageError(unknown("variable with subjects", wanted, by_subject))
+    if compares and (stand_in := result[name].attrs.get("contrast_variable")):
+        if stand_in in by_subject:
+            name = str(stand_in)
+        else:
+            note(f"Comparisons of '{name}' are biased. Give the whole result, which has '{stand_in}'.", warning=True)
+    if reason := result[name].attrs.get("untestable"):
+        raise DataError(f"'{name}' cannot be tested. {reason}")
+    if not result[name].size or result[name].dtype.kind not in "fiu":
+        raise DataError(f"'{name}' holds no numbers. Choose another --var.")
+    return name
+
+
+def require_comparison(result: xr.Dataset, compares_conditions: bool) -> None:
+    """Refuse to test against chance a main variable that may only be compared."""
+    name = result.attrs["main_variable"]
+    if (reason := result[name].attrs.get("uncontrasted")) and not compares_conditions:
+        raise DataError(f"'{name}' cannot be tested against chance. {reason}")
+
+
+def _plans(result: xr.Dataset, name: str) -> xr.Variable:
+    """Each subject's plan as JSON, with only the items that move this variable."""
+    items = str(result[name].attrs.get(PLAN, "")).split(", ")
+    stored = result[PLAN].values if PLAN in result.coords else "{}"
+    texts = []
+    for text in np.broadcast_to(stored, result.sizes[OBSERVATION]):
+        plan = json.loads(text)
+        texts.append(json.dumps({item: plan[item] for item in items if item in plan}))
+    return xr.Variable(OBSERVATION, np.array(texts, dtype=object))
+
+
+def _checked(variable: xr.DataArray) -> xr.DataArray:
+    """Without a chance level that no longer holds, and marked as ``changed`` instead."""
+    if "chance" not in variable.attrs or chance_of(variable) is not None:
+        return variable
+    attrs = {key: item for key, item in variable.attrs.items() if key not in ("chance", "actual_range")}
+    return variable.drop_attrs(deep=False).assign_attrs(attrs, changed=1)
+
+
+def described_part(result: xr.Dataset, name: str) -> xr.Dataset:
+    """``name`` as the main variable, with its ``plan``, ``null`` and ``noise`` under those names, and its qualities.
+
+    The attribute ``chance`` is the variable's, and absent if that is unknown.
+    """
+    plans = _plans(result, name)
+    result = result.drop_vars(PLAN, errors="ignore")
+    variable = _checked(result[name])
+    variables = {other: result[other] for other in QUALITIES if name == "score" and other in result}
+    for role in ("null", "noise"):
+        if (companion := variable.attrs.get(role)) in result.data_vars:
+            variables[role] = result[companion]
+    attrs = {key: item for key, item in result.attrs.items() if key not in _RESULT_ATTRS}
+    if "metric" in result.attrs and name == "score":
+        attrs["metric"] = result.attrs["metric"]
+    if "chance" in variable.attrs:
+        attrs["chance"] = float(variable.attrs["chance"])
+    return xr.Dataset({name: variable, **variables, PLAN: plans}, attrs=attrs | {"main_variable": name})

@@ -1,0 +1,1 @@
+"""What the analyses share: running subjects, the cache, and finding backends."""

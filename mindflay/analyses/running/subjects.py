@@ -1,0 +1,144 @@
+"""Run one analysis for every subject of a study."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import xarray as xr
+
+from mindflay.analyses.running.cache import REUSED, Cached, Companions, describe_run
+from mindflay.compute.parallel import Outcome, own_threading, track
+from mindflay.data.accounts import Account, accounting, concerning, hand_on, log, open_account
+from mindflay.data.epochs import Epochs
+from mindflay.data.fingerprints import fingerprint
+from mindflay.data.results import as_one_subject, join_subjects, with_account
+from mindflay.data.study import Study, Subject
+from mindflay.errors import MindflayError, about
+from mindflay.io.safety import check_output
+from mindflay.options import Distributing, Options, Running
+from mindflay.plugins import Executor
+from mindflay.plugins.loader import registry
+
+Analysis = Callable[[Epochs], xr.Dataset]
+"""Returns its notes as lines in ``attrs["notes"]``. To run on other machines it must be picklable, as a
+`functools.partial` of a module's function is."""
+
+
+_ACCOUNT = "account"
+"""Attribute in which one subject's result takes what its analysis listed through the cache."""
+
+Work = Callable[[Subject], Outcome]
+
+
+def _run_accounted(task: tuple[Work[Outcome], Subject]) -> tuple[Outcome, Account]:
+    """Runs in another thread or on another machine, so the account goes back with the outcome."""
+    work, subject = task
+    fingerprints = {}
+
+    def read_parts() -> list[Epochs]:
+        parts = subject.read_parts()
+        if parts and not subject.may_repeat:
+            fingerprints[subject.name] = fingerprint(parts[0])
+        return parts
+
+    try:
+        with accounting() as account, concerning(subject=subject.name), about(subject.source):
+            outcome = work(replace(subject, read_parts=read_parts))
+    except MindflayError:
+        account.tell(f"{subject.name}: ")  # What was left out may be the cause.
+        raise
+    return outcome, replace(account.renamed(subject.name), fingerprints=fingerprints)
+
+
+def _loaded(analyse: Callable[[Epochs], Outcome], subject: Subject) -> Outcome:
+    return analyse(subject.load())
+
+
+def _keeping_account(analyse: Analysis, epochs: Epochs) -> xr.Dataset:
+    """Put what the analysis lists into its result, so that the cache keeps it."""
+    try:
+        with accounting() as account:
+            return analyse(epochs).assign_attrs({_ACCOUNT: account.to_json()})
+    except MindflayError:
+        hand_on(account)
+        raise
+
+
+def _analysed(analyse: Analysis, subject: Subject) -> xr.Dataset:
+    result = analyse(subject.load())
+    hand_on(Account.from_json(result.attrs.pop(_ACCOUNT, "{}")))
+    return result
+
+
+def _outcomes(parts: Sequence[Work[Outcome]], study: Study, running: Running, description: str) -> list[Outcome]:
+    executor = registry().get(Executor, running.executor_name if isinstance(running, Distributing) else "threads")
+    run: Callable[..., Iterator[tuple[Outcome, Account]]] = registry().resolve(executor, executor.target)
+    tasks = ((part, subject) for subject in study.subjects() for part in parts)
+    outcomes, joint = [], Account()
+    with own_threading():
+        for outcome, account in track(run(_run_accounted, tasks, running), description, len(study) * len(parts)):
+            outcomes.append(outcome)
+            joint.add(account)
+    hand_on(joint)
+    return outcomes
+
+
+def map_unloaded(work: Work[Outcome], study: Study, running: Running, description: str) -> list[Outcome]:
+    """`map_subjects` for work that loads the subject itself, with ``load`` or ``load_parts``."""
+    return _outcomes([work], study, running, description)
+
+
+def map_subjects(
+    analyse: Callable[[Epochs], Outcome], study: Study, running: Running, description: str
+) -> list[Outcome]:
+    """Load and analyse subjects in parallel, holding one for each job, and return the outcomes in order.
+
+    What is left out or noted on the way joins the open account.
+    """
+    return map_unloaded(partial(_loaded, analyse), study, running, description)
+
+
+def analyse_subjects(
+    analyse: Analysis | Sequence[Analysis],
+    study: Study,
+    running: Running,
+    description: str,
+    groups: Sequence[Options] = (),
+    companions: Companions | None = None,
+    settle: Callable[[list[xr.Dataset]], list[xr.Dataset]] | None = None,
+) -> xr.Dataset:
+    """`map_subjects`, with the results joined along a new ``subject`` dimension.
+
+    Several analyses are batches of one subject's permutations. ``--cache`` tells results apart by
+    ``description``, the option ``groups``, and the subject's data and ``companions``. ``settle`` revises the
+    subjects' results together, after the cache and before they are joined.
+    """
+    analyses = [analyse] if callable(analyse) else analyse
+    parts: list[Analysis] = [partial(_keeping_account, each) for each in analyses]
+    if isinstance(running, Distributing) and running.cache:
+        check_output(running.cache / "entry")
+        run = describe_run(description, groups)
+        parts = [Cached(part, running.cache, f"{run} {i}/{len(parts)}", companions) for i, part in enumerate(parts)]
+    with accounting() as account:
+        outcomes = _outcomes([partial(_analysed, part) for part in parts], study, running, description)
+    if reused := sum(outcome.attrs.pop(REUSED, 0) for outcome in outcomes):
+        log.info("Reused %d of %d results from the cache.", reused, len(outcomes))
+    in_order = iter(outcomes)
+    results = [_join_permutations(list(islice(in_order, len(parts)))) for _ in study.names]
+    joined = join_named(settle(results) if settle else results, study.names)
+    if (outer := open_account()) is None:
+        return with_account(joined, account)
+    outer.add(account)
+    return joined
+
+
+def _join_permutations(batches: list[xr.Dataset]) -> xr.Dataset:
+    if len(batches) == 1:
+        return batches[0]
+    return batches[0].drop_vars("null").assign(null=xr.concat([batch["null"] for batch in batches], "permutation"))
+
+
+def join_named(results: Sequence[xr.Dataset], names: Sequence[str]) -> xr.Dataset:
+    """Join single subjects' results along a new ``subject`` dimension."""
+    return join_subjects([as_one_subject(result, name) for result, name in zip(results, names, strict=True)])

@@ -1,0 +1,1 @@
+"""`trf`: stimulus-response models."""

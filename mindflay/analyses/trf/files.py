@@ -1,0 +1,60 @@
+"""The other files of `trf`: stimuli beside the recordings, and saved models."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import xarray as xr
+
+from mindflay.analyses.trf.datasets import MODEL_VARIABLES
+from mindflay.data.epochs import Epochs, join_trials
+from mindflay.errors import DataError, listing
+from mindflay.io.files import PLACEHOLDER
+from mindflay.io.formats import netcdf
+from mindflay.io.inputs.discovery import expand
+from mindflay.io.inputs.opening import open_study
+from mindflay.io.safety import note_input, reading_file
+from mindflay.options import Reading
+
+_KIND = "mindflay trf model"
+
+
+def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> Epochs:
+    """The files named for this subject or, where none is named for any subject, all of them in order of name."""
+    named = [path.replace(PLACEHOLDER, subject) for path in paths]
+    study = open_study(named, Reading(sfreq=reading.sfreq, allow_copies=True), shared=True)
+    found = [each for each in study.subjects() if each.name == subject or subject not in study.names]
+    if len(study) > 1 or subject.startswith("sub-"):
+        found = [each for each in found if each.name == subject or not each.name.startswith("sub-")]
+    if not found:
+        raise DataError(f"The stimulus files are for {listing(study.names)}, and none is for {subject}. Add its own.")
+    return join_trials([each.load() for each in found], [each.source for each in found])
+
+
+def for_workers(paths: Sequence[str], subjects: Sequence[str]) -> tuple[str, ...]:
+    """Stimulus paths that hold in any working folder. Workers cannot keep an output from replacing those files."""
+    for named in {path.replace(PLACEHOLDER, subject) for path in paths for subject in subjects}:
+        for file in expand([named]):
+            note_input(file)
+    return tuple(str(Path(path).expanduser().absolute()) for path in paths)
+
+
+def model_part(result: xr.Dataset) -> xr.Dataset:
+    """What is needed to apply the models in a result, with its format version and history."""
+    names = [name for name in result.data_vars if str(name).startswith(MODEL_VARIABLES)]
+    return result[names].assign_attrs(kind=_KIND, main_variable="weights")
+
+
+def read_models(path: Path) -> xr.Dataset:
+    with reading_file(path, "a saved model"):
+        models = netcdf.load(path)
+        if models.attrs.get("kind") != _KIND:
+            raise DataError("It is not a saved model. Write one with `mindflay trf --save-model`.")
+    return models
+
+
+def model_for(models: xr.Dataset, subject: str) -> xr.Dataset:
+    """A lone model serves any subject, and several are matched by name."""
+    names = models["subject"].values.tolist()
+    if len(names) > 1 and subject not in names:
+        raise DataError(f"The saved models are for {listing(names)}, and none is for {subject}. Save one for it.")
+    return models.isel(subject=names.index(subject) if len(names) > 1 else 0).drop_vars("subject")

@@ -1,0 +1,108 @@
+"""Linear models at given penalties, from moments alone.
+
+Ridge solves (C + λV) w = c, for the lagged inputs' covariance C, their covariance c with the outputs, and a
+diagonal V of input variances. Shrinkage solves ((1 − γ)C + γV) w = c. The intercept is free.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from mindflay.analyses.trf import penalties, solvers
+from mindflay.analyses.trf.cca import canonical_pairs
+from mindflay.analyses.trf.lags import Floats, divisor
+from mindflay.analyses.trf.models import Model
+from mindflay.analyses.trf.moments import Covariance, Moments
+from mindflay.analyses.trf.options import Regression
+from mindflay.analyses.trf.repeats import Indices
+from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.options import Running
+
+# Relative errors of the weights. A held-out r moves far less: such errors hardly correlate with the data.
+TUNING = 1e-3
+_TESTING = 1e-4
+_REPORTING = 1e-10
+
+
+@dataclass(frozen=True)
+class Setup:
+    """``input_fields`` and ``output_fields`` number each channel's field."""
+
+    options: Regression
+    input_fields: Indices
+    output_fields: Indices
+    arrays: ArrayBackend
+    running: Running
+
+
+class Fitter:
+    """Fits ``whole``, the moments of all training frames, or any part of them. Penalties are (candidate, channel)."""
+
+    def __init__(self, whole: Moments, setup: Setup) -> None:
+        self.whole = Covariance(whole)
+        self._setup = setup
+        self._arrays = setup.arrays
+        self._xp = setup.arrays.xp
+        self._iterates = solvers.prefers_iteration(*whole.cross.shape)
+        self.n_components = min(setup.options.components, *whole.cross.shape) if setup.options.model == "cca" else 0
+
+    def factors(self, covariance: Covariance) -> Floats:
+        return penalties.channel_factors(covariance.input_gain, self._setup.input_fields, self._setup.options.scaling)
+
+    @cached_property
+    def _preconditioner(self) -> solvers.Preconditioner:
+        matrix = self.whole.matrix(self._arrays, self._xp.float32)
+        return solvers.Preconditioner(self._arrays, matrix, len(self.whole.input_gain))
+
+    def precondition(self, tried: Floats, dtype: Any) -> Any:
+        if not self._iterates:
+            return None
+        inverses = self._preconditioner.inverses(tried * self.factors(self.whole))
+        return partial(self._preconditioner.apply, self._xp.astype(inverses, dtype))
+
+    def solve(self, covariance: Covariance, matrix: Array, tried: Floats, precondition: Any, error: float) -> Floats:
+        diagonals = tried * self.factors(covariance)
+        return solvers.solve(self._arrays, matrix, diagonals, covariance.cross, precondition, error)
+
+    def canonical(self, covariance: Covariance, weights: Floats, penalty: float) -> tuple[Floats, Floats]:
+        fields = np.resize(self._setup.output_fields, len(covariance.output_gain))
+        factors = penalties.channel_factors(covariance.output_gain, fields, self._setup.options.scaling)
+        outputs = covariance.squares + np.diag(penalty * factors)
+        left, right = canonical_pairs(weights, covariance.cross, outputs, self.n_components)
+        return left, right * covariance.output_gain[:, None]
+
+    def fit(self, covariance: Covariance, matrix: Array, chosen: Floats) -> Model:
+        """The model for λ or γ (problem, channel), as precise as the ``matrix`` of the covariance allows."""
+        tried, index = np.unique(chosen, axis=0, return_inverse=True)
+        kept = 1.0
+        if self._setup.options.model == "shrinkage":
+            kept = max(1 - chosen[0, 0], 1e-12)
+            tried = tried / kept
+        error = _REPORTING if matrix.dtype == self._xp.float64 else _TESTING
+        solved = self.solve(covariance, matrix, tried, self.precondition(tried, matrix.dtype), error)
+        outputs = np.arange(solved.shape[2])
+        weights = solved[np.repeat(index, len(outputs) // len(index)), :, outputs].T / kept
+        mean = covariance.output_mean
+        projections = None
+        if self.n_components:
+            weights, projections = self.canonical(covariance, weights, tried[0, 0])
+            mean = mean @ projections
+        else:
+            weights /= divisor(covariance.output_gain)
+        weights = weights * covariance.column_gain[:, None]
+        return Model([(weights, mean - covariance.input_mean @ weights)], projections)
+
+    def patterns(self, matrix: Array, weights: Floats) -> Floats:
+        """Haufe's patterns (D, output): Cov(x) W Cov(Wᵀx)⁻¹, in the inputs' units for each unit of the prediction."""
+        spreads = 1 / divisor(self.whole.column_gain)[:, None]
+        sizes = np.maximum(np.linalg.norm(weights * spreads, axis=0), 1e-300)
+        filters = weights * spreads / sizes
+        covariances = self._arrays.to_numpy(matrix @ self._arrays.asarray(filters))
+        return np.asarray(covariances @ np.linalg.pinv(filters.T @ covariances, 1e-12, True) * spreads / sizes)
+
+    def unbiased_patterns(self) -> Floats:
+        """Cov(x, y) / Var(y) as (D, output). Unlike Haufe's, its expectation depends on neither noise nor duration."""
+        whole = self.whole
+        return whole.cross * whole.output_gain / divisor(whole.column_gain)[:, None]

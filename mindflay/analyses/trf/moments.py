@@ -1,0 +1,143 @@
+"""Second moments of lagged signals, without the lag matrix.
+
+In G = ZᵀZ, block (i + 1, j + 1) is block (i, j), plus the product of the frames that enter at a segment's end,
+less that of the frames that leave at its start. So G follows exactly from its first block row and from one row
+of Z at each edge, and these add up over segments.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.analyses.trf.lags import Floats, Segment, Signals, lagged, reach
+from mindflay.compute.arrays import Array, ArrayBackend
+
+_ROWS_PER_PRODUCT = 128
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums over segments, for C channels, D lagged inputs and O outputs.
+
+    ``first_rows`` (C, D), ``cross`` (D, O) and ``squares`` (O,), or (O, O) for CCA, are sums of products.
+    ``heads`` and ``tails`` (segment, D) are the first row of Z and the row after its last. ``varies`` (C + O,)
+    marks what is not constant within every segment.
+    """
+
+    first_rows: Floats
+    cross: Floats
+    squares: Floats
+    varies: NDArray[np.bool_]
+    heads: Floats
+    tails: Floats
+    input_sums: Floats
+    output_sums: Floats
+    counts: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Moments"]) -> "Moments":
+        columns: list[Any] = list(zip(*(vars(part).values() for part in parts), strict=True))
+        return cls(*(np.add.reduce(c, dtype=c[0].dtype) for c in columns[:4]), *map(np.concatenate, columns[4:]))
+
+
+def _products(signals: Signals, chunk: Segment, arrays: ArrayBackend) -> Floats:
+    """Z transposed, times its own first block beside the targets: (D, C + O)."""
+    xp, n_lags = arrays.xp, len(signals.offsets)
+    frames = arrays.asarray(reach(signals.inputs, chunk, signals.offsets))
+    right = xp.concat([frames[:, : chunk.size], arrays.asarray(signals.targets(chunk))], axis=0).T
+    shifted = [frames[:, i : i + chunk.size] for i in range(n_lags)]
+    step = max(1, _ROWS_PER_PRODUCT // frames.shape[0])
+    blocks = [xp.concat(shifted[i : i + step], axis=0) @ right for i in range(0, n_lags, step)]
+    return arrays.to_numpy(xp.concat(blocks, axis=0))
+
+
+def _varying(trials: Sequence[Floats], segment: Segment) -> NDArray[np.bool_]:
+    frames = trials[segment.trial][:, segment.start : segment.stop]
+    return np.asarray((frames != frames[:, :1]).any(axis=1))
+
+
+def _edge_row(signals: Signals, trial: int, frame: int) -> Floats:
+    return reach(signals.inputs, Segment(trial, frame, frame + 1), signals.offsets).T
+
+
+def measure(signals: Signals, segments: Sequence[Segment], arrays: ArrayBackend, *, all_pairs: bool) -> Moments:
+    """The moments of some segments. With ``all_pairs``, ``squares`` has the products of every two outputs."""
+    n_channels = len(signals.inputs[0])
+    products: Any = 0
+    squares: Any = 0
+    varies: Any = False
+    rows = []
+    for segment in segments:
+        first_sum: Any = 0
+        output_sum: Any = 0
+        for chunk in segment.chunks():
+            targets = signals.targets(chunk)
+            products += _products(signals, chunk, arrays)
+            squares += targets @ targets.T if all_pairs else np.vecdot(targets, targets)
+            first_sum += lagged(signals.inputs, chunk, signals.offsets[:1]).sum(axis=1)
+            output_sum += targets.sum(axis=1)
+        outputs_vary = np.tile(_varying(signals.outputs, segment), len(signals.output_offsets))
+        varies |= np.concatenate([_varying(signals.inputs, segment), outputs_vary])
+        head, tail = (_edge_row(signals, segment.trial, frame) for frame in (segment.start, segment.stop))
+        input_sum = np.cumsum(np.vstack([first_sum, (tail - head)[:-1]]), axis=0)
+        rows.append((head.ravel(), tail.ravel(), input_sum.ravel(), output_sum, float(segment.size)))
+    return Moments(
+        products[:, :n_channels].T, products[:, n_channels:], squares, varies, *map(np.array, zip(*rows, strict=True))
+    )
+
+
+def _inverse_root(variance: Floats, varies: NDArray[np.bool_]) -> Floats:
+    usable = varies & (variance > 0)
+    return np.where(usable, np.where(usable, variance, 1) ** -0.5, 0)
+
+
+class Covariance:
+    """Centred and standardised moments, for each frame. With ``by_segment``, each segment has its own means.
+
+    ``input_gain`` (C,), ``column_gain`` (D,) and ``output_gain`` (O,) standardise, and are 0 for a constant channel.
+    An input's variance is the mean over its lags. ``cross`` and ``squares`` are standardised.
+    """
+
+    def __init__(self, moments: Moments, *, by_segment: bool = False) -> None:
+        self._moments, self.n_frames = moments, float(moments.counts.sum())
+        n_channels = len(moments.first_rows)
+        self.input_mean = moments.input_sums.sum(axis=0) / self.n_frames
+        self.output_mean = moments.output_sums.sum(axis=0) / self.n_frames
+        # Rows whose products are what centring takes away.
+        x, y = np.sqrt(self.n_frames) * self.input_mean[None], np.sqrt(self.n_frames) * self.output_mean[None]
+        if by_segment:
+            x, y = (sums / np.sqrt(moments.counts)[:, None] for sums in (moments.input_sums, moments.output_sums))
+        self._centring = x
+
+        changes = (moments.tails**2 - moments.heads**2).sum(axis=0).reshape(-1, n_channels)
+        input_squares = np.cumsum(np.vstack([moments.first_rows.diagonal(), changes[:-1]]), axis=0)
+        self.variance = (input_squares - (x**2).sum(axis=0).reshape(-1, n_channels)).mean(axis=0) / self.n_frames
+        self.input_gain = _inverse_root(self.variance, moments.varies[:n_channels])
+        self.column_gain = np.tile(self.input_gain, len(changes))
+
+        all_pairs = moments.squares.ndim == 2
+        squares = (moments.squares - (y.T @ y if all_pairs else (y**2).sum(axis=0))) / self.n_frames
+        self.output_gain = gain = _inverse_root(
+            squares.diagonal() if all_pairs else squares, moments.varies[n_channels:]
+        )
+        self.squares = squares * (np.outer(gain, gain) if all_pairs else gain**2)
+        self.cross = (moments.cross - x.T @ y) * np.outer(self.column_gain, gain / self.n_frames)
+
+    def matrix(self, arrays: ArrayBackend, dtype: Any) -> Array:
+        """The standardised covariance (D, D) of the lagged inputs, on the device."""
+        xp, moments, means = arrays.xp, self._moments, self._centring
+        width, gain = len(self.input_gain), self.column_gain / np.sqrt(self.n_frames)
+        first = (moments.first_rows - means[:, :width].T @ means) * np.outer(gain[:width], gain)
+        added = np.vstack([moments.tails[:, :-width], means[:, :-width]]) * gain[:-width]
+        removed = np.vstack([moments.heads[:, :-width], means[:, width:]]) * gain[:-width]
+        edges, signed = (arrays.asarray(np.vstack([added, sign * removed])) for sign in (1, -1))
+        first_rows = row = arrays.asarray(first)
+        rows = [xp.astype(row, dtype)]
+        for start in range(0, len(gain) - width, width):
+            shifted = row[:, :-width] + signed[:, start : start + width].T @ edges
+            row = xp.concat([first_rows[:, start + width : start + 2 * width].T, shifted], axis=1)
+            rows.append(xp.astype(row, dtype))
+        return xp.concat(rows, axis=0)

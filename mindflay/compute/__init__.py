@@ -1,0 +1,1 @@
+"""Array backends, parallel work, limits, networks and the solvers."""

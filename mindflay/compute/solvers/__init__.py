@@ -1,0 +1,1 @@
+"""Batched linear models, written once against the array API."""

@@ -1,0 +1,104 @@
+"""Linear support vector machines: minimise ½‖w‖² + C Σᵢ max(0, 1 − yᵢ(w·zᵢ + b)), as ``SVC(kernel="linear")``.
+
+Few observations go to pairwise optimisation on the kernel. That crawls once classes overlap, so many
+observations go to an interior-point method, whose cost does not depend on the overlap.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.solvers.problem import Problem, Solution, pair_codes, signs
+
+_MOST_ITERATIONS = 60
+_TOLERANCE = 1e-7
+"""Duality gap, relative to the objective."""
+
+
+def _interior_point(arrays: ArrayBackend, rows: Array, codes: NDArray[np.float64], box: float) -> tuple[Array, int]:
+    """Mehrotra's predictor–corrector. Returns (batch, feature + 1) weights, the bias last, and the failures.
+
+    The multipliers a and box − a are complementary to the margin's surplus and the hinge's slack.
+    """
+    xp, used = arrays.xp, np.flatnonzero(codes)
+    rows = xp.astype(xp.take(rows, arrays.asarray(used), axis=1), xp.float64)
+    signed = xp.concat([rows, xp.ones_like(rows[..., :1])], axis=-1) * arrays.asarray(codes[used, None])
+    penalised = arrays.asarray(np.r_[np.ones(rows.shape[2]), 0.0])
+    weights, ones = xp.zeros_like(signed[:, 0]), xp.ones_like(signed[..., 0])
+    state = xp.stack([box / 2 * ones, box / 2 * ones, ones, 2 * ones])
+
+    def gap_of(values: Array) -> Array:
+        return xp.sum(values[0] * values[2] + values[1] * values[3], axis=-1, keepdims=True)
+
+    def longest_step(change: Array) -> Array:
+        return 1 / xp.clip(xp.max(-change / state, axis=(0, 2)), min=1e-12)[:, None]
+
+    for _ in range(_MOST_ITERATIONS):
+        multiplier, headroom, surplus, slack = (state[index] for index in range(4))
+        dual_residual = (multiplier[:, None, :] @ signed)[:, 0] - penalised * weights
+        primal_residual = 1 - (signed @ weights[..., None])[..., 0] - slack + surplus
+        gap = gap_of(state)
+        active = (
+            gap > _TOLERANCE * (xp.vecdot(weights, penalised * weights) / 2 + box * xp.sum(slack, axis=-1))[:, None]
+        )
+        if not bool(xp.any(active)):
+            break
+        freedom = 1 / (surplus / multiplier + slack / headroom)
+        rooted = signed * xp.sqrt(freedom)[..., None]
+        normal = arrays.add_to_diagonal(rooted.mT @ rooted, penalised + 1e-12)
+        aims = xp.zeros_like(state[:2])
+        for is_corrector in (False, True):
+            to_surplus, to_slack = aims[0] / multiplier - surplus, aims[1] / headroom - slack
+            pull = freedom * (primal_residual + to_surplus - to_slack)
+            move = arrays.solve_positive(normal, (dual_residual + (pull[:, None, :] @ signed)[:, 0])[..., None])
+            shift = pull - freedom * (signed @ move)[..., 0]
+            change = xp.stack(
+                [shift, -shift, to_surplus - surplus / multiplier * shift, to_slack + slack / headroom * shift]
+            )
+            step = xp.clip((0.99 if is_corrector else 1.0) * longest_step(change), max=1.0)
+            centre = (gap_of(state + step * change) / gap) ** 3 * gap / (2 * len(used))
+            aims = centre - change[:2] * change[2:]
+        step = xp.where(active, step, 0.0)
+        state, weights = state + step * change, weights + step * move[..., 0]
+    return weights, int(xp.count_nonzero(active))
+
+
+def _by_interior_point(arrays: ArrayBackend, rows: Array, codes: NDArray[np.float64], box: float) -> Solution:
+    solved = [_interior_point(arrays, rows, code, box) for code in codes]
+    joined = arrays.xp.astype(arrays.xp.stack([weights for weights, _ in solved], axis=1), rows.dtype)
+    return Solution(joined[..., :-1], joined[..., -1], sum(failures for _, failures in solved))
+
+
+def _fit_fold(arrays: ArrayBackend, rows: Array, codes: NDArray[np.float64], box: float) -> Solution:
+    xp, (n_rows, n_features) = arrays.xp, rows.shape[1:]
+    if n_rows > max(2 * n_features, 32):
+        return _by_interior_point(arrays, rows, codes, box)
+    from mindflay.compute.solvers.smo import solve_duals  # Numba is slow to import.
+
+    # Rounding in the kernel is multiplied by the coefficients, which are large only where classes overlap.
+    precise = xp.astype(rows, xp.float64) if n_rows > n_features / 2 else rows
+    coefficients, biases, converged = solve_duals(arrays.to_numpy(precise @ precise.mT), codes, box)
+    weights = xp.astype(xp.astype(arrays.asarray(coefficients), precise.dtype) @ precise, rows.dtype, copy=False)
+    bias = xp.astype(arrays.asarray(biases), rows.dtype)
+    stalled = ~converged.all(axis=1)
+    if not stalled.any():
+        return Solution(weights, bias)
+    redone = _by_interior_point(arrays, xp.take(rows, arrays.asarray(np.flatnonzero(stalled)), axis=0), codes, box)
+    source: Any = arrays.asarray(np.where(stalled, len(stalled) + np.cumsum(stalled) - 1, np.arange(len(stalled))))
+    merged = (xp.take(xp.concat(pair), source, axis=0) for pair in ((weights, redone.weights), (bias, redone.bias)))
+    return Solution(next(merged), next(merged), redone.n_unconverged)
+
+
+def fit(problem: Problem) -> Solution:
+    sets, xp, n_classes = problem.sets, problem.sets.arrays.xp, problem.n_classes
+    codes = pair_codes(n_classes)[:, problem.truth] if problem.coding == "ovo" else signs(problem.truth, n_classes)
+    folds = []
+    for fold, train in enumerate(sets.train):
+        rows = sets.centred(fold)
+        rows *= problem.scale[:, fold, None, :]
+        folds.append(_fit_fold(sets.arrays, rows, np.ascontiguousarray(codes[:, train]), 1 / problem.penalty))
+    weights = xp.stack([fold.weights for fold in folds], axis=1) * problem.scale[:, :, None, :]
+    bias = xp.stack([fold.bias for fold in folds], axis=1) - (weights @ sets.mean[..., None])[..., 0]
+    return Solution(weights, bias, sum(fold.n_unconverged for fold in folds))

@@ -1,0 +1,1 @@
+"""Epochs, channels, studies, selection, and the description of results."""

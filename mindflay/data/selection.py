@@ -1,0 +1,254 @@
+"""Apply a `Selection`: choose trials, classes, channels and times."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mindflay.data.accounts import leave_out
+from mindflay.data.channels import BRAIN_TYPES, type_from_name
+from mindflay.data.deviant_channels import REASON, deviant_channels
+from mindflay.data.epochs import Epochs, describe_times
+from mindflay.data.names import as_name, match_name, natural_key
+from mindflay.errors import DataError, UsageError, listing, unknown
+from mindflay.options import Selection
+
+
+def column(epochs: Epochs, name: str) -> pd.Series:
+    """A column of the trial table, whatever its letter case."""
+    table = epochs.table
+    found = match_name(name, table.columns)
+    if found is None:
+        raise DataError(unknown("metadata column", name, table.columns))
+    return table[found]
+
+
+def column_codes(epochs: Epochs, name: str, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.intp]:
+    """Number the values of a column at ``rows`` in order of first appearance. Each of those trials must have one."""
+    codes: NDArray[np.intp] = pd.factorize(column(epochs, name).iloc[rows].replace("", None))[0]
+    if (codes < 0).any():
+        raise DataError(f"Column '{name}' is empty for {(codes < 0).sum()} trials. Leave them out with --where.")
+    return codes
+
+
+def run_columns(epochs: Epochs) -> list[pd.Series]:
+    """The metadata that tell runs apart."""
+    return [values for name, values in epochs.metadata.items() if name.lower() in ("run", "session")]
+
+
+def recording_order(epochs: Epochs) -> NDArray[np.intp]:
+    """By onset within each recording, which undoes any sorting by class; as stored where onsets cannot tell."""
+    trials = epochs.trials
+    usable = (trials["onset"] >= 0).all() and trials.duplicated(["recording", "onset"]).mean() < 0.5
+    # Runs that were joined in one file may each count their samples from zero.
+    restarts = [pd.factorize(values)[0] for values in run_columns(epochs)]
+    keys = [trials["onset"].to_numpy(), *restarts] if usable else []
+    return np.lexsort([*keys, trials["recording"].to_numpy()])
+
+
+def matching(epochs: Epochs, query: str | None, flag: str = "--where") -> NDArray[np.bool_]:
+    """Mask of the trials for which a pandas query holds; all of them when there is none."""
+    if query is None:
+        return np.ones(len(epochs), dtype=bool)
+    table = epochs.table
+    try:
+        mask = table.eval(query, local_dict={}, global_dict={}, engine="python")
+    except Exception as error:
+        raise UsageError(
+            f'{flag} "{query}" fails: {error}. Quote text values, put column names with spaces or hyphens in '
+            f"`backticks`, and use these columns: {listing(table.columns, 30)}."
+        ) from error
+    if not (isinstance(mask, pd.Series) and pd.api.types.is_bool_dtype(mask)):
+        raise UsageError(f'{flag} "{query}" is not a condition on the trials. Compare a column with ==, < or in.')
+    if not mask.any():
+        raise DataError(f'No trial matches {flag} "{query}". `mindflay info` shows the values of each column.')
+    return np.asarray(mask.fillna(False), dtype=bool)
+
+
+def class_codes(
+    epochs: Epochs, label: str | None = None, classes: Sequence[str] = ()
+) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+    """Each trial's class as an index, −1 for none, and the class names: as given, else in order of name.
+
+    A class matches a label that equals it, or that has all its ``/``-separated tags. An average that is
+    asked for by its whole name is not pooled with others that have that name as a tag.
+    """
+    if epochs.markers is not None:
+        raise DataError("It is a continuous recording. Cut it into trials with `mindflay epoch`.")
+    values = epochs.trials["event"] if label is None else column(epochs, label)
+    value_index, distinct = pd.factorize(values, use_na_sentinel=False)
+    labels = [as_name(value) for value in distinct]
+    present = sorted(set(labels) - {""}, key=natural_key)
+    if not present:
+        raise DataError(
+            "The trials have no labels. Name a metadata column with --label "
+            f"({listing(epochs.metadata.columns)}), or the labels of an HDF5 file with --map labels=PATH."
+        )
+    if not classes:
+        class_of = {name: index for index, name in enumerate(present)}
+    else:
+        class_of = {}
+        for index, wanted in enumerate(classes):
+            for name in _labels_in_class(wanted, present, epochs.is_average):
+                if class_of.setdefault(name, index) != index:
+                    raise UsageError(
+                        f"Trials labelled '{name}' belong to both '{classes[class_of[name]]}' and '{wanted}'. "
+                        "Choose classes that do not overlap."
+                    )
+    codes = np.array([class_of.get(name, -1) for name in labels], dtype=np.intp)[value_index]
+    return codes, tuple(classes or present)
+
+
+def _labels_in_class(wanted: str, labels: Sequence[str], whole_name_first: bool) -> list[str]:
+    if whole_name_first and (whole := match_name(wanted, labels)):
+        return [whole]
+    for spell in (str, str.casefold):
+        tags = set(spell(wanted).split("/"))
+        if found := [label for label in labels if tags <= set(spell(label).split("/"))]:
+            return found
+    raise DataError(unknown("class", wanted, labels))
+
+
+def select_trials(epochs: Epochs, selection: Selection) -> Epochs:
+    """Keep the trials that match ``where`` and belong to ``classes``, and list the others."""
+    if not len(epochs):
+        raise DataError("There are no trials. Check how the epochs were made and rejected.")
+    keep = matches = matching(epochs, selection.where)
+    if selection.classes:
+        keep = keep & (class_codes(epochs, selection.label, selection.classes)[0] >= 0)
+    if not keep.any():
+        raise DataError("No trial both matches --where and belongs to --classes. Loosen one of them.")
+    epochs.list_trials(~matches, "not matching --where")
+    epochs.list_trials(matches & ~keep, "not in --classes")
+    return epochs.take(keep)
+
+
+def _stepwise(epochs: Epochs) -> NDArray[np.bool_]:
+    """Channels that hold still between nearly all neighbouring samples, as triggers and dead channels do."""
+    samples = epochs.data[:: max(1, len(epochs) // 16), :, : min(2000, epochs.trials["length"].min())]
+    if epochs.is_average or samples.shape[2] < 2:
+        return np.zeros(len(epochs.channels), dtype=bool)
+    still: NDArray[np.bool_] = (samples[..., 1:] == samples[..., :-1]).mean(axis=(0, 2)) > 0.8
+    return still if not still.all() else ~still
+
+
+def unusable_channels(epochs: Epochs) -> dict[str, str]:
+    """The channels that are not good data channels, each with the reason."""
+    channels, reasons = epochs.channels, {}
+    for name, kind, stepwise in zip(channels.names, channels.types, _stepwise(epochs), strict=True):
+        if kind not in BRAIN_TYPES:
+            reasons[name] = kind
+        elif name in channels.bads:
+            reasons[name] = "bad"
+        elif (kind_by_name := type_from_name(name)) not in (None, "misc"):
+            reasons[name] = f"named as {kind_by_name}"
+        elif stepwise:
+            reasons[name] = "flat or a trigger"
+    return reasons | dict.fromkeys(deviant_channels(epochs, ignored=reasons), REASON)
+
+
+def unwanted_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> dict[str, str]:
+    """The channels that are not good data channels, or not among those wanted, each with the reason.
+
+    A channel given by its name, or a type that is not a data type, is kept whatever it holds.
+    """
+    channels, unusable = epochs.channels, unusable_channels(epochs)
+    candidates: set[str] = set() if wanted else set(channels.names)
+    forced: set[str] = set()
+    for entry in wanted:
+        kinds = {"mag", "grad"} if entry.lower() == "meg" else {entry.lower()}
+        typed = {n for n, kind in zip(channels.names, channels.types, strict=True) if kind.lower() in kinds}
+        if exact := match_name(entry, channels.names):
+            forced.add(exact)
+        elif typed and not kinds & BRAIN_TYPES:
+            forced |= typed - channels.bads
+        elif found := typed or {name for name in channels.names if fnmatchcase(name.lower(), entry.lower())}:
+            candidates |= found
+        else:
+            raise DataError(unknown("channel or type", entry, [*dict.fromkeys(channels.types), *channels.names]))
+    reasons = {name: why for name, why in unusable.items() if name in candidates - forced}
+    if not forced and not candidates - reasons.keys():
+        described = [f"{name} ({why})" for name, why in reasons.items()]
+        raise DataError(f"No good data channel is left: {listing(described)}. Name some with --channels.")
+    chosen = candidates | forced
+    return reasons | {name: "not in --channels" for name in channels.names if name not in chosen}
+
+
+def without_channels(epochs: Epochs, reasons: Mapping[str, str]) -> Epochs:
+    """Drop the channels that have a reason, and list them."""
+    for reason in dict.fromkeys(reasons.values()):
+        leave_out("channel", [name for name in reasons if reasons[name] == reason], reason)
+    return epochs.pick([name for name in epochs.channels.names if name not in reasons])
+
+
+def with_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> Epochs:
+    """Keep the good data channels, or those wanted, and list the others."""
+    return without_channels(epochs, unwanted_channels(epochs, wanted))
+
+
+def time_slice(times: NDArray[np.floating[Any]], tmin: float | None, tmax: float | None, decimate: int = 1) -> slice:
+    """The samples from ``tmin`` to ``tmax`` inclusive, keeping every Nth counted from the one nearest 0."""
+    span = times[-1] - times[0]
+    for limit in (tmin, tmax):
+        if limit is not None and abs(limit) >= 10 and not times[0] - span <= limit <= times[-1] + span:
+            raise UsageError(
+                f"{limit:g} is far outside the data's {describe_times(times)} s. "
+                f"Times are seconds: did you mean {limit / 1000:g}?"
+            )
+    step = span / (len(times) - 1) if len(times) > 1 else 1.0
+    start = 0 if tmin is None else int(np.searchsorted(times, tmin - 1e-3 * step))
+    stop = len(times) if tmax is None else int(np.searchsorted(times, tmax + 1e-3 * step))
+    start += (round(-times[0] / step) - start) % decimate
+    if start >= stop:
+        raise DataError(f"No sample is left of the {describe_times(times)} s. Widen the time range.")
+    return slice(start, stop, decimate)
+
+
+def select_times(epochs: Epochs, selection: Selection) -> Epochs:
+    if not len(epochs.times):
+        raise DataError("The trials hold no samples. Check how the file was written.")
+    if epochs.sfreq is None and (selection.tmin, selection.tmax) != (None, None):
+        raise UsageError("--tmin and --tmax are seconds, but the data store no sampling rate. Give --sfreq.")
+    return epochs.crop(time_slice(epochs.times, selection.tmin, selection.tmax, selection.decimate))
+
+
+def selected(epochs: Epochs, selection: Selection) -> Epochs:
+    """Apply the whole selection for an analysis, and list the trials and channels that it leaves out."""
+    return select_times(with_channels(select_trials(epochs, selection), selection.channels), selection)
+
+
+def subset(epochs: Epochs, selection: Selection) -> Epochs:
+    """Apply only what the selection asks for, as commands that pass data on do: no channel goes unasked."""
+    epochs = select_trials(epochs, selection)
+    if selection.channels:
+        epochs = with_channels(epochs, selection.channels)
+    return select_times(epochs, selection)
+
+
+def require_finite(epochs: Epochs) -> None:
+    """Refuse NaN and infinite samples, naming where they are."""
+    if np.isfinite(epochs.data.sum()):
+        return
+    broken = ~np.isfinite(epochs.data).all(axis=2)
+    if broken.any():
+        names = [name for name, hit in zip(epochs.channels.names, broken.any(axis=0), strict=True) if hit]
+        raise DataError(
+            f"There are NaN or infinite samples in channels {listing(names, 6)}, in trials "
+            f"{listing(np.flatnonzero(broken.any(axis=1)) + 1, 6)} of those selected. Repair or reject them, "
+            "or leave them out with --channels, --where, --tmin or --tmax."
+        )
+
+
+def require_equal_lengths(epochs: Epochs) -> None:
+    if epochs.is_ragged:
+        shortest = epochs.times[max(0, epochs.trials["length"].min() - 1)]
+        raise DataError(f"The trials differ in length. Cut them to the shortest with --tmax {shortest:g}.")
+
+
+def require_whole_trials(epochs: Epochs) -> None:
+    """What averaging and decoding need: trials of one length, with every sample finite."""
+    require_equal_lengths(epochs)
+    require_finite(epochs)

@@ -1,1 +1,0 @@
-"""Time-resolved decoding: trial plans, solvers and metrics."""

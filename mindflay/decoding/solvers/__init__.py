@@ -1,1 +1,0 @@
-"""Linear solvers, batched over time points and folds, on any array backend."""

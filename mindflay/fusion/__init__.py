@@ -1,1 +1,0 @@
-"""Coupled generator decomposition."""

@@ -1,0 +1,82 @@
+"""What FIF has no field for travels as one line of JSON at the end of the file's description."""
+
+import gzip
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mindflay.data.accounts import Account
+from mindflay.data.channels import type_from_name
+from mindflay.data.epochs import Epochs
+
+_PREFIX = "mindflay: "
+_SUBJECT = re.compile(_PREFIX.encode() + rb'\{"subject": ("(?:[^"\\]|\\.)*")')
+
+
+def add_remarks(info: Any, epochs: Epochs, recording_starts: dict[int, int]) -> None:
+    """Remark on whatever of ``epochs`` MNE's ``info`` and events will not give back."""
+    channels = epochs.channels
+    described = zip(channels.names, channels.types, channels.units, info.get_channel_types(), strict=True)
+    remarks: dict[str, Any] = {
+        "subject": epochs.subject,
+        "channels": {
+            name: [kind, unit]
+            for name, kind, unit, stored in described
+            if "misc" in (stored, type_from_name(name)) or not unit
+        },
+        "recording_starts": list(recording_starts.items()),
+        "has_onsets": bool((epochs.trials["onset"] >= 0).all()),
+        "time_shift": epochs.times[0] - round(epochs.times[0] * info["sfreq"]) / info["sfreq"],
+    }
+    file_indices, files = pd.factorize(epochs.trials["file"])
+    numbers = epochs.trials[["number", "offset"]].to_dict("list")
+    remarks["origins"] = {"files": list(files), "indices": file_indices.tolist()} | numbers
+    remarks["account"] = epochs.account.to_json()
+    if epochs.is_average or epochs.markers is not None:
+        remarks["metadata"] = epochs.metadata.to_dict("list")
+    earlier = (info["description"] or "").partition(_PREFIX + "{")[0].rstrip("\n")
+    info["description"] = f"{earlier}\n{_PREFIX}{json.dumps(remarks, default=str)}".lstrip("\n")
+
+
+def with_remarks(epochs: Epochs, description: str | None, rows: Any, n_written: int) -> Epochs:
+    """Restore what `add_remarks` noted.
+
+    MNE may have dropped channels since. Of the ``n_written`` trials that it has known, ``rows`` are left.
+    """
+    _, found, text = (description or "").partition(_PREFIX + "{")
+    if not found:
+        return epochs
+    remarks, channels, trials = json.JSONDecoder().raw_decode("{" + text)[0], epochs.channels, epochs.trials
+    types, units = list(channels.types), list(channels.units)
+    for index, name in enumerate(channels.names):
+        if name in remarks["channels"] and types[index] in ("misc", remarks["channels"][name][0]):
+            types[index], units[index] = remarks["channels"][name]
+    epochs = replace(epochs, channels=replace(channels, types=tuple(types), units=tuple(units)))
+    # After MNE has joined files, the remarks describe only the first.
+    if (origins := remarks.get("origins")) and len(origins["number"]) == n_written:
+        files = np.array(origins["files"], object)[origins["indices"]]
+        numbers = {name: np.array(origins[name])[rows] for name in ("number", "offset")}
+        trials = trials.assign(file=files[rows], **numbers)
+        epochs = replace(epochs, trials=trials).carrying(Account.from_json(remarks["account"]).mark_told())
+    if "metadata" in remarks:
+        metadata = pd.DataFrame(remarks["metadata"])
+        return replace(epochs, metadata=metadata) if len(metadata) == len(epochs) else epochs
+    if epochs.is_average:
+        return epochs
+    recordings, starts = np.transpose(remarks["recording_starts"])
+    which = np.maximum(0, np.searchsorted(starts, trials["onset"], side="right") - 1)
+    onsets = trials["onset"] - starts[which] if remarks["has_onsets"] else -1
+    shift = remarks["time_shift"] if abs(remarks["time_shift"]) > 1e-9 else 0.0
+    return replace(epochs, trials=trials.assign(recording=recordings[which], onset=onsets), times=epochs.times + shift)
+
+
+def stored_subject(path: Path) -> str | None:
+    """The subject of a file that mindflay wrote. The description is near the start, so MNE need not parse it all."""
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        match = _SUBJECT.search(file.read(2**18))
+    return str(json.loads(match[1])) if match else None

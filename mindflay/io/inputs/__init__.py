@@ -1,0 +1,1 @@
+"""Find, open and complete whatever a user gives as input."""

@@ -1,0 +1,81 @@
+"""Channel neighbours from positions, a montage or a template, always matched by name."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.data.channels import BRAIN_TYPES, Channels
+from mindflay.data.names import match_name
+from mindflay.data.neighbours import channel_neighbours
+from mindflay.errors import DataError, UsageError, listing, unknown
+from mindflay.io.safety import reading_file
+
+
+def _key(name: str) -> str:
+    """``MEG 0113`` and ``MEG0113`` are one sensor, as are CTF's ``MLC11-4304`` and ``MLC11``."""
+    stem, _, serial = name.rpartition("-")
+    return (stem if stem and len(serial) > 2 and serial.isdecimal() else name).replace(" ", "").casefold()
+
+
+def _read_neighbours(path: Path) -> tuple[NDArray[np.bool_], list[str]]:
+    """FieldTrip's array of structures, under any name. MNE reads only the name ``neighbours``, and not version 7.3."""
+    from mindflay.io.formats import matlab
+
+    if path.suffix.lower() != ".mat":
+        raise UsageError(f"{path}: --adjacency takes a template's name, or FieldTrip neighbours in a .mat file.")
+    with reading_file(path, "FieldTrip neighbours"):
+        found = [each for each in matlab.load(path).values() if isinstance(each, dict) and "neighblabel" in each]
+        if len(found) != 1:
+            raise DataError(f"It holds {len(found)} sets of neighbours. Save one, from ft_prepare_neighbours.")
+        names = [str(name) for name in found[0]["label"]]
+        return np.array([np.isin(names, np.array(each, str)) for each in found[0]["neighblabel"]]), names
+
+
+def _read_template(name: str) -> tuple[NDArray[np.bool_], list[str]]:
+    import mne
+
+    from mindflay.io.formats.mne_objects import quiet_mne
+
+    path, builtin = Path(name).expanduser(), mne.channels.get_builtin_ch_adjacencies()
+    if known := match_name(name, builtin):
+        with quiet_mne():
+            matrix, names = mne.channels.read_ch_adjacency(known)
+        return matrix.toarray() > 0, list(map(str, names))
+    if not path.is_file():
+        raise UsageError(unknown("adjacency template or file", name, ["none", *builtin]))
+    return _read_neighbours(path)
+
+
+def _from_templates(channels: Channels, templates: list[str]) -> NDArray[np.bool_]:
+    linked, found = np.zeros((len(channels), len(channels)), dtype=bool), set[int]()
+    for template in templates:
+        matrix, names = _read_template(template)
+        row_of = {_key(name): row for row, name in enumerate(names)}
+        rows = {index: row_of[_key(name)] for index, name in enumerate(channels.names) if _key(name) in row_of}
+        linked[np.ix_(list(rows), list(rows))] |= matrix[np.ix_(list(rows.values()), list(rows.values()))]
+        found |= rows.keys()
+    types = np.array(channels.types)
+    if absent := [name for i, name in enumerate(channels.names) if i not in found and types[i] in BRAIN_TYPES]:
+        raise DataError(
+            f"Channels {listing(absent, 6)} are not in the template {listing(templates)}. "
+            "Choose another --adjacency, or leave them out with --channels."
+        )
+    np.fill_diagonal(linked, False)
+    return np.asarray((linked | linked.T) & (types[:, None] == types))
+
+
+def neighbours_of(channels: Channels, adjacency: str | None, montage: str | None) -> NDArray[np.bool_]:
+    """(channel, channel) neighbours. ``adjacency`` is ``none``, or templates separated by commas."""
+    if len(channels) == 1 or (adjacency or "").lower() == "none":
+        return np.zeros((len(channels), len(channels)), dtype=bool)
+    if adjacency:
+        return _from_templates(channels, [name.strip() for name in adjacency.split(",")])
+    if montage or np.isnan(channels.positions).any():
+        from mindflay.io.inputs.montages import with_positions
+
+        channels = with_positions(channels, montage)
+    try:
+        return channel_neighbours(channels)
+    except DataError as error:
+        raise DataError(f"{error} Or give --adjacency: a template, or none to cluster each channel alone.") from error

@@ -1,0 +1,136 @@
+"""A reading option acts on at least one input, or is refused.
+
+Readers say when they use an option. Subjects are read one at a time, so the refusal comes with the last of them.
+Until then, and where other inputs do use the option, a note says which subject it passed by.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mindflay.data.accounts import note
+from mindflay.data.study import Study, Subject
+from mindflay.errors import MindflayError, UsageError
+from mindflay.options import Reading
+from mindflay.options.base import flag_of
+
+_PURPOSES = {
+    "--input-format": "files other than streams",
+    "--subject-pattern": "files of recordings, other than streams",
+    "--metadata": "recordings",
+    "--map": "named arrays in HDF5, MAT and NumPy files, and with data= for MATLAB structures",
+    "--axes": "plain arrays of trials",
+    "--sfreq": "data that store no sampling rate",
+    "--first-time": "data that store no times, and needs a sampling rate (`epoch --shift` moves stored times)",
+    "--time-unit": "arrays and tables whose times state no unit",
+    "--unit": "recordings whose sensors state no unit",
+    "--channel-types": "recordings",
+    "--montage": "data with channels",
+    "--keep-marked": "EEGLAB's epochs",
+    "--allow-maxshield": "FIF files and MNE's objects",
+}
+
+
+@dataclass
+class Use:
+    """The options that have ``acted``, and more exact ``refusals`` for some that have not."""
+
+    acted: set[str] = field(default_factory=set)
+    refusals: dict[str, MindflayError] = field(default_factory=dict)
+
+
+_open_use: ContextVar[Use | None] = ContextVar("open_use", default=None)
+
+
+@contextmanager
+def watching() -> Iterator[Use]:
+    use = Use()
+    token = _open_use.set(use)
+    try:
+        yield use
+    finally:
+        _open_use.reset(token)
+
+
+def acted(*options: str) -> None:
+    """Say that options were used, or agree with the data. A KEY=VALUE option is named with its key: ``--map data``."""
+    if use := _open_use.get():
+        use.acted.update(options)
+
+
+def passed_by(option: str, refusal: MindflayError) -> None:
+    """Give the error to raise if ``option`` acts on no other input either."""
+    if not (use := _open_use.get()):
+        raise refusal
+    use.refusals[option] = refusal
+
+
+def given_options(reading: Reading) -> list[str]:
+    """The options that differ from their defaults, named as for `acted`."""
+    options = []
+    for spec in fields(reading):
+        value = getattr(reading, spec.name)
+        if isinstance(value, dict):
+            options += [f"{flag_of(spec)} {key}" for key in value]
+        elif value != spec.default:
+            options.append(flag_of(spec))
+    return options
+
+
+def refuse_idle(options: Sequence[str], use: Use) -> None:
+    """Refuse the first of ``options`` that has not acted."""
+    for option in options:
+        if option not in use.acted:
+            purpose = _PURPOSES[option.partition(" ")[0]]
+            usual = UsageError(f"{option} would change nothing in these inputs. It is for {purpose}. Leave it out.")
+            raise use.refusals.get(option, usual)
+
+
+@dataclass
+class _Audit:
+    """Follows ``options`` through a study, whose ``unread`` subjects become fewer."""
+
+    options: list[str]
+    unread: set[str]
+    is_foreign: Callable[[Path], bool]
+    may_refuse: bool
+    overall: Use
+    files_read: set[Path] = field(default_factory=set)
+
+    def read(self, subject: Subject, *file: Path) -> Any:
+        """All of a subject's parts, or the one in ``file``."""
+        with watching() as use:
+            content = subject.read_file(*file) if file and subject.read_file else subject.read_parts()
+        if any(map(self.is_foreign, subject.files)):
+            use.acted.update(option for option in self.options if option not in use.refusals)
+        self.overall.acted |= use.acted
+        self.overall.refusals |= use.refusals
+        self.files_read.update(file or subject.files)
+        if self.files_read.issuperset(subject.files):
+            self.unread.discard(subject.name)
+        if self.may_refuse and not self.unread:
+            refuse_idle(self.options, self.overall)
+        if passed := [option for option in self.options if option not in use.acted]:
+            note(f"Reading options that did not apply, so that the data are as stored: {', '.join(passed)}.")
+        return content
+
+    def follow(self, subject: Subject) -> Subject:
+        read = partial(self.read, subject)
+        return replace(subject, read_parts=read, read_file=subject.read_file and read)
+
+
+def audited(
+    study: Study, options: list[str], so_far: Use, is_foreign: Callable[[Path], bool], *, may_refuse: bool
+) -> Study:
+    """The study, checking as it is read that each of ``options`` acts. ``so_far`` is their use in opening it.
+
+    ``is_foreign`` tells the files of other packages' formats, whose readers do not say what they use.
+    """
+    if not options:
+        return study
+    audit = _Audit(options, set(study.names), is_foreign, may_refuse, so_far)
+    return replace(study, subjects=lambda: map(audit.follow, study.subjects()))

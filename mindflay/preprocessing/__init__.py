@@ -1,0 +1,1 @@
+"""Events, filters and the cutting of epochs."""

@@ -1,0 +1,1 @@
+"""The plan: flooring, folds, averages, drift, identity and permutations."""

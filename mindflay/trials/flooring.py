@@ -1,0 +1,127 @@
+"""Flooring: give every class the same number of trials."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.analyses.decoding.options import Flooring
+from mindflay.data.accounts import leave_out
+from mindflay.data.epochs import Epochs
+from mindflay.data.selection import class_codes, column_codes
+from mindflay.errors import DataError, listing
+from mindflay.trials.identity import first_copies
+
+Indices = NDArray[np.intp]
+
+
+def cross_counts(*codes: Indices, shape: tuple[int, ...] | None = None) -> Indices:
+    """The number of trials for each combination of codes."""
+    shape = shape or tuple(int(code.max()) + 1 for code in codes)
+    return np.bincount(np.ravel_multi_index(codes, shape), minlength=int(np.prod(shape))).reshape(shape)
+
+
+def apportion(total: int, capacity: Indices) -> Indices:
+    """Share ``total`` in proportion to ``capacity``, exceeding none, and leaving empty only the last that must be."""
+    if total >= capacity.sum():
+        return capacity
+    first = np.minimum(capacity, 1)
+    if total < first.sum():
+        return np.asarray(first * (first.cumsum() <= total))
+    shares, remainders = np.divmod((total - first.sum()) * (capacity - first), (capacity - first).sum())
+    shares[np.argsort(-remainders, kind="stable")[: total - first.sum() - shares.sum()]] += 1
+    return np.asarray(first + shares)
+
+
+def pick(cells: Indices, wanted: Indices, priority: NDArray[np.float64]) -> Indices:
+    """From each cell the ``wanted[cell]`` trials of lowest ``priority``, ordered by cell."""
+    order = np.lexsort((priority, cells))
+    ordered = cells[order]
+    return order[np.arange(len(cells)) - np.searchsorted(ordered, ordered) < wanted[ordered]]
+
+
+def balance_levels(epochs: Epochs, column: str | None, rows: Indices) -> Indices:
+    """The level of the confound of each trial at ``rows``; one level when there is none."""
+    return column_codes(epochs, column, rows) if column else np.zeros_like(rows)
+
+
+def _distinct_trials(epochs: Epochs, labels: Indices) -> Indices:
+    """The trials that have a class, less those that copy an earlier one in it, as decoding counts them."""
+    copies = pd.DataFrame({"original": first_copies(epochs), "label": labels}).duplicated().to_numpy()
+    return np.flatnonzero((labels >= 0) & ~copies)
+
+
+def require_classes(classes: Sequence[str]) -> None:
+    if len(classes) < 2:
+        raise DataError(f"There is only one class, '{classes[0]}'. Choose a column with more through --label.")
+
+
+def count_trials(epochs: Epochs, label: str | None, classes: Sequence[str], balance: str | None) -> xr.Dataset:
+    """``available(class)``, and ``limit``: the most that every class can give, level by level of ``balance``."""
+    if epochs.is_average:
+        raise DataError("It holds averages, and flooring needs single trials. Give the epochs.")
+    labels, names = class_codes(epochs, label, classes)
+    require_classes(names)
+    rows = _distinct_trials(epochs, labels)
+    counts = cross_counts(balance_levels(epochs, balance, rows), labels[rows])
+    if not counts.min(axis=1).any():
+        raise DataError(f"No value of '{balance}' occurs in every class, so it cannot be balanced. Use coarser values.")
+    return xr.Dataset(
+        {"available": ("class", counts.sum(axis=0)), "limit": counts.min(axis=1).sum()},
+        {"class": np.array(names, dtype=object)},
+    )
+
+
+def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
+    """Add ``n_trials(subject, class)`` to the subjects' counts: 0 for a subject that is left out."""
+    names, limits = counts["subject"].values, counts["limit"].values
+    kept, notes = limits >= (options.min_trials or 0), []
+
+    def described(which: NDArray[np.bool_]) -> str:
+        return listing(f"{name} ({limit})" for name, limit in zip(names[which], limits[which], strict=True))
+
+    if not kept.any():
+        raise DataError(f"No subject has {options.min_trials} trials in every class: {described(~kept)}. Lower it.")
+    if not kept.all():
+        leave_out("subject", names[~kept], f"fewer than {options.min_trials} trials in a class")
+    lowest = limits[kept].min()
+    if options.trials and options.trials > lowest:
+        raise DataError(
+            f"--trials {options.trials} is more than {described(kept & (limits < options.trials))} can give. "
+            f"Lower it, or leave them out with --min-trials {options.trials}."
+        )
+    floors = options.trials or (lowest if options.across == "subjects" else limits)
+    attrs = {}
+    if not options.trials and options.across == "subjects" and kept.sum() > 1:
+        attrs["floor_set_by"] = listing(names[kept & (limits == lowest)])
+        notes.append(f"The floor of {lowest} trials for each class is set by {attrs['floor_set_by']}.")
+        if lowest < np.median(limits[kept]) / 2:
+            next_lowest = limits[limits > lowest].min()
+            notes.append(f"Most subjects have over twice that. --min-trials {next_lowest} would raise the floor.")
+    n_trials = np.broadcast_to(np.where(kept, floors, 0)[:, None], counts["available"].shape)
+    return (
+        counts.drop_vars("limit")
+        .assign(n_trials=(("subject", "class"), n_trials.copy()))
+        .assign_attrs(attrs, notes="\n".join(notes))
+    )
+
+
+def draw_quota(epochs: Epochs) -> Epochs:
+    """One seeded draw of the quota that `floor` attached, in the trials' own order."""
+    quota = epochs.quota
+    if quota is None:
+        return epochs
+    labels = class_codes(epochs, quota.label, quota.classes)[0]
+    rows = _distinct_trials(epochs, labels)
+    labels, levels = labels[rows], balance_levels(epochs, quota.balance, rows)
+    counts = cross_counts(levels, labels)
+    wanted = np.repeat(apportion(quota.trials, counts.min(axis=1)), counts.shape[1])
+    if wanted.sum() < quota.trials * counts.shape[1]:
+        raise DataError(f"Fewer than the floor's {quota.trials} trials are left in a class. Select before `floor`.")
+    priority = np.random.default_rng(quota.seed).random(len(labels))
+    drawn = rows[pick(levels * counts.shape[1] + labels, wanted, priority)]
+    is_drawn = np.isin(np.arange(len(epochs)), drawn)
+    return replace(epochs.without(~is_drawn, "not drawn, to keep the counts equal"), quota=None)

@@ -1,0 +1,52 @@
+"""Find trials that are the same trial, so that none can be both trained and tested on."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.data.epochs import Epochs
+from mindflay.data.versions import same_trials
+
+_SAMPLES_COMPARED = 256
+_LEAST_CANONICAL = 0.6
+"""Lower than for refusing files, since band power is not linear, and a false pair is merely held out together."""
+
+
+def sketch_of(epochs: Epochs) -> NDArray[np.float64]:
+    """(trial, sample): a fixed scattering of each trial's samples, standardised across trials."""
+    _, n_channels, n_times = epochs.data.shape
+    rng = np.random.default_rng(0)
+    sketch = epochs.data[
+        :, rng.integers(n_channels, size=_SAMPLES_COMPARED), rng.integers(n_times, size=_SAMPLES_COMPARED)
+    ]
+    centred = sketch.astype(np.float64) - np.median(sketch, axis=0)
+    return np.asarray(centred / np.where((spread := np.abs(centred).mean(axis=0)) > 0, spread, 1))
+
+
+def first_copies(epochs: Epochs) -> NDArray[np.intp]:
+    """For each trial, the first trial with the same samples, to within the rounding of a file format."""
+    originals = np.arange(len(epochs))
+    if epochs.data[0].size < 16:  # So few samples can agree by chance.
+        return originals
+    sketch = sketch_of(epochs)
+    order = np.argsort(sketch.sum(axis=1), kind="stable")
+    for gap in range(1, min(4, len(order))):
+        left, right = order[:-gap], order[gap:]
+        close = np.abs(sketch[left] - sketch[right]).max(axis=1) < 1e-3
+        for a, b in zip(left[close], right[close], strict=True):
+            difference = np.abs(epochs.data[a] - epochs.data[b]).max(axis=1)
+            if np.all(difference <= 1e-6 * np.abs(epochs.data[a]).max(axis=1)):
+                pair = originals[[a, b]]
+                originals[originals == pair.max()] = pair.min()
+    return originals
+
+
+def same_events(epochs: Epochs, is_test: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each test trial, the training trial that it is a version of, else itself.
+
+    Two files can hold one recording under different filters or references, with or without onsets.
+    """
+    twins = np.arange(len(epochs))
+    trained, tested = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    ours, theirs = same_trials(epochs.take(trained), epochs.take(tested), _LEAST_CANONICAL)
+    twins[tested[theirs]] = trained[ours]
+    return twins

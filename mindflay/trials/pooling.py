@@ -1,0 +1,88 @@
+"""Join selected epochs that one model must serve: the training data and ``--test``, or the subjects of a study."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.data.accounts import concerning, note
+from mindflay.data.epochs import Epochs, describe_times, join_trials, same_times
+from mindflay.data.selection import without_channels
+from mindflay.errors import DataError, listing
+
+_SAMPLES_FOR_FILLING = 2000
+_RIDGE = 1e-3
+
+
+def _shared_channels(parts: Sequence[Epochs], sources: Sequence[str]) -> list[str]:
+    for part, source in zip(parts, sources, strict=True):
+        if not same_times(part.times, parts[0].times):
+            raise DataError(
+                f"{source} has {describe_times(part.times)}, but {sources[0]} has {describe_times(parts[0].times)}. "
+                "Bring them to one time axis with --tmin and --tmax, or resample them."
+            )
+    shared = [name for name in parts[0].channels.names if all(name in part.channels.names for part in parts)]
+    if not shared:
+        raise DataError(f"No good channel is shared by {listing(sources)}. Give recordings of the same sensors.")
+    return shared
+
+
+def _only(part: Epochs, names: Sequence[str], reason: str) -> Epochs:
+    return without_channels(part, {name: reason for name in part.channels.names if name not in names})
+
+
+def pool_sides(training: Epochs, tested: Epochs) -> Epochs:
+    """Join the two on the channels that both have."""
+    sources = ["the training data", "--test"]
+    shared = _shared_channels([training, tested], sources)
+    parts = [_only(part, shared, "not in both the input and --test") for part in (training, tested)]
+    return join_trials(parts, sources)
+
+
+def _some_samples(part: Epochs, names: Sequence[str]) -> NDArray[np.float64]:
+    """(sample, channel), centred."""
+    stride = 1 + len(part) * len(part.times) // _SAMPLES_FOR_FILLING
+    samples = part.data[:, part.channels.indices(names)].transpose(0, 2, 1).reshape(-1, len(names))[::stride]
+    return np.asarray(samples - samples.mean(axis=0, dtype=np.float64))
+
+
+def _predictor(name: str, shared: Sequence[str], donors: Sequence[Epochs]) -> NDArray[np.float64]:
+    """Ridge weights that predict a channel from the ``shared`` ones, in the subjects who have it."""
+    samples = np.vstack([_some_samples(donor, [*shared, name]) for donor in donors])
+    known, wanted = samples[:, :-1], samples[:, -1]
+    gram = known.T @ known
+    return np.linalg.lstsq(gram + _RIDGE * np.diag(np.diag(gram)), known.T @ wanted, rcond=0)[0]
+
+
+def _with_channel(part: Epochs, name: str, samples: NDArray[np.floating], donor: Epochs) -> Epochs:
+    added = donor.channels.take(donor.channels.indices([name]))
+    channels = replace(
+        part.channels,
+        names=part.channels.names + added.names,
+        types=part.channels.types + added.types,
+        units=part.channels.units + added.units,
+        positions=np.vstack([part.channels.positions, added.positions]),
+    )
+    return replace(part, data=np.concatenate([part.data, samples[:, None]], axis=1), channels=channels)
+
+
+def pool_subjects(subjects: Sequence[Epochs]) -> Epochs:
+    """Join subjects on the channels that most have. Who lacks one gets it predicted from those that all have."""
+    names = [subject.subject for subject in subjects]
+    shared = _shared_channels(subjects, names)
+    everyones = dict.fromkeys(name for subject in subjects for name in subject.channels.names)
+    donors = {name: [subject for subject in subjects if name in subject.channels.names] for name in everyones}
+    kept = [name for name in everyones if 2 * len(donors[name]) > len(subjects)]
+    predictors = {name: _predictor(name, shared, donors[name]) for name in kept if name not in shared}
+    parts = []
+    for subject in subjects:
+        with concerning(subject=subject.subject):
+            part = _only(subject, kept, "missing in half of the subjects or more")
+            if lacking := [name for name in kept if name not in part.channels.names]:
+                note(f"{listing(lacking)} is predicted from the other channels, so that the other subjects keep it.")
+        for name in lacking:
+            predicted = predictors[name].astype(part.data.dtype) @ subject.pick(shared).data
+            part = _with_channel(part, name, predicted, donors[name][0])
+        parts.append(part)
+    return join_trials(parts, names)

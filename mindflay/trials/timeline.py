@@ -1,0 +1,153 @@
+"""The order in which trials were recorded, which files do not always keep."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mindflay.data.epochs import Epochs
+from mindflay.data.selection import recording_order, run_columns
+
+Indices = NDArray[np.intp]
+
+_FAR_BEYOND_CHANCE = 3.5
+"""Standard errors, which about one random order in a thousand reaches."""
+_PLAIN_DRIFT = 2.0
+"""Standard errors of one signal's autocorrelation. The mean over many signals never gets there by chance."""
+_SAMPLES_COMPARED, _TRIALS_COMPARED = 256, 600
+_NEARBY = 0.1
+"""Share of a session within which slow noise is expected to persist."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """``rows`` index the epochs in the order of recording, and ``runs`` numbers their runs from 0.
+
+    ``presumed`` says that the trials were stored class by class, and are taken to have alternated evenly.
+    """
+
+    rows: Indices
+    runs: Indices
+    presumed: bool = False
+
+
+def combined(*codes: Indices) -> Indices:
+    """Number the combinations of several codes, in order of first appearance."""
+    joint: Indices = pd.factorize(np.ravel_multi_index(codes, [int(code.max()) + 1 for code in codes]))[0]
+    return joint
+
+
+def progress_within(groups: Indices) -> NDArray[np.float64]:
+    """How far each trial lies through its group, from 0 to 1."""
+    sizes = np.bincount(groups)
+    starts = sizes.cumsum() - sizes
+    ranks = np.empty(len(groups))
+    ranks[np.argsort(groups, kind="stable")] = np.arange(len(groups))
+    return np.asarray((ranks - starts[groups] + 0.5) / sizes[groups])
+
+
+def stretches(*codes: Indices) -> Indices:
+    """Number the unbroken stretches of trials that agree in all the codes."""
+    return np.asarray(np.cumsum(np.diff(combined(*codes), prepend=0) != 0))
+
+
+def in_one_stretch_each(*codes: Indices) -> bool:
+    """Whether no combination of the codes comes round again once it has been left."""
+    return bool(stretches(*codes).max() == combined(*codes).max())
+
+
+def is_pure(groups: Indices, values: NDArray[Any]) -> bool:
+    """Whether each group holds a single value."""
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return bool((values == values[first][inverse]).all())
+
+
+def _autocorrelation_z(centred: NDArray[Any]) -> float:
+    """The lag-one autocorrelation of (trial, column) values, in standard errors of 1/√n."""
+    energy = (centred**2).sum()
+    return float((centred[1:] * centred[:-1]).sum() * np.sqrt(len(centred)) / (energy or 1))
+
+
+def comes_in_blocks(predictors: NDArray[Any]) -> bool:
+    """Whether like trials follow each other far beyond chance, for (trial, column) one-hot labels or a covariate.
+
+    For labels this is the large-sample runs test: in a random order, Σₜ xₜ·xₜ₊₁ has variance ‖XᵀX‖² / n.
+    """
+    centred = predictors - predictors.mean(axis=0)
+    gram = centred.T @ centred
+    standard_error = float(np.linalg.norm(gram) / (np.trace(gram) or 1))
+    return _autocorrelation_z(centred) > _FAR_BEYOND_CHANCE * standard_error
+
+
+def _sample_noise(epochs: Epochs, rows: Indices, cells: Indices) -> NDArray[np.float64]:
+    """(trial, sample): a fixed scattering of samples as ranks, less their mean in each cell."""
+    _, n_channels, n_times = epochs.data.shape
+    rng = np.random.default_rng(0)
+    channels = rng.integers(n_channels, size=_SAMPLES_COMPARED)
+    times = rng.integers(n_times, size=_SAMPLES_COMPARED)
+    ranks = pd.DataFrame(epochs.data[rows[:, None], channels, times]).groupby(cells).rank(pct=True)
+    return np.asarray(ranks - ranks.groupby(cells).transform("mean"))
+
+
+def _drifts_in_stored_order(epochs: Epochs, rows: Indices, labels: Indices, sessions: Indices) -> bool:
+    """Whether trials that are stored class by class show the drift that recording them so would leave.
+
+    Classes that alternated share their drift: a trial is as like the other classes' trials at the same point of the
+    session as like its neighbours in its own class. Classes that followed each other do not.
+    """
+    cells = combined(sessions, labels)
+    noise = _sample_noise(epochs, rows, cells)
+    if _autocorrelation_z(noise) > _PLAIN_DRIFT:
+        return True
+    few = slice(None, None, 1 + len(rows) // _TRIALS_COMPARED)
+    noise, cells, sessions = noise[few], cells[few], sessions[few]
+    progress = progress_within(cells)
+    nearness = np.exp(-np.abs(progress[:, None] - progress) / _NEARBY) * (sessions[:, None] == sessions)
+    same_cell = cells[:, None] == cells
+    weights = np.where(same_cell, nearness, -nearness / max(1, labels.max()))
+    np.fill_diagonal(weights, 0)
+    centring = np.eye(len(cells)) - same_cell / same_cell.sum(axis=1)
+    weights = centring @ weights @ centring
+    likeness = noise @ noise.T
+    np.fill_diagonal(weights, 0)
+    np.fill_diagonal(likeness, 0)
+    standard_error = np.sqrt(2 * np.mean(likeness**2) * np.sum(weights**2))
+    return bool(np.sum(weights * likeness) > _FAR_BEYOND_CHANCE * standard_error)
+
+
+def _are_timed(onsets: Indices) -> bool:
+    """Whether onsets are real. Many programs number the trials instead."""
+    return bool(len(onsets) > 1 and (onsets >= 0).all() and np.median(np.abs(np.diff(onsets))) > 1)
+
+
+def _share_a_clock(onsets: Indices, recordings: Indices) -> bool:
+    """Whether files were cut from one recording. Events of separate runs would fall closer than any do in one."""
+    gaps_within = np.diff(onsets)[np.diff(recordings) == 0]
+    return bool(gaps_within.size and np.diff(np.sort(onsets)).min() > gaps_within.min() / 2)
+
+
+def timeline_of(epochs: Epochs, usable: NDArray[np.bool_], labels: Indices | None = None) -> Timeline:
+    """Put the ``usable`` trials in order. ``labels`` are the classes, by which a file may be sorted or split."""
+    rows = recording_order(epochs)
+    rows = rows[usable[rows]]
+    recordings = combined(epochs.trials["recording"].to_numpy()[rows])
+    onsets = epochs.trials["onset"].to_numpy()[rows]
+    run_codes = [pd.factorize(values, use_na_sentinel=False)[0][rows] for values in run_columns(epochs)]
+    named_runs = combined(np.zeros_like(rows), *run_codes)
+    runs = combined(named_runs, recordings)
+    order, presumed = np.argsort(runs, kind="stable"), False
+    if labels is not None and np.ptp(labels := labels[rows]) and not is_pure(named_runs, labels):
+        # One file for each class may well have been split from one run.
+        is_split = is_pure(recordings, labels) and is_pure(combined(named_runs, labels), recordings)
+        sessions = named_runs if is_split else runs
+        if _are_timed(onsets):
+            if is_split and _share_a_clock(onsets, recordings):
+                runs, order = sessions, np.lexsort((onsets, sessions))
+        elif in_one_stretch_each(recordings, labels) and not is_pure(sessions, labels):
+            known = epochs.sorted_by_class or not in_one_stretch_each(runs)
+            if known or not _drifts_in_stored_order(epochs, rows, labels, sessions):
+                runs, presumed = sessions, True
+                order = np.lexsort((progress_within(combined(sessions, labels)), sessions))
+    return Timeline(rows[order], runs[order], presumed)
