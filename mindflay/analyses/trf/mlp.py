@@ -8,12 +8,12 @@ from itertools import count, pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mindflay import networks
 from mindflay.analyses.trf.lags import NO_CONTEXT, Floats, Segment, Signals, divisor, reach
 from mindflay.analyses.trf.models import Model
 from mindflay.analyses.trf.options import Training
 from mindflay.analyses.trf.repeats import Indices
 from mindflay.analyses.trf.splits import Folds, Plan, Split
+from mindflay.compute import networks
 from mindflay.compute.limits import require_memory
 from mindflay.compute.parallel import spread, track
 from mindflay.options import Running

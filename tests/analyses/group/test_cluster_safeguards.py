@@ -12,7 +12,7 @@ from scipy import stats
 
 import mindflay
 from mindflay import DataError, UsageError, cluster_test
-from mindflay import description as described
+from mindflay.data import description as described
 from mindflay.data.results import FORMAT_VERSION
 
 N_TIMES = 8
@@ -267,7 +267,8 @@ def test_the_inputs_accounts_reach_the_test():
 
 def test_loops_compile_where_no_cache_can_be_kept():
     # Numba finds no cache folder for code without a file, as for a read-only install without a home.
-    code = "from mindflay.compute.compiling import compiled; print(compiled(eval(compile('lambda x: x + 1', 'no', 'eval')))(1))"
+    code = "from mindflay.compute.compiling import compiled\n"
+    code += "print(compiled(eval(compile('lambda x: x + 1', 'no', 'eval')))(1))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "2\n"
 
 

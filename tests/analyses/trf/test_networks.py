@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from mindflay import networks
+from mindflay.compute import networks
 from mindflay.compute.networks import Mlp
 from mindflay.errors import DataError
 
