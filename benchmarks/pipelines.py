@@ -227,10 +227,10 @@ def report_power(pool, n_studies):
     """Effects are sized to be found in half to four fifths of the studies, where power is lost fastest."""
     cases = [
         Case(command, runs=runs, n_trials=n_trials, effect=size / np.sqrt(n_trials))
-        for command, size in (("decode", 0.42), ("average", 0.42), ("contrast", 1.2))
+        for command, size in (("decode", 0.66), ("average", 0.75), ("contrast", 1.2))
         for n_trials, runs in ((40, 1), (80, 1), (120, 4), (240, 2))
     ]
-    cases += [Case(order=order, effect=0.06) for order in ("trending", "blocks", "ABABABAB", "ABAB")]
+    cases += [Case(order=order, effect=0.08) for order in ("trending", "blocks", "ABABABAB", "ABAB")]
     print("| Case | Default | Uncorrected |")
     for case, (ours, plain) in zip(cases, pool.map(power_pair, cases, [n_studies] * len(cases)), strict=True):
         print(f"| {case.command}, {case.order}, {case.n_trials} trials, {case.runs} runs | {ours:.3f} | {plain:.3f} |")
@@ -278,7 +278,7 @@ def main(n_studies="200", *parts):
         if "groups" in parts:
             too_high |= report_rates(pool, group_outcomes, list(group_cases()), n_studies)
         if "power" in parts:
-            report_power(pool, 5 * n_studies)
+            report_power(pool, 3 * n_studies)
         if "refusals" in parts:
             print(f"Clean studies refused: {sum(pool.map(clean_study_is_refused, range(n_studies)))} of {n_studies}")
     if "spread" in parts:

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from mindflay import DataError, limits
+from mindflay import DataError
+from mindflay.compute import limits
 from mindflay.compute.parallel import job_count
 
 MB = 2**20

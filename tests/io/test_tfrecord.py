@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mindflay
-from mindflay import DataError, Epochs, limits
+from mindflay import DataError, Epochs
+from mindflay.compute import limits
 from mindflay.io.formats import tfrecord_examples, tfrecord_framing
 from mindflay.io.formats.tfrecord_framing import write_records
 

@@ -6,7 +6,6 @@ import mne
 import numpy as np
 import pytest
 from decoding_data import drifting, epochs_of, interleaved, noise, planted
-from mindflay.decoding.solvers import lda
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_val_score
@@ -15,6 +14,7 @@ from sklearn.svm import SVC
 import mindflay
 from mindflay import DataError, UsageError
 from mindflay.analyses.decoding.features import band_power
+from mindflay.compute.solvers import lda
 from mindflay.compute.solvers.problem import Problem
 from mindflay.compute.solvers.training import TrainingSets
 from mindflay.plugins.builtin.numpy_arrays import NumpyArrays
