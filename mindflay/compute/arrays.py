@@ -1,10 +1,17 @@
-"""What a backend supplies so that the batched solvers can run on its arrays."""
+"""The names of array types, and what a backend supplies so that the batched solvers can run on its arrays."""
 
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+Floats = NDArray[np.floating[Any]]
+"""A NumPy array of real numbers, in single or double precision."""
+Indices = NDArray[np.intp]
+"""A NumPy array of positions along an axis."""
+Mask = NDArray[np.bool_]
+"""A NumPy array of truth values."""
 Array = Any
 """An array of the backend's own type."""
 
