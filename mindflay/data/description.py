@@ -6,15 +6,23 @@ which subjects must agree before they are compared. ``noise`` and ``null``: the 
 and their scores under permutation. ``dependent``: 1 if subjects share training data, so that only their joint
 ``null`` can test them. ``contrast_variable``: an unbiased stand-in for comparisons. ``untestable``: why no test may
 be run, with the remedy. ``uncontrasted``: why it may only be compared, not tested against chance.
+
+A coordinate states the ``role`` of its axis: see `axis_attributes`.
 """
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
+
+from mindflay.data.names import is_time
+
+Role = Literal["time", "frequency", "ordered", "condition", "panel", "label"]
+"""What an axis is. The first three are drawn along an axis of the figure. Conditions are curves that are meant to be
+compared, each label of a ``panel`` gets a panel of its own, and any other ``label`` a curve or a map."""
 
 PLAN = "plan"
 """A result's coordinate along ``subject``: JSON of whatever moves a score, such as ``{"trials per class": 40}``."""
@@ -90,3 +98,32 @@ def chance_of(variable: xr.DataArray) -> float | None:
     is_group = variable.sizes.get("subject", 1) > 2 and variable.size >= _TOO_MANY_BELOW_CHANCE
     is_shifted = is_group and 0 < high < chance and high + chance <= stated_high + margin
     return None if is_shifted else chance
+
+
+def axis_attributes(
+    role: Role, long_name: str = "", units: str = "", *, logarithmic: bool = False, phrase: str = ""
+) -> dict[str, Any]:
+    """The attributes of a coordinate. ``phrase`` goes before one of its values in a caption, as "trained at" does."""
+    optional = {"long_name": long_name, "units": units, "logarithmic": int(logarithmic), "phrase": phrase}
+    return {"role": role} | {name: value for name, value in optional.items() if value}
+
+
+def role_of(coordinate: xr.DataArray) -> Role:
+    """The role that a coordinate states. Failing that, its name or its unit tells, as in a table or a bare array."""
+    stated: Role = coordinate.attrs.get("role", "")
+    if stated in get_args(Role):
+        return stated
+    name = str(coordinate.name)
+    if coordinate.dtype.kind in "fiu":
+        if is_time(name):
+            return "time"
+        if name.endswith(("freq", "frequency")):
+            return "frequency"
+        if coordinate.attrs.get("units", "1") != "1":
+            return "ordered"
+    return "condition" if name == "condition" else "label"
+
+
+def is_axis(coordinate: xr.DataArray) -> bool:
+    """Whether consecutive labels are neighbours on a scale."""
+    return role_of(coordinate) in ("time", "frequency", "ordered")
