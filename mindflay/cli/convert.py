@@ -16,7 +16,7 @@ def run(inputs: Inputs = None, *, selection: Selection, reading: Reading, output
 
     Example: `mindflay convert raw/*-epo.fif --tmin 0 -o 'out/{subject}.h5'`
     """
-    from mindflay.data.results import command_line
+    from mindflay.data.history import command_line
     from mindflay.data.selection import subset
     from mindflay.data.study import Study
     from mindflay.io.files import one_result

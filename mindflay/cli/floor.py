@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from mindflay.analyses.decoding.options import Flooring
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import Output
 from mindflay.options import Reading, Running, Selection
+from mindflay.trials.options import Flooring
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -1,10 +1,11 @@
 """``mindflay generalize``."""
 
-from mindflay.analyses.decoding.options import Modelling, Sampling, Scoring, Validation
+from mindflay.analyses.decoding.options import Modelling, Scoring
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import summarise_scores
 from mindflay.options import Computing, Distributing, Reading, Selection
+from mindflay.trials.options import Sampling, Validation
 
 
 def run(

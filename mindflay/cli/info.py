@@ -7,6 +7,7 @@ import typer
 
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
+from mindflay.data.history import STEPS
 from mindflay.data.names import as_name, natural_key
 from mindflay.errors import listing
 from mindflay.options import Reading
@@ -71,7 +72,9 @@ def _result_facts(result: "xr.Dataset") -> dict[str, Any]:
         for name, variable in result.data_vars.items()
     }
     subjects = {"subjects": list(map(str, result["subject"].values))} if "subject" in result.dims else {}
-    attributes = {key: np.asarray(value).tolist() for key, value in result.attrs.items() if key != FINGERPRINTS}
+    attributes = {
+        key: np.asarray(value).tolist() for key, value in result.attrs.items() if key not in (FINGERPRINTS, STEPS)
+    }
     attributes[_LEFT_OUT] = [vars(entry) for entry in account_of(result).left_out]
     return {"analysis": result.attrs.get("analysis", "table")} | subjects | variables | attributes
 

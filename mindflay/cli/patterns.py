@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from mindflay.analyses.decoding.options import Detrending, Modelling, Sampling
+from mindflay.analyses.decoding.options import Modelling
 from mindflay.cli import terminal
 from mindflay.cli.command import Inputs
 from mindflay.cli.output import ResultOutput
 from mindflay.cli.score_summary import format_time
 from mindflay.options import Computing, Distributing, Reading, Selection
+from mindflay.trials.options import Detrending, Sampling
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from mindflay.data.accounts import (
 from mindflay.data.description import PLAN
 from mindflay.data.epochs import Epochs, describe_times, same_times, storable
 from mindflay.data.fingerprints import same_subjects
+from mindflay.data.history import STEPS, command_line, history_attrs, history_of
 from mindflay.data.names import is_time
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.options import Options
@@ -44,11 +44,11 @@ TRF_MAPS = ("pattern", "weights")
 """The first that a TRF has is tested and drawn: backward weights also load on channels that only cancel noise."""
 
 _RECORDED_PACKAGES = ("numpy", "scipy", "xarray", "pandas", "mne", "sklearn", "numba", "torch", "tensorflow", "jax")
-_UNSTATED = frozenset({"notes", "history", "options", "versions", "seed"})
+_UNSTATED = frozenset({"notes", "history", STEPS, "options", "versions", "seed"})
 
 
 def lines(result: xr.Dataset, attribute: str) -> list[str]:
-    """The lines of a text attribute such as ``notes`` or ``history``."""
+    """The lines of a text attribute such as ``notes``."""
     return str(result.attrs.get(attribute, "")).splitlines()
 
 
@@ -135,11 +135,6 @@ def left_out(source: xr.Dataset | Epochs) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["subject", "file", "kind", "name", "reason"], dtype=str)
 
 
-def command_line(command: str, inputs: Sequence[str], groups: Iterable[Options]) -> str:
-    """The shell command that repeats a call."""
-    return shlex.join(["mindflay", command, *inputs, *(word for group in groups for word in group.arguments())])
-
-
 def stamp(
     result: xr.Dataset,
     command: str,
@@ -153,7 +148,7 @@ def stamp(
 
     ``main_variable`` is what summaries, tables and the next command use unless told otherwise.
     """
-    settings = {name: value for group in groups for name, value in group.settings().items()}
+    step = command_line(command, inputs, groups)
     versions = {"mindflay": __version__} | {
         name: str(getattr(sys.modules[name], "__version__", "")) for name in _RECORDED_PACKAGES if name in sys.modules
     }
@@ -161,10 +156,10 @@ def stamp(
         format_version=FORMAT_VERSION,
         analysis=command,
         main_variable=main_variable,
-        seed=settings.get("seed", 0),
-        options=json.dumps(settings, default=str),
+        seed=step.options.get("seed", 0),
+        options=json.dumps(step.options),
         versions=json.dumps(versions),
-        history="\n".join([*history, command_line(command, inputs, groups)]),
+        **history_attrs([*history, step]),
     )
 
 
@@ -268,8 +263,8 @@ def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     )
     joined = _with_whole_columns(_with_joint_ranges(joined, parts))
     joined.attrs |= {key: value for key, value in parts[0].attrs.items() if key in _UNSTATED}
-    if history := dict.fromkeys(line for part in parts for line in lines(part, "history")):
-        joined.attrs["history"] = "\n".join(history)
+    if history := dict.fromkeys(step for part in parts for step in history_of(part)):
+        joined.attrs |= history_attrs(list(history))
     accounts = {name: account_of(part) for name, part in zip(names, parts, strict=True)}
     notes = merge_notes({name: account.notes for name, account in accounts.items()})
     joint = Account(remarks=[Remark(text) for text in notes], subjects=set(subjects))

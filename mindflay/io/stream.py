@@ -7,7 +7,7 @@ holds JSON, each ``EPOC`` one subject's epochs as netCDF, ``RSLT`` a result as n
 import json
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
@@ -16,6 +16,7 @@ import xarray as xr
 
 from mindflay.compute.limits import require_memory
 from mindflay.data.epochs import Epochs
+from mindflay.data.history import STEPS, as_steps, step_records
 from mindflay.data.results import FORMAT_VERSION, require_known_version
 from mindflay.data.study import Subject
 from mindflay.errors import DataError, MindflayError, about
@@ -45,10 +46,9 @@ def _write(sink: IO[bytes], header: dict[str, Any], tag: bytes, datasets: Iterab
     _write_frame(sink, b"END.", b"")
 
 
-def write_epochs(sink: IO[bytes], names: Iterable[str], history: Iterable[str], subjects: Iterable[Epochs]) -> None:
-    _write(
-        sink, {"kind": "epochs", "subjects": list(names), "history": list(history)}, b"EPOC", map(to_dataset, subjects)
-    )
+def write_epochs(sink: IO[bytes], names: Iterable[str], history: Sequence[str], subjects: Iterable[Epochs]) -> None:
+    header = {"kind": "epochs", "subjects": list(names), "history": list(history), STEPS: step_records(history)}
+    _write(sink, header, b"EPOC", map(to_dataset, subjects))
 
 
 def write_result(sink: IO[bytes], result: xr.Dataset) -> None:
@@ -90,7 +90,7 @@ class StreamReader:
             require_known_version(header["format_version"])
             self.holds_epochs = header["kind"] == "epochs"
             self.names = tuple(map(str, header["subjects"]))
-            self.history = tuple(map(str, header["history"]))
+            self.history = as_steps(map(str, header["history"]), header.get(STEPS, ()))
             fingerprints = list(map(str, header.get("inputs", ())))
             paths = list(map(str, header.get("files", ())))  # Format 1 named its inputs.
         note_fingerprints(fingerprints)

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from mindflay.plugins.hooks import hookimpl
-from mindflay.plugins.records import Backend, Command, Executor, Format, Model
+from mindflay.plugins.records import Analysis, Backend, Command, Executor, Format, Model
 
 _HOMES = {
     "ArrayBackend": "compute.arrays",
@@ -18,7 +18,7 @@ _HOMES = {
     "Reading": "options",
     "option": "options",
 }
-__all__ = ["Backend", "Command", "Executor", "Format", "Model", "hookimpl"]
+__all__ = ["Analysis", "Backend", "Command", "Executor", "Format", "Model", "hookimpl"]
 
 
 def __getattr__(name: str) -> Any:

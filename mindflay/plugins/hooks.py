@@ -2,7 +2,7 @@
 
 import pluggy
 
-from mindflay.plugins.records import Backend, Command, Executor, Format, Model
+from mindflay.plugins.records import Analysis, Backend, Command, Executor, Format, Model
 
 hookspec = pluggy.HookspecMarker("mindflay")
 hookimpl = pluggy.HookimplMarker("mindflay")
@@ -27,8 +27,14 @@ def mindflay_models() -> list[Model]:
 
 
 @hookspec
+def mindflay_analyses() -> list[Analysis]:
+    """Analyses: each is a subcommand and a Python function, with its summary, figure and report."""
+    return []
+
+
+@hookspec
 def mindflay_commands() -> list[Command]:
-    """Subcommands."""
+    """Subcommands that are no analysis."""
     return []
 
 

@@ -18,7 +18,7 @@ import pluggy
 from mindflay.errors import PluginError, UsageError, unknown
 from mindflay.plugins import hooks
 from mindflay.plugins.descriptors import redirected
-from mindflay.plugins.records import Backend, Command, Executor, Format, Model, Record
+from mindflay.plugins.records import Analysis, Backend, Command, Executor, Format, Model, Record
 
 Kind = TypeVar("Kind", bound=Record)
 
@@ -29,6 +29,7 @@ _HOOKS: dict[str, type[Record]] = {
     "mindflay_formats": Format,
     "mindflay_backends": Backend,
     "mindflay_models": Model,
+    "mindflay_analyses": Analysis,
     "mindflay_commands": Command,
     "mindflay_executors": Executor,
 }
@@ -59,11 +60,11 @@ class Registry:
         try:
             with nullcontext() if name == BUILT_IN else _output_diverted():
                 records = _records_of(load(), name)
-            taken = {(type(record), record.key): owner for record, owner in self.owners.items()}
+            taken = {_claim(record): owner for record, owner in self.owners.items()}
             for record in records:
-                if owner := taken.get((type(record), record.key)):
+                if owner := taken.get(_claim(record)):
                     raise PluginError(f"the {_kind(record)} name '{record.key}' is taken by {owner}")
-                taken[type(record), record.key] = name
+                taken[_claim(record)] = name
             self.owners |= dict.fromkeys(records, name)
         except (Exception, SystemExit) as error:
             self.failures[name] = f"{type(error).__name__}: {error}"
@@ -76,6 +77,10 @@ class Registry:
         if name not in records:
             raise UsageError(unknown(kind.__name__.lower(), name, records))
         return records[name]
+
+    def analysis(self, name: object) -> Analysis | None:
+        """The record behind a result's attribute ``analysis``, if it is installed."""
+        return next((record for record in self.all(Analysis) if record.name == name), None)
 
     def culprit(self, error: BaseException) -> str | None:
         """The third-party plugin whose code an error passed through, if any."""
@@ -106,6 +111,12 @@ class Registry:
 
 def _kind(record: Record) -> str:
     return type(record).__name__.lower()
+
+
+def _claim(record: Record) -> tuple[type, str]:
+    """What no other record may have. Analyses and commands share the names of subcommands."""
+    kind = Command if isinstance(record, Command) else type(record)
+    return kind, record.key
 
 
 def _records_of(plugin: object, name: str) -> list[Record]:

@@ -79,6 +79,34 @@ class Command(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Analysis(Command):
+    """A subcommand and a function of `mindflay`, with a summary, a figure and a part in the report.
+
+    ``target`` is the Python function, marked with `takes_options`. Its first parameter gets the inputs, and it
+    returns a result that `stamp` has given the record's name. The other targets are optional.
+    """
+
+    describe: str | None = None
+    """``describe(result)`` yields the terminal's summary, as lines of text and `Table`s."""
+    figure: str | None = None
+    """Chooses the panels of `plot` and `report`. Without it, they follow from the main variable's axes."""
+    methods: str | None = None
+    """Words the report's methods paragraph."""
+    tables: str | None = None
+    """Gives the report's tables."""
+    checks: str | None = None
+    """Gives the report's checks for confounds."""
+    gives_epochs: bool = False
+    """Whether the function returns a `Study`."""
+    respell: str | None = None
+    """``respell(words) -> words`` rewrites the command line before it is parsed."""
+
+    @property
+    def function_name(self) -> str:
+        return self.name.replace("-", "_")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Executor(Record):
     """A way to run subjects. ``target(function, items, running)`` yields the outcomes in order."""
 

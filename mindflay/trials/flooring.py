@@ -8,12 +8,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from mindflay.analyses.decoding.options import Flooring
 from mindflay.data.accounts import leave_out
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import class_codes, column_codes
 from mindflay.errors import DataError, listing
 from mindflay.trials.identity import first_copies
+from mindflay.trials.options import Flooring
 
 Indices = NDArray[np.intp]
 

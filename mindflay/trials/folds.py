@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mindflay.analyses.decoding.options import Validation
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import column_codes
 from mindflay.errors import DataError
 from mindflay.trials.design import TESTS, TRAINS, Design
 from mindflay.trials.drift import Covariates
 from mindflay.trials.flooring import Indices, cross_counts, pick
+from mindflay.trials.options import Validation
 from mindflay.trials.timeline import combined, is_pure, progress_within, stretches
 
 STRETCHES, TRIALS = "whole stretches of one label", "contiguous trials"

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.analyses.decoding.options import Sampling
 from mindflay.data.epochs import Epochs
 from mindflay.errors import DataError
 from mindflay.trials.design import TESTS, TRAINS, Design
 from mindflay.trials.flooring import Indices, apportion, pick
 from mindflay.trials.folds import Scheme
+from mindflay.trials.options import Sampling
 from mindflay.trials.timeline import combined
 
 _MOST_DEFAULT_REPEATS = 50

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import mindflay
-from mindflay.analyses.decoding.options import Modelling, Sampling
+from mindflay.analyses.decoding.options import Modelling
 from mindflay.data.results import command_line
 from mindflay.options import Selection
 from mindflay.report.checks import checks, checks_between
 from mindflay.report.history import Step, shell_lines
 from mindflay.report.methods import methods
 from mindflay.report.references import cited_in
+from mindflay.trials.options import Sampling
 from mindflay.viz.measures import measure_of
 
 

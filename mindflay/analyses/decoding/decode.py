@@ -8,16 +8,7 @@ from typing import Any
 import xarray as xr
 
 from mindflay.analyses.decoding.job import Job, select_for_decoding
-from mindflay.analyses.decoding.options import (
-    SOLVERS,
-    Detrending,
-    Mapping,
-    Modelling,
-    Sampling,
-    Scoring,
-    Settings,
-    Validation,
-)
+from mindflay.analyses.decoding.options import SOLVERS, Mapping, Modelling, Scoring, Settings
 from mindflay.analyses.decoding.patterns import subject_patterns
 from mindflay.analyses.decoding.scores import decode_across_subjects, decode_subject
 from mindflay.analyses.running.backends import array_backend, find_decoder
@@ -30,6 +21,7 @@ from mindflay.errors import DataError, UsageError, listing
 from mindflay.io.inputs.opening import Source, open_study, paths_in
 from mindflay.options import Computing, Distributing, Options, Reading, Selection, takes_options
 from mindflay.trials.class_noise import CLASS_NOISE, require_equal_class_noise
+from mindflay.trials.options import Detrending, Sampling, Validation
 
 Groups = dict[type, Any]
 

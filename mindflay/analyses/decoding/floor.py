@@ -6,16 +6,17 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.decoding.options import Flooring
 from mindflay.analyses.running.subjects import analyse_subjects
 from mindflay.data.epochs import Epochs, Quota
-from mindflay.data.results import lines, stamp
+from mindflay.data.history import history_of
+from mindflay.data.results import stamp
 from mindflay.data.selection import class_codes, require_finite, selected, subset
 from mindflay.data.study import Study
 from mindflay.io.inputs.opening import Source, open_study
 from mindflay.options import Reading, Running, Selection, takes_options
 from mindflay.trials.blocks import describe_order, study_training
 from mindflay.trials.flooring import count_trials, set_floor
+from mindflay.trials.options import Flooring
 from mindflay.trials.quality import measure_spread
 
 
@@ -61,7 +62,7 @@ def floor(data: Source, *, flooring: Flooring, selection: Selection, reading: Re
     kept = Study(
         tuple(quotas),
         lambda: (subject for subject in study.subjects() if subject.name in quotas),
-        history=tuple(lines(summary, "history")),
+        history=history_of(summary),
         summary=summary,
     )
     return kept.then(partial(_with_quota, selection, quotas))

@@ -1,11 +1,11 @@
-"""Options of `floor`, `decode`, `generalize` and `patterns`."""
+"""Options of `decode`, `generalize` and `patterns`."""
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
 
 from mindflay.errors import UsageError
 from mindflay.options.base import EstimatorInMemory, Options, Pairs, option
+from mindflay.trials.options import Sampling, Validation
 
 SOLVERS = ("lda", "logistic", "svm", "ridge")
 CLASS_METRICS = ("auc", "accuracy", "balanced-accuracy", "f1", "crossnobis")
@@ -13,16 +13,6 @@ TARGET_METRICS = ("r", "r2")
 _BY_BOUNDARY = ("accuracy", "balanced-accuracy", "f1")
 _JOINT_NULL = 99
 """Permutations that let a group test follow --leave-subject-out."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Flooring(Options):
-    panel = "Flooring"
-
-    across: str = option("subjects", "Equate classes and subjects, or only classes.", choices=("subjects", "classes"))
-    trials: int | None = option(None, "Trials for each class in every subject.", metavar="N", minimum=1)
-    min_trials: int | None = option(None, "Leave out subjects with fewer trials in a class.", metavar="N", minimum=1)
-    balance: str | None = option(None, "Also give every class the same mix of this column.", metavar="COLUMN")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,62 +58,6 @@ class Modelling(Options):
         if not (match := re.fullmatch(r"(\d*\.?\d+) *[-–,] *(\d*\.?\d+)", text)):
             raise UsageError(f"--band takes two frequencies in Hz, as in 8-12, not '{self.band}'.")
         return float(match[1]), float(match[2])
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sampling(Options):
-    panel = "Trials"
-
-    floor: bool = option(True, "Use the same number of trials from every class.")
-    repeats: int | None = option(
-        None, "Draws of the trials (default: enough to use them all, at most 50).", minimum=1, maximum=100_000
-    )
-    average: bool = option(False, "Decode averages of trials, one for each class and fold.")
-    averages: int | None = option(None, "Averages for each class; implies --average.", metavar="N", minimum=2)
-
-    @property
-    def averaging(self) -> bool:
-        return self.average or self.averages is not None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Validation(Options):
-    panel = "Cross-validation"
-
-    folds: int | None = option(None, "Number of folds (default 5).", minimum=2)
-    groups: str | None = option(
-        None,
-        "Hold out the values of this column whole, such as run (default: parts of the session, or blocks of one "
-        "label); 'none' gives MNE's folds, without the correction for drift.",
-        metavar="COLUMN",
-    )
-    train_where: str | None = option(None, "Train only on the trials that match.", metavar="QUERY")
-    test_where: str | None = option(None, "Test only on the trials that match.", metavar="QUERY")
-    test: Any | str = option(None, "Test on these recordings: a file, folder or quoted glob.", metavar="FILE")
-    leave_subject_out: bool = option(False, "Train on the other subjects, and test on each in turn.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.leave_subject_out and (self.folds or self.groups not in (None, "none") or self.test is not None):
-            raise UsageError("--leave-subject-out makes each subject a fold. Leave out --folds, --groups and --test.")
-
-    @property
-    def guards_against_drift(self) -> bool:
-        return self.groups != "none"
-
-    @property
-    def has_two_sides(self) -> bool:
-        """Whether other trials test than train, as in cross-decoding."""
-        return bool(self.train_where or self.test_where or self.test is not None)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Detrending(Options):
-    """What `patterns`, which has no folds, takes of `Validation`."""
-
-    panel = "Trials"
-
-    groups: str | None = option(None, "'none' turns off the correction for drift.", choices=("none",))
 
 
 @dataclass(frozen=True, kw_only=True)

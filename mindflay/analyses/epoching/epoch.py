@@ -13,8 +13,8 @@ import pandas as pd
 from mindflay.analyses.epoching.tasks import of_tasks, task_of, without_resting_subjects
 from mindflay.data.accounts import accounting, concerning, hand_on, leave_out, note
 from mindflay.data.epochs import Epochs, join_trials
+from mindflay.data.history import command_line
 from mindflay.data.names import label_key, natural_key
-from mindflay.data.results import command_line
 from mindflay.data.study import Study, Subject, file_names
 from mindflay.data.versions import require_distinct
 from mindflay.errors import DataError, about, listing

@@ -12,6 +12,7 @@ from mindflay.analyses.group.options import Hypothesis
 from mindflay.analyses.group.sample import OBSERVATION, Sample
 from mindflay.analyses.running.subjects import map_subjects
 from mindflay.data.epochs import Epochs
+from mindflay.data.history import history_attrs
 from mindflay.data.results import join_subjects
 from mindflay.data.selection import column
 from mindflay.data.study import Study
@@ -50,7 +51,7 @@ def subject_averages(study: Study, selection: Selection, running: Running, *, de
         for channel, unit in zip(part["channel"].values, part["channel_unit"].values, strict=True):
             if (first := units.setdefault(channel, (unit, subject)))[0] != unit:
                 raise DataError(f"{subject} and {first[1]} differ in the unit of {channel}. Give --unit.")
-    return join_subjects(parts).assign_attrs(history="\n".join(study.history))
+    return join_subjects(parts).assign_attrs(history_attrs(study.history))
 
 
 def _trials(epochs: Epochs, hypothesis: Hypothesis, selection: Selection) -> Sample:

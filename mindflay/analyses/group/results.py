@@ -14,6 +14,7 @@ from mindflay.analyses.group.variables import chosen_variable, described_part, r
 from mindflay.data.channels import BRAIN_TYPES, Channels
 from mindflay.data.description import PLAN
 from mindflay.data.epochs import Epochs
+from mindflay.data.history import history_of
 from mindflay.data.names import as_name, is_time, match_name, matching, natural_key
 from mindflay.data.results import QUALITIES, join_subjects, lines
 from mindflay.data.selection import time_slice, unwanted_channels
@@ -209,7 +210,7 @@ def as_sample(result: xr.Dataset) -> Sample:
         qualities=qualities,
         attrs=attrs | {"tested_analysis": result.attrs.get("analysis", "")},
         notes=tuple(lines(result, "notes")),
-        history=tuple(lines(result, "history")),
+        history=history_of(result),
     )
 
 

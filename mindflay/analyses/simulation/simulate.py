@@ -5,7 +5,7 @@ from functools import partial
 from mindflay.analyses.simulation.options import Simulation
 from mindflay.analyses.simulation.signals import simulate_subject, time_axis
 from mindflay.data.epochs import Channels, Epochs
-from mindflay.data.results import command_line
+from mindflay.data.history import command_line
 from mindflay.data.study import Study, Subject
 from mindflay.io.inputs.montages import standard_channels
 from mindflay.options import takes_options

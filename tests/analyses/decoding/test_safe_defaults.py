@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 import mindflay
 from mindflay import DataError, UsageError
-from mindflay.analyses.decoding.options import SOLVERS, Mapping, Modelling, Sampling, Scoring, Settings, Validation
+from mindflay.analyses.decoding.options import SOLVERS, Mapping, Modelling, Scoring, Settings
 from mindflay.options import Selection
 from mindflay.trials.design import make_design
 from mindflay.trials.folds import choose_scheme
+from mindflay.trials.options import Sampling, Validation
 from mindflay.trials.permutations import Permutations
 from mindflay.trials.plans import Plan
 
