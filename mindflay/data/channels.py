@@ -146,6 +146,10 @@ class Channels:
     def __len__(self) -> int:
         return len(self.names)
 
+    def of_type(self, *kinds: str) -> list[str]:
+        """The names of the channels that have one of these types."""
+        return [name for name, kind in zip(self.names, self.types, strict=True) if kind in kinds]
+
     def indices(self, names: Sequence[str]) -> list[int]:
         where = {name: index for index, name in enumerate(self.names)}
         if missing := [name for name in names if name not in where]:

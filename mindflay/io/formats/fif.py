@@ -17,12 +17,12 @@ from mindflay.io.formats.mne_objects import (
     from_mne_averages,
     from_mne_epochs,
     from_mne_file,
-    quiet_mne,
     reading_with_mne,
     require_processed,
 )
 from mindflay.io.safety import reading_file
 from mindflay.options import Reading
+from mindflay.preprocessing.mne_log import quiet_mne
 
 
 def _open(path: Path) -> Any:

@@ -16,7 +16,8 @@ from mindflay.data.epochs import Epochs
 from mindflay.data.names import natural_key
 from mindflay.data.selection import require_equal_lengths
 from mindflay.errors import DataError, listing
-from mindflay.io.formats.mne_objects import UNLABELLED, channels_from_info, quiet_mne, unescaped
+from mindflay.io.formats.mne_objects import UNLABELLED, channels_from_info, unescaped
+from mindflay.preprocessing.mne_log import quiet_mne
 
 
 class _ExactTable(pd.DataFrame):  # type: ignore[misc]

@@ -25,6 +25,7 @@ from mindflay.io.inputs.bids import bad_channels
 from mindflay.io.inputs.option_use import acted
 from mindflay.io.safety import note_input
 from mindflay.options import Reading
+from mindflay.preprocessing.mne_log import MNE_LOCK, quiet_mne
 
 _UNIT_NAMES = {FIFF.FIFF_UNIT_V: "V", FIFF.FIFF_UNIT_T: "T", FIFF.FIFF_UNIT_T_M: "T/m", FIFF.FIFF_UNIT_V_M2: "V/m²"}
 _SIGNS_OF_A_CUT = ("Invalid tag", "does not match the file size")
@@ -43,14 +44,6 @@ _DROP_CAUSES = {
     "USER": "by the user",
 }
 UNLABELLED = "unlabelled"
-_mne_lock = threading.RLock()
-
-
-@contextmanager
-def quiet_mne() -> Iterator[None]:
-    """Silence MNE. Its log level is global, so threads take turns."""
-    with _mne_lock, mne.use_log_level("critical"), warnings.catch_warnings(action="ignore"):
-        yield
 
 
 @contextmanager
@@ -66,7 +59,7 @@ def reading_with_mne(path: Path) -> Iterator[None]:
         if threading.get_ident() == reader and issubclass(category, RuntimeWarning):
             caught.append(str(message))
 
-    with _mne_lock, mne.use_log_level("warning"), warnings.catch_warnings(action="always"):
+    with MNE_LOCK, mne.use_log_level("warning"), warnings.catch_warnings(action="always"):
         warnings.showwarning = keep
         mne.utils.logger.disabled = True
         try:

@@ -35,7 +35,7 @@ def _read_neighbours(path: Path) -> tuple[NDArray[np.bool_], list[str]]:
 def _read_template(name: str) -> tuple[NDArray[np.bool_], list[str]]:
     import mne
 
-    from mindflay.io.formats.mne_objects import quiet_mne
+    from mindflay.preprocessing.mne_log import quiet_mne
 
     path, builtin = Path(name).expanduser(), mne.channels.get_builtin_ch_adjacencies()
     if known := match_name(name, builtin):

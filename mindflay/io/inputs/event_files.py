@@ -14,13 +14,14 @@ import pandas as pd
 from mindflay.data.epochs import Epochs, marker_table
 from mindflay.data.names import as_name, label_key
 from mindflay.errors import DataError, about, listing, unknown
-from mindflay.io.formats.mne_objects import quiet_mne, unescaped
+from mindflay.io.formats.mne_objects import unescaped
 from mindflay.io.inputs.bids import sidecar
 from mindflay.io.inputs.metadata import rows_by_subject
 from mindflay.io.safety import reading_file
 from mindflay.io.tables.reading import find_column, numbers_in, read_table
 from mindflay.options.base import Table, TableInMemory
 from mindflay.preprocessing.events import KIND_OF_TRIAL
+from mindflay.preprocessing.mne_log import quiet_mne
 
 _TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
 _MNE_SUFFIXES = (".fif", ".fif.gz", ".eve", ".lst", ".vmrk", ".amrk", ".edf", ".bdf", ".set", ".cef", ".cnt")

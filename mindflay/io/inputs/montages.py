@@ -12,8 +12,9 @@ import numpy as np
 from mindflay.data.channels import ELECTRODE_TYPES, Channels
 from mindflay.data.names import match_name
 from mindflay.errors import DataError, UsageError, listing, unknown
-from mindflay.io.formats.mne_objects import channels_from_info, quiet_mne
+from mindflay.io.formats.mne_objects import channels_from_info
 from mindflay.io.safety import reading_file
+from mindflay.preprocessing.mne_log import quiet_mne
 
 # Its names mean the same place on every cap, which names such as A1 or E12 do not.
 _TEN_FIVE = "colin27_1005"
