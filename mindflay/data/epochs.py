@@ -20,7 +20,8 @@ __all__ = ["Channels", "Epochs", "Quota", "join_trials", "marker_table", "same_t
 class Quota:
     """What `floor` chose for the whole study: the ``trials`` of each class, and the classes that it counted.
 
-    Where labels come in blocks, ``training`` are the trials of each class that train with 2, 3, … folds.
+    A pooled class is kept with its definition, as ``face=a+b``. Where labels come in blocks, ``training`` are the
+    trials of each class that train with 2, 3, … folds.
     """
 
     trials: int

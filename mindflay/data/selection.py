@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import leave_out
 from mindflay.data.channels import BRAIN_TYPES, type_from_name
+from mindflay.data.classes import Labels, TrialClass, class_of_each_label, read_class
 from mindflay.data.deviant_channels import REASON, deviant_channels
 from mindflay.data.epochs import Epochs, describe_times
 from mindflay.data.names import as_name, match_name, natural_key
@@ -26,9 +26,9 @@ def column(epochs: Epochs, name: str) -> pd.Series:
     return table[found]
 
 
-def column_codes(epochs: Epochs, name: str, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.intp]:
+def column_codes(epochs: Epochs, name: str, rows: Indices | slice = slice(None)) -> Indices:
     """Number the values of a column at ``rows`` in order of first appearance. Each of those trials must have one."""
-    codes: NDArray[np.intp] = pd.factorize(column(epochs, name).iloc[rows].replace("", None))[0]
+    codes: Indices = pd.factorize(column(epochs, name).iloc[rows].replace("", None))[0]
     if (codes < 0).any():
         raise DataError(f"Column '{name}' is empty for {(codes < 0).sum()} trials. Leave them out with --where.")
     return codes
@@ -39,7 +39,7 @@ def run_columns(epochs: Epochs) -> list[pd.Series]:
     return [values for name, values in epochs.metadata.items() if name.lower() in ("run", "session")]
 
 
-def recording_order(epochs: Epochs) -> NDArray[np.intp]:
+def recording_order(epochs: Epochs) -> Indices:
     """By onset within each recording, which undoes any sorting by class; as stored where onsets cannot tell."""
     trials = epochs.trials
     usable = (trials["onset"] >= 0).all() and trials.duplicated(["recording", "onset"]).mean() < 0.5
@@ -49,7 +49,7 @@ def recording_order(epochs: Epochs) -> NDArray[np.intp]:
     return np.lexsort([*keys, trials["recording"].to_numpy()])
 
 
-def matching(epochs: Epochs, query: str | None, flag: str = "--where") -> NDArray[np.bool_]:
+def matching(epochs: Epochs, query: str | None, flag: str = "--where") -> Mask:
     """Mask of the trials for which a pandas query holds; all of them when there is none."""
     if query is None:
         return np.ones(len(epochs), dtype=bool)
@@ -68,57 +68,59 @@ def matching(epochs: Epochs, query: str | None, flag: str = "--where") -> NDArra
     return np.asarray(mask.fillna(False), dtype=bool)
 
 
+def _floored_classes(epochs: Epochs, label: str | None) -> tuple[str, ...]:
+    """The entries of ``--classes`` that `floor` was given for this column."""
+    return epochs.quota.classes if epochs.quota and epochs.quota.label == label else ()
+
+
+def defined_classes(epochs: Epochs, label: str | None, classes: Sequence[str]) -> tuple[str, ...]:
+    """``classes``, with the definition ``face=a+b`` in place of the name ``face`` where `floor` pooled that class."""
+    floored = _floored_classes(epochs, label)
+    pools = {entry.partition("=")[0].strip(): entry for entry in floored if "=" in entry}
+    return tuple(entry if entry in floored else pools.get(entry, entry) for entry in classes)
+
+
 def class_codes(
-    epochs: Epochs, label: str | None = None, classes: Sequence[str] = ()
-) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+    epochs: Epochs, label: str | None = None, classes: Sequence[str] = (), *, check_pools: bool = False
+) -> tuple[Indices, tuple[str, ...]]:
     """Each trial's class as an index, −1 for none, and the class names: as given, else in order of name.
 
-    A class matches a label that equals it, or that has all its ``/``-separated tags. An average that is
-    asked for by its whole name is not pooled with others that have that name as a tag.
+    A class matches a label that equals it, or that has all its ``/``-separated tags. ``face=a+b`` pools two such
+    under the name ``face``. A selection may leave a pool without one of its members, so only ``check_pools``, for
+    the first look at the trials, requires them all.
     """
     if epochs.markers is not None:
         raise DataError("It is a continuous recording. Cut it into trials with `mindflay epoch`.")
     values = epochs.trials["event"] if label is None else column(epochs, label)
     value_index, distinct = pd.factorize(values, use_na_sentinel=False)
-    labels = [as_name(value) for value in distinct]
-    present = sorted(set(labels) - {""}, key=natural_key)
+    value_labels = [as_name(value) for value in distinct]
+    present = sorted(set(value_labels) - {""}, key=natural_key)
     if not present:
         raise DataError(
             "The trials have no labels. Name a metadata column with --label "
             f"({listing(epochs.metadata.columns)}), or the labels of an HDF5 file with --map labels=PATH."
         )
-    if not classes:
-        class_of = {name: index for index, name in enumerate(present)}
-    else:
-        class_of = {}
-        for index, wanted in enumerate(classes):
-            for name in _labels_in_class(wanted, present, epochs.is_average):
-                if class_of.setdefault(name, index) != index:
-                    raise UsageError(
-                        f"Trials labelled '{name}' belong to both '{classes[class_of[name]]}' and '{wanted}'. "
-                        "Choose classes that do not overlap."
-                    )
-    codes = np.array([class_of.get(name, -1) for name in labels], dtype=np.intp)[value_index]
-    return codes, tuple(classes or present)
-
-
-def _labels_in_class(wanted: str, labels: Sequence[str], whole_name_first: bool) -> list[str]:
-    if whole_name_first and (whole := match_name(wanted, labels)):
-        return [whole]
-    for spell in (str, str.casefold):
-        tags = set(spell(wanted).split("/"))
-        if found := [label for label in labels if tags <= set(spell(label).split("/"))]:
-            return found
-    raise DataError(unknown("class", wanted, labels))
+    labels = Labels(present, epochs.is_average)
+    checked = _floored_classes(epochs, label)
+    chosen = [
+        read_class(entry, labels, may_lack_members=not check_pools or entry in checked)
+        for entry in defined_classes(epochs, label, classes)
+    ]
+    chosen = chosen or [TrialClass(name, [name]) for name in present]
+    class_of = class_of_each_label(chosen)
+    value_codes = np.array([class_of.get(name, -1) for name in value_labels], dtype=np.intp)
+    return value_codes[value_index], tuple(each.name for each in chosen)
 
 
 def select_trials(epochs: Epochs, selection: Selection) -> Epochs:
     """Keep the trials that match ``where`` and belong to ``classes``, and list the others."""
     if not len(epochs):
         raise DataError("There are no trials. Check how the epochs were made and rejected.")
-    keep = matches = matching(epochs, selection.where)
+    matches = matching(epochs, selection.where)
+    keep = matches
     if selection.classes:
-        keep = keep & (class_codes(epochs, selection.label, selection.classes)[0] >= 0)
+        codes, _ = class_codes(epochs, selection.label, selection.classes, check_pools=True)
+        keep = matches & (codes >= 0)
     if not keep.any():
         raise DataError("No trial both matches --where and belongs to --classes. Loosen one of them.")
     epochs.list_trials(~matches, "not matching --where")
@@ -126,12 +128,12 @@ def select_trials(epochs: Epochs, selection: Selection) -> Epochs:
     return epochs.take(keep)
 
 
-def _stepwise(epochs: Epochs) -> NDArray[np.bool_]:
+def _stepwise(epochs: Epochs) -> Mask:
     """Channels that hold still between nearly all neighbouring samples, as triggers and dead channels do."""
     samples = epochs.data[:: max(1, len(epochs) // 16), :, : min(2000, epochs.trials["length"].min())]
     if epochs.is_average or samples.shape[2] < 2:
         return np.zeros(len(epochs.channels), dtype=bool)
-    still: NDArray[np.bool_] = (samples[..., 1:] == samples[..., :-1]).mean(axis=(0, 2)) > 0.8
+    still: Mask = (samples[..., 1:] == samples[..., :-1]).mean(axis=(0, 2)) > 0.8
     return still if not still.all() else ~still
 
 
@@ -189,7 +191,7 @@ def with_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> Epochs:
     return without_channels(epochs, unwanted_channels(epochs, wanted))
 
 
-def time_slice(times: NDArray[np.floating[Any]], tmin: float | None, tmax: float | None, decimate: int = 1) -> slice:
+def time_slice(times: Floats, tmin: float | None, tmax: float | None, decimate: int = 1) -> slice:
     """The samples from ``tmin`` to ``tmax`` inclusive, keeping every Nth counted from the one nearest 0."""
     span = times[-1] - times[0]
     for limit in (tmin, tmax):
