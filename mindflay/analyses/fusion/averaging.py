@@ -1,6 +1,6 @@
 """The averages that `fuse` works with, and the trials that go into each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,29 +16,30 @@ Members = NDArray[np.bool_]
 class Averages:
     """Averages of ``whole`` conditions, and of their ``first`` and ``second`` halves if each has two single trials.
 
-    ``apart`` says that every subject's halves are separate stretches of the recording.
+    Conditions are compared on averages that are ``adjusted`` for drift, as far as single trials allow, or on the
+    ``adjusted_second`` half, if the halves are separate stretches of the recording.
     """
 
     whole: list[Block]
     first: list[Block] = field(default_factory=list)
     second: list[Block] = field(default_factory=list)
-    apart: bool = False
+    adjusted: list[Block] = field(default_factory=list)
+    adjusted_second: list[Block] = field(default_factory=list)
 
     @property
     def has_halves(self) -> bool:
         return len(self.second) == len(self.whole)
 
     @classmethod
-    def joined(cls, parts: list["Averages"]) -> "Averages":
-        return cls(
-            [block for part in parts for block in part.whole],
-            [block for part in parts for block in part.first],
-            [block for part in parts for block in part.second],
-            all(part.apart for part in parts),
-        )
+    def joined(cls, parts: Sequence["Averages"]) -> "Averages":
+        joint = cls([])
+        for part in parts:
+            for name, blocks in vars(part).items():
+                getattr(joint, name).extend(blocks)
+        return joint
 
     def changed(self, change: Callable[[list[Block]], list[Block]]) -> "Averages":
-        return Averages(change(self.whole), change(self.first), change(self.second), self.apart)
+        return Averages(**{name: change(blocks) for name, blocks in vars(self).items()})
 
 
 def recording_halves(codes: NDArray[np.intp], order: NDArray[np.intp]) -> tuple[Members, Members] | None:

@@ -96,10 +96,10 @@ class Contrasting:
 
     def best_for(self, averages: Averages, test: Sequence[Block]) -> Contrast | None:
         """Held-out trials where there are any, because a tied generator is blind to a change of topography alone."""
-        if averages.apart:
+        if len(averages.adjusted_second) == len(averages.whole):
             first = self._coupled([scale(block, self.free.options, self.mask) for block in averages.first])
-            return self._crossed(first, self._solved_alike(first, self.solution.penalty), averages.second)
+            return self._crossed(first, self._solved_alike(first, self.solution.penalty), averages.adjusted_second)
         is_repeated = [block.name for block in test] == [block.name for block in averages.whole]
         if is_repeated and not averages.second:
             return self._crossed(self.free, self.solution, test)
-        return self._tied(averages.whole)
+        return self._tied(averages.adjusted)

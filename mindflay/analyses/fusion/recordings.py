@@ -1,6 +1,6 @@
 """One subject's recordings as the blocks of `fuse`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -45,15 +45,17 @@ def _selections(recordings: Sequence[Epochs], selection: Selection) -> list[tupl
     return chosen
 
 
-def _blocks(epochs: Epochs, members: Members, names: tuple[str, ...], subject: str) -> list[Block]:
-    """The drift-corrected means of the conditions' ``members``, as one block for each channel type."""
-    means, counts = trial_means(epochs, members, detrend=True)
-    blocks = []
+def _blocks(
+    epochs: Epochs, sets: Mapping[str, Members], names: tuple[str, ...], subject: str, *, detrend: bool
+) -> dict[str, list[Block]]:
+    """The means of each set of trials, as one block for each channel type."""
+    means, counts = trial_means(epochs, np.array(list(sets.values())), detrend=detrend)
+    blocks: dict[str, list[Block]] = {name: [] for name in sets}
     for modality in dict.fromkeys(epochs.channels.types):
         rows = [index for index, kind in enumerate(epochs.channels.types) if kind == modality]
-        values = means.take(rows, axis=1).astype(np.float64)
-        channels = epochs.channels.take(rows)
-        blocks.append(Block(subject, modality, channels, names, epochs.times, epochs.time_unit, values, counts))
+        axes = (subject, modality, epochs.channels.take(rows), names, epochs.times, epochs.time_unit)
+        for name, values, n_trials in zip(sets, means, counts, strict=True):
+            blocks[name].append(Block(*axes, values.take(rows, axis=1).astype(np.float64), n_trials))
     return blocks
 
 
@@ -61,16 +63,20 @@ def _average(epochs: Epochs, selection: Selection, subject: str) -> Averages:
     require_whole_trials(epochs)
     codes, names = conditions(epochs, selection)
     epochs.list_trials(codes < 0, "no label")
-    whole = _blocks(epochs, codes == np.arange(len(names))[:, None], names, subject)
-    if epochs.is_average:
-        return Averages(whole)
-    order = recording_order(epochs)
-    apart = recording_halves(codes, order)
-    halves = apart or condition_halves(codes, order)
-    if halves is None:
-        return Averages(whole)
-    first, second = (_blocks(epochs, half, names, subject) for half in halves)
-    return Averages(whole, first, second, apart is not None)
+    whole = codes == np.arange(len(names))[:, None]
+    plain = {"whole": whole}
+    adjusted = {"adjusted": whole}
+    if not epochs.is_average:
+        order = recording_order(epochs)
+        apart = recording_halves(codes, order)
+        if apart:
+            adjusted["adjusted_second"] = apart[1]
+        if halves := apart or condition_halves(codes, order):
+            plain["first"], plain["second"] = halves
+    blocks = _blocks(epochs, plain, names, subject, detrend=False)
+    if len(names) > 1:
+        blocks |= _blocks(epochs, adjusted, names, subject, detrend=True)
+    return Averages(**blocks)
 
 
 def average_subject(recordings: Sequence[Epochs], selection: Selection, subject: str) -> Averages:
