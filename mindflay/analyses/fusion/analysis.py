@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mindflay.analyses.fusion import cautions, holdout, offsets
 from mindflay.analyses.fusion.averaging import Averages
-from mindflay.analyses.fusion.blocks import Block, Key, require_alike, scale
+from mindflay.analyses.fusion.blocks import Block, Key, scale
 from mindflay.analyses.fusion.contrast import Contrasting
 from mindflay.analyses.fusion.fitting import Coupled, Solution, solve
 from mindflay.analyses.fusion.model import Floats, Penalty, Stopping
@@ -29,8 +29,10 @@ from mindflay.options import Running
 
 @dataclass(frozen=True)
 class Problem:
-    """``test`` blocks judge the fit. ``mask`` marks the columns that the generator may use, and ``start`` is
-    a generator to begin from."""
+    """All blocks have the same conditions and times. ``test`` blocks judge the fit.
+
+    ``mask`` marks the columns that the generator may use, and ``start`` is a generator to begin from.
+    """
 
     averages: Averages
     test: Sequence[Block] = ()
@@ -136,7 +138,6 @@ def decompose(
 ) -> xr.Dataset:
     """The result of `fuse`. Its notes go to the open account."""
     given = [*problem.averages.whole, *problem.test]
-    require_alike(given, given[0])
     subtracts = offsets.decide(given, options)
     if subtracts:
         problem = _without_offsets(problem)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from mindflay.analyses.fusion.analysis import Problem, decompose
 from mindflay.analyses.fusion.arrays import are_arrays, array_blocks
 from mindflay.analyses.fusion.averaging import Averages
-from mindflay.analyses.fusion.blocks import Block
+from mindflay.analyses.fusion.blocks import Block, require_alike
 from mindflay.analyses.fusion.options import Fitting, Fusion
 from mindflay.analyses.fusion.recordings import average_subject, join_alike
 from mindflay.analyses.running.backends import array_backend
@@ -49,7 +49,6 @@ def _read(
         raise UsageError("A separate source goes with arrays. For recordings, give generator_tmin or a mask.")
     study = open_study(inputs, reading, shared=shared)
     subjects = map_unloaded(partial(_average, selection), study, running, "Averaging")
-    require_distinct_subjects(study.names)
     return Averages.joined(subjects).changed(_in_order), study
 
 
@@ -110,6 +109,8 @@ def fuse(
     with own_threading():
         averages, study = _read(inputs, source, selection, reading, running, shared=test is not None)
         held_out = [] if test is None else _read(test, None, selection, reading, running, shared=True)[0].whole
+        require_alike([*averages.whole, *held_out], averages.whole[0])
+        require_distinct_subjects(study.names)
         problem = Problem(averages, _as_repeats(held_out, averages.whole), mask, start)
         result = decompose(problem, options, fitting, running, backend)
     return stamp(

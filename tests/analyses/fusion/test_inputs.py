@@ -108,9 +108,10 @@ def test_bad_settings_are_explained(rng, settings, error, message):
 def test_bad_data_are_explained(rng):
     good = study(rng, 1)["sub-00"]
     for other, message in [
-        (recording(good.data[::-1] + 1, ["A", "C"], n_averaged=9), "b .eeg. has conditions A, C"),
+        (recording(good.data, ["A", "C"], n_averaged=9), "b .eeg. has conditions A, C"),
         (good.crop(slice(1, None)), "b .eeg. has 59 samples"),
         (replace(good, data=good.data * [[[1]], [[0]]]), "zero throughout in condition B"),
+        (good, "a and b hold the same data"),
         (replace(good, data=good.data * np.nan), "b: There are NaN"),
     ]:
         with pytest.raises(DataError, match=message):
