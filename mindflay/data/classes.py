@@ -90,3 +90,9 @@ def class_of_each_label(classes: Sequence[TrialClass]) -> dict[str, int]:
                     "Choose classes that do not overlap."
                 )
     return class_of
+
+
+def with_definitions(names: Sequence[str], entries: Sequence[str]) -> tuple[str, ...]:
+    """``names``, with the entry ``face=a+b`` in place of ``face`` where ``entries`` have such a pool."""
+    pools = {entry.partition("=")[0].strip(): entry for entry in entries if "=" in entry}
+    return tuple(name if name in entries else pools.get(name, name) for name in names)

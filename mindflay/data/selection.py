@@ -9,7 +9,7 @@ import pandas as pd
 from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import leave_out
 from mindflay.data.channels import BRAIN_TYPES, type_from_name
-from mindflay.data.classes import Labels, TrialClass, class_of_each_label, read_class
+from mindflay.data.classes import Labels, TrialClass, class_of_each_label, read_class, with_definitions
 from mindflay.data.deviant_channels import REASON, deviant_channels
 from mindflay.data.epochs import Epochs, describe_times
 from mindflay.data.names import as_name, match_name, natural_key
@@ -75,9 +75,7 @@ def _floored_classes(epochs: Epochs, label: str | None) -> tuple[str, ...]:
 
 def defined_classes(epochs: Epochs, label: str | None, classes: Sequence[str]) -> tuple[str, ...]:
     """``classes``, with the definition ``face=a+b`` in place of the name ``face`` where `floor` pooled that class."""
-    floored = _floored_classes(epochs, label)
-    pools = {entry.partition("=")[0].strip(): entry for entry in floored if "=" in entry}
-    return tuple(entry if entry in floored else pools.get(entry, entry) for entry in classes)
+    return with_definitions(classes, _floored_classes(epochs, label))
 
 
 def class_codes(
