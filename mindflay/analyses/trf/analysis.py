@@ -8,20 +8,20 @@ import xarray as xr
 
 from mindflay.analyses.trf import attention, datasets
 from mindflay.analyses.trf.datasets import Axes, described
-from mindflay.analyses.trf.design import Design, make_contest, make_plan
+from mindflay.analyses.trf.design import Lagging, make_contest, make_partition
 from mindflay.analyses.trf.duration import shortened
 from mindflay.analyses.trf.fitting import Setup
-from mindflay.analyses.trf.lags import Floats, Signals, divisor
+from mindflay.analyses.trf.lags import Signals, divisor
 from mindflay.analyses.trf.linear import LinearLearner
 from mindflay.analyses.trf.mlp import MakeNetwork, NetworkLearner
-from mindflay.analyses.trf.models import Learner, Model, mean_score, segment_scores
+from mindflay.analyses.trf.models import Learner, Predictor, mean_score, segment_scores
 from mindflay.analyses.trf.moments import Covariance
 from mindflay.analyses.trf.null import shifted_scores
 from mindflay.analyses.trf.options import Attention, Fields, Regression, Training, Validation
 from mindflay.analyses.trf.pairing import Recording, Side
 from mindflay.analyses.trf.reporting import pending_variables
-from mindflay.analyses.trf.splits import Plan, without_bad
-from mindflay.compute.arrays import ArrayBackend
+from mindflay.analyses.trf.splits import Partition, without_bad
+from mindflay.compute.arrays import ArrayBackend, Floats
 from mindflay.compute.parallel import spread
 from mindflay.data.accounts import WARNING_PREFIX
 from mindflay.errors import UsageError, listing
@@ -44,21 +44,23 @@ class Request:
     keeps_predictions: bool
 
 
-def _scores(models: Sequence[Model], signals: Signals, plan: Plan, running: Running) -> tuple[Floats, Floats]:
+def _scores(
+    models: Sequence[Predictor], signals: Signals, partition: Partition, running: Running
+) -> tuple[Floats, Floats]:
     """Held-out r over all test segments (output,), and in each split (split, output)."""
-    tests = [plan.folds[split.test] for split in plan.splits]
+    tests = [partition.folds[split.test] for split in partition.splits]
     pairs = zip(models, tests, strict=True)
     scores = list(spread(lambda pair: segment_scores(pair[0], signals, pair[1]), pairs, running.jobs))
     overall = mean_score(np.concatenate(scores), [segment for segments in tests for segment in segments])
     return overall, np.array(list(map(mean_score, scores, tests)))
 
 
-def _tuning_variables(learner: LinearLearner, plan: Plan, inputs: Side, model: str) -> dict[str, xr.Variable]:
+def _tuning_variables(learner: LinearLearner, partition: Partition, inputs: Side, model: str) -> dict[str, xr.Variable]:
     if model == "shrinkage":
-        return {"penalty": described([], learner.shrinkage(plan.final), "Shrinkage")}
+        return {"penalty": described([], learner.shrinkage(partition.final), "Shrinkage")}
     field = ["field"] * (model == "banded")
     values = learner.candidates if field else learner.candidates[:, 0]
-    chosen = [learner.choices(split)[0] for split in plan.splits]
+    chosen = [learner.choices(split)[0] for split in partition.splits]
     variables = {"fold_penalty": described(["fold", *field], values[chosen], "Penalty chosen without the fold")}
     if field:
         variables["field"] = datasets.texts("field", inputs.field_names)
@@ -90,14 +92,14 @@ def score_notes(result: xr.Dataset) -> list[str]:
     return notes
 
 
-def _null(signals: Signals, plan: Plan, setup: Setup, request: Request) -> xr.Variable:
+def _null(signals: Signals, partition: Partition, setup: Setup, request: Request) -> xr.Variable:
     def score(shifted: Signals, n_problems: int) -> Floats:
         learner: Learner = (
-            NetworkLearner(shifted, plan, request.training, request.make_network, request.running)
+            NetworkLearner(shifted, partition, request.training, request.make_network, request.running)
             if request.make_network
-            else LinearLearner(shifted, plan, setup, n_problems)
+            else LinearLearner(shifted, partition, setup, n_problems)
         )
-        return _scores(learner.models(), shifted, plan, request.running)[0]
+        return _scores(learner.models(), shifted, partition, request.running)[0]
 
     side_by_side = request.make_network is None and request.regression.model != "cca"
     n_shifts, seed = request.validation.permutations, request.running.seed
@@ -105,7 +107,7 @@ def _null(signals: Signals, plan: Plan, setup: Setup, request: Request) -> xr.Va
     return described(["permutation", "output"], values, "Pearson r after a circular shift")
 
 
-def _noise(recording: Recording, design: Design, whole: Covariance) -> xr.Variable:
+def _noise(recording: Recording, design: Lagging, whole: Covariance) -> xr.Variable:
     """The response's SD, less what its best predictor among the lagged stimuli explains: a geometric mean."""
     shared = whole.cross.reshape(len(design.lags), len(whole.input_gain), len(design.output_offsets), -1) ** 2
     if design.is_backward:
@@ -123,7 +125,7 @@ def _noise(recording: Recording, design: Design, whole: Covariance) -> xr.Variab
 
 
 def _for_the_study(
-    recording: Recording, request: Request, plan: Plan, setup: Setup, linear: LinearLearner
+    recording: Recording, request: Request, partition: Partition, setup: Setup, linear: LinearLearner
 ) -> dict[str, xr.Variable]:
     options = request.regression
     tunes_responses = request.fields.direction == "forward" and options.model in ("ridge", "banded")
@@ -131,10 +133,10 @@ def _for_the_study(
     if tunes_responses and not options.penalty:
         impulses = recording.stimulus.impulses
     duration = float(linear.whole.counts.sum()) / (recording.epochs.sfreq or 1)
-    items = {"duration": round(duration, 3), "folds": 1 if len(plan.splits) == 1 else request.validation.folds}
+    items = {"duration": round(duration, 3), "folds": 1 if len(partition.splits) == 1 else request.validation.folds}
     variables = pending_variables(linear.whole, setup, impulses, items)
     if request.saves_model:
-        trained = sorted({segment.trial for segment in plan.segments(plan.final)})
+        trained = sorted({segment.trial for segment in partition.segments(partition.final)})
         marks = np.array(" ".join(recording.response.fingerprint(trial) for trial in trained), dtype=object)
         variables["training_trials"] = described([], marks, "Checksums of the trials that the model learnt from")
     return variables
@@ -143,43 +145,47 @@ def _for_the_study(
 def analyse(recording: Recording, request: Request) -> xr.Dataset:
     """One subject's held-out scores. `reporting.at_one_penalty` adds the weights."""
     recording = shortened(recording, request.validation)
-    design, running = Design.of(recording, request.fields, request.regression), request.running
+    design, running = Lagging.of(recording, request.fields, request.regression), request.running
     (inputs, outputs), (signals, *speakers) = design.sides(recording), design.signals(recording)
-    plan = without_bad(make_plan(recording, signals, request.validation), recording.bad)
+    partition = without_bad(make_partition(recording, signals, request.validation), recording.bad)
     if speakers and request.attention.reducer == "second" and len(outputs.channels) * len(design.output_offsets) < 2:
         raise UsageError("--reducer second needs two outputs, and this model has one. Use first.")
     setup = Setup(request.regression, inputs.field_numbers, outputs.field_numbers, request.arrays, running)
-    linear = LinearLearner(signals, plan, setup)
+    linear = LinearLearner(signals, partition, setup)
     models = linear.models()
     axes = Axes(design, inputs.channels, outputs.channels, recording.epochs.sfreq, linear.fitter.n_components)
-    variables = _tuning_variables(linear, plan, inputs, setup.options.model)
+    variables = _tuning_variables(linear, partition, inputs, setup.options.model)
     variables["noise"] = _noise(recording, design, linear.fitter.whole)
-    variables |= _for_the_study(recording, request, plan, setup, linear)
+    variables |= _for_the_study(recording, request, partition, setup, linear)
 
     learner: Learner = linear
     if request.make_network:
-        variables["linear_score"] = described(["output"], _scores(models, signals, plan, running)[0], "Ridge's r")
-        learner = network = NetworkLearner(signals, plan, request.training, request.make_network, running)
+        variables["linear_score"] = described(["output"], _scores(models, signals, partition, running)[0], "Ridge's r")
+        learner = network = NetworkLearner(signals, partition, request.training, request.make_network, running)
         models = network.models()
         variables["steps"] = described(["fold"], network.steps, "Step with the lowest validation loss")
         if request.saves_model:
             variables |= datasets.network_variables(network.final(), axes)
-    score, fold_scores = _scores(models, signals, plan, running)
+    score, fold_scores = _scores(models, signals, partition, running)
     variables = {"score": described(["output"], score, "Pearson r")} | variables
     variables["fold"] = described(["fold"], np.arange(1, len(models) + 1), "Fold")
     variables["fold_score"] = described(["fold", "output"], fold_scores, "Pearson r")
     if speakers:
         contest = make_contest(recording, [signals, *speakers], request.attention)
-        verdicts, judge = attention.cross_validate(learner, models, signals, plan, contest)
+        verdicts, judge = attention.cross_validate(learner, models, signals, partition, contest)
         variables |= datasets.attention_variables(verdicts, contest, axes)
         if request.saves_model or not request.make_network:
             variables |= datasets.judge_variables(judge)
     if request.validation.permutations:
-        variables["null"] = _null(signals, plan, setup, request)
+        variables["null"] = _null(signals, partition, setup, request)
     if request.keeps_predictions:
-        tests = [(model, s) for model, split in zip(models, plan.splits, strict=True) for s in plan.folds[split.test]]
+        tests = [
+            (model, s)
+            for model, split in zip(models, partition.splits, strict=True)
+            for s in partition.folds[split.test]
+        ]
         variables |= datasets.prediction_variables(tests, signals)
     result = datasets.with_described_scores(axes.dataset().assign(variables), recording.trials, datasets.SCORE_PLAN)
-    notes = [*recording.notes, *plan.notes, *_tuning_notes(result), *score_notes(result)]
+    notes = [*recording.notes, *partition.notes, *_tuning_notes(result), *score_notes(result)]
     reducer = {"reducer": request.attention.reducer} if speakers else {}
     return result.assign_attrs(reducer, notes="\n".join(notes))

@@ -14,7 +14,8 @@ from mindflay.analyses.trf.models import mean_score, segment_scores
 from mindflay.analyses.trf.options import Attention, Fields
 from mindflay.analyses.trf.pairing import Recording, Side, chosen_trials, named_channels, pair_up, side
 from mindflay.analyses.trf.screening import faulty_channels
-from mindflay.analyses.trf.splits import Mask, good_parts
+from mindflay.analyses.trf.splits import good_parts
+from mindflay.compute.arrays import Mask
 from mindflay.data.accounts import leave_out, note
 from mindflay.data.channels import Channels
 from mindflay.data.description import PLAN

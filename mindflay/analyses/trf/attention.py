@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.analyses.trf import decisions
-from mindflay.analyses.trf.lags import Floats, Segment, Signals, divisor
-from mindflay.analyses.trf.models import Learner, Model
-from mindflay.analyses.trf.splits import Plan
+from mindflay.analyses.trf.lags import Segment, Signals, divisor
+from mindflay.analyses.trf.models import Learner, Predictor
+from mindflay.analyses.trf.splits import Partition
+from mindflay.compute.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Contest:
     """The signals with each speaker as the stimulus and, for each trial, the frames when the second is attended."""
 
     speakers: tuple[Signals, Signals]
-    second_attended: Sequence[NDArray[np.bool_]]
+    second_attended: Sequence[Mask]
     windows: Sequence[int]
     reducer: str
     reducer_frames: int
@@ -33,7 +34,7 @@ class Evidence(NamedTuple):
 
     segment: Segment
     products: Floats
-    second_attended: NDArray[np.bool_]
+    second_attended: Mask
 
 
 class Judge(NamedTuple):
@@ -50,24 +51,24 @@ class Verdict(NamedTuple):
     speaker's ``scores`` (2, window), whether each rule is ``right`` and its ``chances`` for the first speaker."""
 
     trial: int
-    stops: NDArray[np.intp]
+    stops: Indices
     scores: Floats
     right: Floats
     chances: Floats
 
 
-def _pair(model: Model, signals: Signals, segment: Segment) -> Floats:
+def _pair(model: Predictor, signals: Signals, segment: Segment) -> Floats:
     return np.stack([model.predict(signals, segment), model.target(signals, segment)])
 
 
-def standardisation(model: Model, signals: Signals, segments: Sequence[Segment]) -> Floats:
+def standardisation(model: Predictor, signals: Signals, segments: Sequence[Segment]) -> Floats:
     """(2, 2, output): the means, then the inverse SDs, of the prediction and of the target."""
     values = np.concatenate([_pair(model, signals, segment) for segment in segments], axis=2)
     spreads = values.std(axis=2)
     return np.stack([values.mean(axis=2), 1 / divisor(spreads)])
 
 
-def gather(model: Model, scaling: Floats, contest: Contest, segments: Sequence[Segment]) -> list[Evidence]:
+def gather(model: Predictor, scaling: Floats, contest: Contest, segments: Sequence[Segment]) -> list[Evidence]:
     mean, gain = scaling[..., None]
     return [
         Evidence(
@@ -79,7 +80,7 @@ def gather(model: Model, scaling: Floats, contest: Contest, segments: Sequence[S
     ]
 
 
-def _window_means(values: NDArray[np.generic], starts: NDArray[np.intp], width: int) -> Floats:
+def _window_means(values: NDArray[np.generic], starts: Indices, width: int) -> Floats:
     totals = np.cumulative_sum(values, axis=-1, dtype=np.float64, include_initial=True)
     return np.asarray((totals[..., starts + width] - totals[..., starts]) / width)
 
@@ -152,19 +153,21 @@ def decide(item: Evidence, judge: Judge, contest: Contest) -> list[Verdict]:
 
 
 def cross_validate(
-    learner: Learner, models: Sequence[Model], signals: Signals, plan: Plan, contest: Contest
+    learner: Learner, models: Sequence[Predictor], signals: Signals, partition: Partition, contest: Contest
 ) -> tuple[list[list[Verdict]], Judge]:
     """The verdicts on each test segment, and a judge for new recordings, fitted to all the held-out evidence."""
     verdicts, held_out = [], []
-    for split, model in zip(plan.splits, models, strict=True):
+    for split, model in zip(partition.splits, models, strict=True):
         validated, training = learner.validated(split), []
         for inner, fold in validated:
-            training += gather(inner, standardisation(inner, signals, plan.folds[fold]), contest, plan.folds[fold])
+            training += gather(
+                inner, standardisation(inner, signals, partition.folds[fold]), contest, partition.folds[fold]
+            )
         judge = fit_judge(training, contest)
-        scaling = standardisation(model, signals, plan.segments(fold for _, fold in validated))
-        tested = gather(model, scaling, contest, plan.folds[split.test])
+        scaling = standardisation(model, signals, partition.segments(fold for _, fold in validated))
+        tested = gather(model, scaling, contest, partition.folds[split.test])
         verdicts += [decide(item, judge, contest) for item in tested]
-        held_out += tested if len(plan.splits) > 1 else training
+        held_out += tested if len(partition.splits) > 1 else training
     return verdicts, fit_judge(held_out, contest)
 
 

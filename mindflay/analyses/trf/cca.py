@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mindflay.analyses.trf.lags import Floats, divisor
+from mindflay.analyses.trf.lags import divisor
+from mindflay.compute.arrays import Floats
 
 
 def canonical_pairs(ridge_weights: Floats, cross: Floats, outputs: Floats, n_components: int) -> tuple[Floats, Floats]:

@@ -10,9 +10,10 @@ import xarray as xr
 from mindflay.analyses.trf import attention
 from mindflay.analyses.trf.attention import Contest, Judge, Verdict
 from mindflay.analyses.trf.decisions import RULES
-from mindflay.analyses.trf.design import Design
-from mindflay.analyses.trf.lags import Floats, Segment, Signals
-from mindflay.analyses.trf.models import Model
+from mindflay.analyses.trf.design import Lagging
+from mindflay.analyses.trf.lags import Segment, Signals
+from mindflay.analyses.trf.models import Predictor
+from mindflay.compute.arrays import Floats
 from mindflay.data.channels import Channels
 from mindflay.data.description import testable
 
@@ -35,7 +36,7 @@ def texts(dim: str, values: Sequence[str]) -> xr.Variable:
 class Axes:
     """The labels of one subject's model. ``components`` is how many a CCA has, and 0 for any other model."""
 
-    design: Design
+    design: Lagging
     inputs: Channels
     outputs: Channels
     sfreq: float | None
@@ -67,7 +68,7 @@ class Axes:
         return f"{above or 1}/({below})" if "/" in below else f"{above or 1}/{below}" if below else above
 
 
-def linear_variables(model: Model, axes: Axes) -> dict[str, xr.Variable]:
+def linear_variables(model: Predictor, axes: Axes) -> dict[str, xr.Variable]:
     ((weights, bias),) = model.layers
     variables = {
         "weights": described(["lag", "input", "output"], axes.by_lag(weights), "Weight", axes.units()),
@@ -79,7 +80,7 @@ def linear_variables(model: Model, axes: Axes) -> dict[str, xr.Variable]:
     return variables
 
 
-def network_variables(model: Model, axes: Axes) -> dict[str, xr.Variable]:
+def network_variables(model: Predictor, axes: Axes) -> dict[str, xr.Variable]:
     variables, dims = {}, ["lag", "input"]
     for number, (weights, bias) in enumerate(model.layers, 1):
         unit = "output" if number == len(model.layers) else f"unit_{number}"
@@ -118,7 +119,7 @@ def attention_variables(verdicts: Sequence[Sequence[Verdict]], contest: Contest,
     }
 
 
-def prediction_variables(tests: Sequence[tuple[Model, Segment]], signals: Signals) -> dict[str, xr.Variable]:
+def prediction_variables(tests: Sequence[tuple[Predictor, Segment]], signals: Signals) -> dict[str, xr.Variable]:
     """Frames that were not tested are NaN."""
     lengths = signals.lengths
     values = np.full((len(lengths), len(tests[0][0].layers[-1][1]), max(lengths)), np.nan, np.float32)
@@ -140,12 +141,12 @@ def axes_of(result: xr.Dataset) -> Axes:
     lags = frames_of(result, "lag")
     offsets = frames_of(result, "target_lag") if is_cca else [0]
     spans = range(lags[0], lags[-1] + 1), range(offsets[0], offsets[-1] + 1)
-    design = Design(result.attrs["direction"], spans[0], result.attrs["normalise"], spans[1])
+    design = Lagging(result.attrs["direction"], spans[0], result.attrs["normalise"], spans[1])
     channels = Channels.from_coords(result, "input"), Channels.from_coords(result, "target" if is_cca else "output")
     return Axes(design, *channels, result.attrs.get("sfreq"), result.sizes["output"] * is_cca)
 
 
-def saved_model(saved: xr.Dataset) -> tuple[Model, Axes]:
+def saved_model(saved: xr.Dataset) -> tuple[Predictor, Axes]:
     """One subject's model. Channels that only other subjects have are left out."""
     for dim in ("input", "output", "target"):
         if dim in saved.dims:
@@ -155,7 +156,7 @@ def saved_model(saved: xr.Dataset) -> tuple[Model, Axes]:
     names = [(f"layer_{i + 1}_weights", f"layer_{i + 1}_bias") for i in range(n_layers)] or [("weights", "intercept")]
     layers = [(saved[weights].values, saved[bias].values) for weights, bias in names]
     layers[0] = np.concatenate(axes.by_lag(layers[0][0])), layers[0][1]
-    return Model(layers, np.concatenate(saved["output_weights"].values) if axes.components else None), axes
+    return Predictor(layers, np.concatenate(saved["output_weights"].values) if axes.components else None), axes
 
 
 def saved_judge(saved: xr.Dataset, axes: Axes) -> Judge:

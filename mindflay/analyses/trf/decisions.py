@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from mindflay.analyses.trf.lags import Floats
+from mindflay.compute.arrays import Floats
 
 RULES = ("wta", "stepped", "state-space")
 """The last is a hidden Markov filter."""

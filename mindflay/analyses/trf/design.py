@@ -1,4 +1,4 @@
-"""Turn a recording and the options into the signals that models see, and the plan that validates them."""
+"""Turn a recording and the options into the signals that models see, and the partition that validates them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +8,11 @@ import numpy as np
 
 from mindflay.analyses.trf import splits
 from mindflay.analyses.trf.attention import Contest
-from mindflay.analyses.trf.lags import NO_CONTEXT, Floats, Signals, divisor
+from mindflay.analyses.trf.lags import NO_CONTEXT, Signals, divisor
 from mindflay.analyses.trf.options import Attention, Fields, Regression, Validation, numbers_in
 from mindflay.analyses.trf.pairing import Recording, Side
 from mindflay.analyses.trf.repeats import find_repeats
+from mindflay.compute.arrays import Floats, Mask
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import column_codes, matching
 from mindflay.errors import DataError, UsageError
@@ -64,7 +65,7 @@ def _at_one_level(speakers: Sequence[Side]) -> list[list[Floats]]:
 
 
 @dataclass(frozen=True)
-class Design:
+class Lagging:
     """What a model needs in order to be applied. ``lags`` are frames by which the brain follows the stimulus."""
 
     direction: str
@@ -73,7 +74,7 @@ class Design:
     output_offsets: range = NO_CONTEXT
 
     @classmethod
-    def of(cls, recording: Recording, fields: Fields, regression: Regression) -> "Design":
+    def of(cls, recording: Recording, fields: Fields, regression: Regression) -> "Lagging":
         sfreq, longest = recording.epochs.sfreq, max(trial.shape[1] for trial in recording.response.trials)
         design = cls(fields.direction, _lags(fields, sfreq, longest), fields.normalise)
         if regression.output_lags:
@@ -109,7 +110,7 @@ class Design:
         return [Signals(*pair, self.offsets, self.output_offsets) for pair in pairs]
 
 
-def trial_roles(epochs: Epochs, validation: Validation) -> tuple[splits.Mask, splits.Mask, splits.Mask]:
+def trial_roles(epochs: Epochs, validation: Validation) -> tuple[Mask, Mask, Mask]:
     """The training, validation and test trials of a fixed split."""
     test = matching(epochs, validation.test_where, "--test-where")
     validate = np.zeros_like(test)
@@ -119,7 +120,7 @@ def trial_roles(epochs: Epochs, validation: Validation) -> tuple[splits.Mask, sp
     return train, validate, test
 
 
-def make_plan(recording: Recording, signals: Signals, validation: Validation) -> splits.Plan:
+def make_partition(recording: Recording, signals: Signals, validation: Validation) -> splits.Partition:
     epochs, lengths = recording.epochs, np.array(signals.lengths)
     if validation.gap and epochs.sfreq is None:
         raise UsageError("--gap is in seconds, but the data store no sampling rate. Give --sfreq.")

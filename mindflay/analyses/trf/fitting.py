@@ -12,12 +12,12 @@ import numpy as np
 
 from mindflay.analyses.trf import penalties, solvers
 from mindflay.analyses.trf.cca import canonical_pairs
-from mindflay.analyses.trf.lags import Floats, divisor
-from mindflay.analyses.trf.models import Model
+from mindflay.analyses.trf.lags import divisor
+from mindflay.analyses.trf.models import Predictor
 from mindflay.analyses.trf.moments import Covariance, Moments
 from mindflay.analyses.trf.options import Regression
-from mindflay.analyses.trf.repeats import Indices
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend, Floats, Indices
+from mindflay.compute.haufe import activation_patterns
 from mindflay.options import Running
 
 # Relative errors of the weights. A held-out r moves far less: such errors hardly correlate with the data.
@@ -73,7 +73,7 @@ class Fitter:
         left, right = canonical_pairs(weights, covariance.cross, outputs, self.n_components)
         return left, right * covariance.output_gain[:, None]
 
-    def fit(self, covariance: Covariance, matrix: Array, chosen: Floats) -> Model:
+    def fit(self, covariance: Covariance, matrix: Array, chosen: Floats) -> Predictor:
         """The model for λ or γ (problem, channel), as precise as the ``matrix`` of the covariance allows."""
         tried, index = np.unique(chosen, axis=0, return_inverse=True)
         kept = 1.0
@@ -92,7 +92,7 @@ class Fitter:
         else:
             weights /= divisor(covariance.output_gain)
         weights = weights * covariance.column_gain[:, None]
-        return Model([(weights, mean - covariance.input_mean @ weights)], projections)
+        return Predictor([(weights, mean - covariance.input_mean @ weights)], projections)
 
     def patterns(self, matrix: Array, weights: Floats) -> Floats:
         """Haufe's patterns (D, output): Cov(x) W Cov(Wᵀx)⁻¹, in the inputs' units for each unit of the prediction."""
@@ -100,7 +100,7 @@ class Fitter:
         sizes = np.maximum(np.linalg.norm(weights * spreads, axis=0), 1e-300)
         filters = weights * spreads / sizes
         covariances = self._arrays.to_numpy(matrix @ self._arrays.asarray(filters))
-        return np.asarray(covariances @ np.linalg.pinv(filters.T @ covariances, 1e-12, True) * spreads / sizes)
+        return np.asarray(activation_patterns(covariances, filters, tolerance=1e-12) * spreads / sizes)
 
     def unbiased_patterns(self) -> Floats:
         """Cov(x, y) / Var(y) as (D, output). Unlike Haufe's, its expectation depends on neither noise nor duration."""

@@ -6,12 +6,11 @@ its lags, and a forward model's are its lags negated.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from mindflay.compute.arrays import Floats
 
 NO_CONTEXT = range(1)
 _CHUNK_FRAMES = 2048

@@ -8,12 +8,12 @@ from itertools import count, pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mindflay.analyses.trf.lags import NO_CONTEXT, Floats, Segment, Signals, divisor, reach
-from mindflay.analyses.trf.models import Model
+from mindflay.analyses.trf.lags import NO_CONTEXT, Segment, Signals, divisor, reach
+from mindflay.analyses.trf.models import Predictor
 from mindflay.analyses.trf.options import Training
-from mindflay.analyses.trf.repeats import Indices
-from mindflay.analyses.trf.splits import Folds, Plan, Split
+from mindflay.analyses.trf.splits import Folds, Partition, Split
 from mindflay.compute import networks
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.compute.limits import require_memory
 from mindflay.compute.parallel import spread, track
 from mindflay.options import Running
@@ -62,8 +62,10 @@ class _Rows:
 class NetworkLearner:
     """Each network stops early on one validation fold, and learns from the other training folds."""
 
-    def __init__(self, signals: Signals, plan: Plan, training: Training, make: MakeNetwork, running: Running) -> None:
-        self._signals, self._plan, self._make, self._running = signals, plan, make, running
+    def __init__(
+        self, signals: Signals, partition: Partition, training: Training, make: MakeNetwork, running: Running
+    ) -> None:
+        self._signals, self._partition, self._make, self._running = signals, partition, make, running
         self._passes = training.passes
         shared = ("dropout", "batch_norm", "learning_rate", "loss", "steps", "batch_size", "patience")
         self._mlp = networks.Mlp(hidden_units=training.widths, **{name: getattr(training, name) for name in shared})
@@ -75,17 +77,17 @@ class NetworkLearner:
     def _stopping_fold(self, split: Split) -> int:
         return split.validate[split.test % len(split.validate)]
 
-    def _fit(self, folds: Folds, stopping_fold: int) -> tuple[Model, int]:
+    def _fit(self, folds: Folds, stopping_fold: int) -> tuple[Predictor, int]:
         signals, mlp = self._signals, self._mlp
         rng = np.random.default_rng([self._running.seed, stopping_fold, *folds])
-        segments = self._plan.segments(fold for fold in folds if fold != stopping_fold)
+        segments = self._partition.segments(fold for fold in folds if fold != stopping_fold)
         scalers = [_Scaler.fitted(trials, segments) for trials in (signals.inputs, signals.outputs)]
 
         def rows_of(segments: Sequence[Segment]) -> tuple[_Rows, _Rows]:
             inputs = _Rows(signals.inputs, segments, signals.offsets, scalers[0])
             return inputs, _Rows(signals.outputs, segments, NO_CONTEXT, scalers[1])
 
-        inputs, outputs = rows_of(self._plan.folds[stopping_fold])
+        inputs, outputs = rows_of(self._partition.folds[stopping_fold])
         sample = np.sort(rng.permutation(len(inputs))[:_MOST_VALIDATION_FRAMES])
         validation = inputs.take(sample), outputs.take(sample)
         inputs, outputs = rows_of(segments)
@@ -100,8 +102,8 @@ class NetworkLearner:
         return _in_data_units(layers, scalers[0], scalers[1], len(signals.offsets)), int(trained.steps[0])
 
     @cached_property
-    def _tested(self) -> list[tuple[Model, int]]:
-        splits = self._plan.splits
+    def _tested(self) -> list[tuple[Predictor, int]]:
+        splits = self._partition.splits
         fits = spread(lambda split: self._fit(split.train, self._stopping_fold(split)), splits, self._running.jobs)
         return list(track(fits, "Training networks", len(splits)))
 
@@ -110,17 +112,17 @@ class NetworkLearner:
         """For each split, the step at which the validation loss was lowest."""
         return [steps for _, steps in self._tested]
 
-    def models(self) -> list[Model]:
+    def models(self) -> list[Predictor]:
         return [model for model, _ in self._tested]
 
-    def validated(self, split: Split) -> list[tuple[Model, int]]:
-        return [(self.models()[self._plan.splits.index(split)], self._stopping_fold(split))]
+    def validated(self, split: Split) -> list[tuple[Predictor, int]]:
+        return [(self.models()[self._partition.splits.index(split)], self._stopping_fold(split))]
 
-    def final(self) -> Model:
-        split = self._plan.splits[0]
-        if split.train == self._plan.final:
+    def final(self) -> Predictor:
+        split = self._partition.splits[0]
+        if split.train == self._partition.final:
             return self.models()[0]
-        return self._fit(self._plan.final, split.validate[-1])[0]
+        return self._fit(self._partition.final, split.validate[-1])[0]
 
 
 def _calibrated(last: networks.Layer, outputs: Floats, targets: Floats) -> networks.Layer:
@@ -131,10 +133,10 @@ def _calibrated(last: networks.Layer, outputs: Floats, targets: Floats) -> netwo
     return networks.Layer(last.weights * slope, last.bias * slope + offset)
 
 
-def _in_data_units(trained: Sequence[networks.Layer], inputs: _Scaler, outputs: _Scaler, n_lags: int) -> Model:
+def _in_data_units(trained: Sequence[networks.Layer], inputs: _Scaler, outputs: _Scaler, n_lags: int) -> Predictor:
     layers: list[tuple[Floats, Floats]] = [(w[0].astype(np.float64), b[0, 0].astype(np.float64)) for w, b in trained]
     weights = layers[0][0] * np.tile(inputs.gain, n_lags)[:, None]
     layers[0] = weights, layers[0][1] - np.tile(inputs.mean, n_lags) @ weights
     spreads = 1 / divisor(outputs.gain)
     layers[-1] = layers[-1][0] * spreads, layers[-1][1] * spreads + outputs.mean
-    return Model(layers)
+    return Predictor(layers)

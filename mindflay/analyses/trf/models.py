@@ -6,12 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from mindflay.analyses.trf.lags import Floats, Segment, Signals, convolve, divisor
+from mindflay.analyses.trf.lags import Segment, Signals, convolve, divisor
 from mindflay.analyses.trf.splits import Split
+from mindflay.compute.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Model:
+class Predictor:
     """``layers`` are weights (input, output) and biases (output,), with ReLU between them; the first sees the
     lagged inputs. CCA's ``output_weights`` (offset × channel, component) turn the outputs into what is predicted."""
 
@@ -34,12 +35,12 @@ class Model:
 
 
 class Learner(Protocol):
-    """One kind of model, on one subject's signals and plan."""
+    """One kind of model, on one subject's signals and partition."""
 
-    def models(self) -> list[Model]:
+    def models(self) -> list[Predictor]:
         """For each split, the model that is tested."""
 
-    def validated(self, split: Split) -> list[tuple[Model, int]]:
+    def validated(self, split: Split) -> list[tuple[Predictor, int]]:
         """Models that never saw the split's test fold, each with a fold that it was not fitted on either."""
 
 
@@ -51,7 +52,7 @@ def correlate(a: Floats, b: Floats) -> Floats:
     return np.where(constant, np.nan, np.vecdot(a, b) / divisor(spread))
 
 
-def segment_scores(model: Model, signals: Signals, segments: Iterable[Segment]) -> Floats:
+def segment_scores(model: Predictor, signals: Signals, segments: Iterable[Segment]) -> Floats:
     """r (segment, output)."""
     return np.array([correlate(model.predict(signals, s), model.target(signals, s)) for s in segments])
 

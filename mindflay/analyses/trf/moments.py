@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mindflay.analyses.trf.lags import Floats, Segment, Signals, lagged, reach
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.analyses.trf.lags import Segment, Signals, lagged, reach
+from mindflay.compute.arrays import Array, ArrayBackend, Floats, Mask
 
 _ROWS_PER_PRODUCT = 128
 
@@ -30,7 +29,7 @@ class Moments:
     first_rows: Floats
     cross: Floats
     squares: Floats
-    varies: NDArray[np.bool_]
+    varies: Mask
     heads: Floats
     tails: Floats
     input_sums: Floats
@@ -54,7 +53,7 @@ def _products(signals: Signals, chunk: Segment, arrays: ArrayBackend) -> Floats:
     return arrays.to_numpy(xp.concat(blocks, axis=0))
 
 
-def _varying(trials: Sequence[Floats], segment: Segment) -> NDArray[np.bool_]:
+def _varying(trials: Sequence[Floats], segment: Segment) -> Mask:
     frames = trials[segment.trial][:, segment.start : segment.stop]
     return np.asarray((frames != frames[:, :1]).any(axis=1))
 
@@ -89,7 +88,7 @@ def measure(signals: Signals, segments: Sequence[Segment], arrays: ArrayBackend,
     )
 
 
-def _inverse_root(variance: Floats, varies: NDArray[np.bool_]) -> Floats:
+def _inverse_root(variance: Floats, varies: Mask) -> Floats:
     usable = varies & (variance > 0)
     return np.where(usable, np.where(usable, variance, 1) ** -0.5, 0)
 

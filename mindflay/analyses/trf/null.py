@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mindflay.analyses.trf.lags import Floats, Signals
+from mindflay.analyses.trf.lags import Signals
+from mindflay.compute.arrays import Floats
 from mindflay.compute.parallel import track
 from mindflay.errors import DataError
 

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mindflay.analyses.trf import rates
-from mindflay.analyses.trf.lags import Floats
 from mindflay.analyses.trf.options import Attention, Fields
-from mindflay.analyses.trf.repeats import Indices
 from mindflay.analyses.trf.screening import faulty_channels
 from mindflay.analyses.trf.splits import SHORTEST_SEGMENT
+from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import leave_out
 from mindflay.data.channels import BRAIN_TYPES, Channels
 from mindflay.data.epochs import Epochs
@@ -33,7 +31,7 @@ class Side:
     channels: Channels
     fields: tuple[str, ...]
     trials: list[Floats]
-    impulses: NDArray[np.bool_]
+    impulses: Mask
 
     def fingerprint(self, trial: int) -> str:
         """A checksum of the start of a trial, which is the same for any order of the channels."""
@@ -64,8 +62,8 @@ class Recording:
     trials: list[int]
     notes: list[str]
     speakers: tuple[Side, ...] = ()
-    second_attended: Sequence[NDArray[np.bool_]] = ()
-    bad: Sequence[NDArray[np.bool_]] = ()
+    second_attended: Sequence[Mask] = ()
+    bad: Sequence[Mask] = ()
 
 
 def named_channels(channels: Channels, entries: Sequence[str]) -> dict[str, str]:
@@ -99,7 +97,7 @@ def _default_stimulus(channels: Channels, response: Sequence[str]) -> list[str]:
 
 
 def _response_channels(
-    epochs: Epochs, fields: Fields, taken: Sequence[str], trials: Sequence[int], bad: Sequence[NDArray[np.bool_]]
+    epochs: Epochs, fields: Fields, taken: Sequence[str], trials: Sequence[int], bad: Sequence[Mask]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Each channel of the response with its field, and the reasons against others. A faulty one stays if named."""
     types = dict(zip(epochs.channels.names, epochs.channels.types, strict=True))
@@ -135,7 +133,7 @@ def chosen_trials(epochs: Epochs, where: str | None) -> Indices:
     return np.flatnonzero(matches)
 
 
-def _blanked(values: Floats, bad: NDArray[np.bool_]) -> Floats:
+def _blanked(values: Floats, bad: Mask) -> Floats:
     """Bad frames take the mean of the others, so that no lag, centring or shift carries an artefact elsewhere."""
     if not bad.any():
         return values
@@ -148,7 +146,7 @@ def side(
     trials: Sequence[int],
     lengths: Sequence[int],
     step: int,
-    bad: Sequence[NDArray[np.bool_]] = (),
+    bad: Sequence[Mask] = (),
     *,
     is_stimulus: bool = False,
 ) -> Side:
@@ -198,15 +196,13 @@ def _paired_lengths(epochs: Epochs, stimuli: Epochs, trials: Indices) -> tuple[I
     return partners, lengths, [f"Up to {cut} last frames were cut to match stimulus and response."] * (cut > 0)
 
 
-def _second_attended(labels: Sequence[Floats], name: str) -> list[NDArray[np.bool_]]:
+def _second_attended(labels: Sequence[Floats], name: str) -> list[Mask]:
     if not all(len(trial) == 1 and np.isin(trial, (0, 1)).all() for trial in labels):
         raise DataError(f"'{name}' must be 0 where --stimulus is attended and 1 where --competing is. Recode it.")
     return [trial[0] == 1 for trial in labels]
 
 
-def pair_up(
-    epochs: Epochs, marked: NDArray[np.bool_], stimuli: Epochs | None, fields: Fields, attention: Attention
-) -> Recording:
+def pair_up(epochs: Epochs, marked: Mask, stimuli: Epochs | None, fields: Fields, attention: Attention) -> Recording:
     """``marked`` (trial, time) is True for bad samples. ``stimuli`` are the trials of a separate stimulus file."""
     if not len(epochs) or not len(epochs.times):
         raise DataError("There are no samples. Check how the file was written.")

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from mindflay.analyses.trf.lags import Floats, Segment, Signals, convolve, reach
+from mindflay.analyses.trf.lags import Segment, Signals, convolve, reach
 from mindflay.analyses.trf.moments import Covariance
 from mindflay.analyses.trf.options import Regression, numbers_in
-from mindflay.analyses.trf.repeats import Indices
 from mindflay.compute import shrinkage
+from mindflay.compute.arrays import Floats, Indices
 
 DEFAULT_GRID = np.array([float(f"1e{power}") for power in range(-5, 5)])
 _MOST_CANDIDATES = 200

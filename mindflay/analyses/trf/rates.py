@@ -6,11 +6,8 @@ Frame k of the result is centred on frame k × step of the original, so no lag m
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mindflay.analyses.trf.lags import Floats
-
-Mask = NDArray[np.bool_]
+from mindflay.compute.arrays import Floats, Indices, Mask
 
 _LONGEST_MEAN_RUN = 1.5
 """Frames. An impulse lasts one, but two may fall side by side."""
@@ -32,7 +29,7 @@ def impulse_channels(trials: Sequence[Floats]) -> Mask:
     return n_frames < _LONGEST_MEAN_RUN * n_runs
 
 
-def _cell_starts(length: int, step: int) -> NDArray[np.intp]:
+def _cell_starts(length: int, step: int) -> Indices:
     """The first of the original frames that are nearest to each new one."""
     return np.maximum(np.arange(0, length, step) - step // 2, 0)
 

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mindflay.analyses.trf.lags import Floats, divisor
-
-Indices = NDArray[np.intp]
+from mindflay.analyses.trf.lags import divisor
+from mindflay.compute.arrays import Floats, Indices
 
 _ALIKE = 0.9
 """Correlation between two trials' frame-to-frame changes above which one is a copy of the other."""

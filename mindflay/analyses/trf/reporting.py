@@ -15,10 +15,9 @@ import xarray as xr
 from mindflay.analyses.trf import datasets, penalties
 from mindflay.analyses.trf.datasets import SCORE_PLAN, Axes, described
 from mindflay.analyses.trf.fitting import Fitter, Setup
-from mindflay.analyses.trf.lags import Floats
 from mindflay.analyses.trf.moments import Moments
 from mindflay.analyses.trf.options import Regression
-from mindflay.compute.arrays import ArrayBackend
+from mindflay.compute.arrays import ArrayBackend, Floats
 from mindflay.compute.parallel import each_in_thread, own_threading
 from mindflay.data.description import plan_coordinate, testable
 from mindflay.data.results import lines

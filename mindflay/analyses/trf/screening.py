@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Mask
 from mindflay.data.channels import BRAIN_TYPES
 from mindflay.data.deviant_channels import REASON, deviant_channels
 from mindflay.data.epochs import Epochs
@@ -15,7 +15,7 @@ _N_STRETCHES = 16
 _STRETCH_FRAMES = 128
 
 
-def _sample(epochs: Epochs, names: Sequence[str], trials: Sequence[int], bad: Sequence[NDArray[np.bool_]]) -> Epochs:
+def _sample(epochs: Epochs, names: Sequence[str], trials: Sequence[int], bad: Sequence[Mask]) -> Epochs:
     """Stretches from all over the good frames. They are enough to judge by, and spare a copy of the recording."""
     good = [np.flatnonzero(~marks) for marks in bad]
     frames = np.concatenate(good)
@@ -28,9 +28,7 @@ def _sample(epochs: Epochs, names: Sequence[str], trials: Sequence[int], bad: Se
     return replace(Epochs.from_arrays(stretches), channels=epochs.channels.take(rows))
 
 
-def faulty_channels(
-    epochs: Epochs, names: Sequence[str], trials: Sequence[int], bad: Sequence[NDArray[np.bool_]]
-) -> dict[str, str]:
+def faulty_channels(epochs: Epochs, names: Sequence[str], trials: Sequence[int], bad: Sequence[Mask]) -> dict[str, str]:
     """The bad, flat and grossly deviant ones among ``names``, each with the reason. ``bad`` has each trial's marks."""
     sample = _sample(epochs, names, trials, bad)
     brain = [name for name, kind in zip(names, sample.channels.types, strict=True) if kind in BRAIN_TYPES]

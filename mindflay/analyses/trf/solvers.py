@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mindflay.analyses.trf.lags import Floats
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend, Floats
 
 
 def prefers_iteration(n_columns: int, n_outputs: int) -> bool:

@@ -6,15 +6,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mindflay.analyses.trf.lags import Segment
-from mindflay.analyses.trf.repeats import Indices, Repeats, linked_groups
+from mindflay.analyses.trf.repeats import Repeats, linked_groups
+from mindflay.compute.arrays import Indices, Mask
 from mindflay.data.accounts import WARNING_PREFIX
 from mindflay.errors import DataError
 
 Folds = tuple[int, ...]
-Mask = NDArray[np.bool_]
 
 SHORTEST_SEGMENT = 8
 """Frames below which a correlation says nothing."""
@@ -32,7 +31,7 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Partition:
     """``final`` are the folds that the reported model is fitted on. They include the gaps between time blocks."""
 
     folds: list[list[Segment]]
@@ -55,18 +54,18 @@ def good_parts(segments: list[Segment], bad: Sequence[Mask]) -> list[Segment]:
     return [part for part in parts if part.size >= SHORTEST_SEGMENT]
 
 
-def without_bad(plan: Plan, bad: Sequence[Mask]) -> Plan:
-    """The plan on good frames. A fold that has none is dropped."""
-    folds = [good_parts(fold, bad) for fold in plan.folds]
+def without_bad(partition: Partition, bad: Sequence[Mask]) -> Partition:
+    """The partition on good frames. A fold that has none is dropped."""
+    folds = [good_parts(fold, bad) for fold in partition.folds]
     number = {old: new for new, old in enumerate(index for index, fold in enumerate(folds) if fold)}
 
     def kept(chosen: Folds) -> Folds:
         return tuple(number[fold] for fold in chosen if fold in number)
 
-    splits = [Split(kept(s.train), kept(s.validate), number[s.test]) for s in plan.splits if s.test in number]
+    splits = [Split(kept(s.train), kept(s.validate), number[s.test]) for s in partition.splits if s.test in number]
     if not (splits and all(s.validate and all(map(s.without, s.validate)) for s in splits)):
         raise DataError("Too much is marked bad to train, tune and test on separate parts. Use more --folds or data.")
-    return Plan([fold for fold in folds if fold], splits, kept(plan.final), plan.notes)
+    return Partition([fold for fold in folds if fold], splits, kept(partition.final), partition.notes)
 
 
 def _whole(lengths: Indices, trials: Mask) -> list[Segment]:
@@ -132,7 +131,7 @@ def _block_folds(
 
 def cross_validation(
     lengths: Indices, repeats: Repeats, n_folds: int, gap: int, given: Indices | None = None, used: Mask | None = None
-) -> Plan:
+) -> Partition:
     """Hold out whole trials, with copies and ``given`` groups together, or time blocks where too few differ."""
     used = np.ones(len(lengths), bool) if used is None else used
     links, notes = repeats.links, []
@@ -158,12 +157,12 @@ def cross_validation(
         folds = [fold for fold in folds if fold]
     others = [tuple(fold for fold in range(n_folds) if fold != test) for test in range(n_folds)]
     splits = [Split(train, train, test) for test, train in enumerate(others)]
-    return Plan(folds, splits, tuple(range(len(folds))), tuple(notes))
+    return Partition(folds, splits, tuple(range(len(folds))), tuple(notes))
 
 
 def holdout(
     lengths: Indices, repeats: Repeats, n_folds: int, gap: int, given: Indices | None, roles: Sequence[Mask]
-) -> Plan:
+) -> Partition:
     """One split, from masks of the training, validation and test trials. Without validation trials of their own,
     the training trials are cross-validated. If test content is among the training trials, so is everything."""
     train, validate, test = roles
@@ -171,16 +170,16 @@ def holdout(
         raise DataError("No trial is left to train on. Narrow the choice of test and validation trials.")
     groups = linked_groups(len(lengths), repeats.links)
     if np.isin(groups[test], groups[train]).any():
-        plan = cross_validation(lengths, repeats, n_folds, gap, given)
+        partition = cross_validation(lengths, repeats, n_folds, gap, given)
         note = "The test data, or copies of their stimulus, are among the training data, so all are cross-validated."
-        return replace(plan, notes=(WARNING_PREFIX + note, *plan.notes))
+        return replace(partition, notes=(WARNING_PREFIX + note, *partition.notes))
     own = validate & ~np.isin(groups, groups[train | test])
     if own.any():
-        return Plan([_whole(lengths, role) for role in (train, own, test)], [Split((0,), (1,), 2)], (0,))
+        return Partition([_whole(lengths, role) for role in (train, own, test)], [Split((0,), (1,), 2)], (0,))
     inner = cross_validation(lengths, repeats, n_folds, gap, given, train)
     split = Split(inner.final, tuple(range(len(inner.splits))), len(inner.folds))
     shared = ["The validation data are also training or test data, so they are not used to tune."] * bool(
         validate.any()
     )
     notes = (*shared, *(f"In tuning: {note}" for note in inner.notes if not note.startswith(WARNING_PREFIX)))
-    return Plan([*inner.folds, _whole(lengths, test)], [split], inner.final, notes)
+    return Partition([*inner.folds, _whole(lengths, test)], [split], inner.final, notes)
