@@ -18,8 +18,8 @@ from mindflay.cli import terminal
 from mindflay.data.accounts import accounted
 from mindflay.errors import MindflayError, UsageError
 from mindflay.io.safety import protecting_inputs
-from mindflay.options.base import Names, OptionInfo, Options, Pairs, flag_of, option_groups, split_names
-from mindflay.plugins import Command
+from mindflay.options.base import Names, OptionInfo, Options, Pairs, flag_of, option_groups, parameters_of, split_names
+from mindflay.plugins import Analysis, Command
 from mindflay.plugins.loader import registry
 
 Inputs = Annotated[
@@ -32,7 +32,8 @@ _SWITCHES = {
     "quiet": typer.Option("--quiet", "-q", help="Show only warnings and errors.", rich_help_panel="Output"),
     "debug": typer.Option("--debug", help="Show the traceback of an error.", rich_help_panel="Output"),
 }
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 log = logging.getLogger("mindflay")
 
 
@@ -46,10 +47,12 @@ def _option_parameter(spec: Field[Any], panel: str) -> inspect.Parameter:
     info: OptionInfo = spec.metadata["info"]
     kind: Any = spec.type
     default: Any = spec.default
-    metavar, flags = info.metavar, [flag_of(spec), *info.flags[1:]]
+    metavar = info.metavar
+    flags = [flag_of(spec), *info.flags[1:]]
     if kind in (Names, Pairs):
         metavar = metavar or ("A,B" if kind == Names else "KEY=VALUE")
-        kind, default = list[str] | None, list(default or ()) or None
+        kind = list[str] | None
+        default = list(default or ()) or None
     elif kind is bool and default:
         flags[0] += f"/--no-{flags[0][2:]}"
     elif str in get_args(kind):  # Python callers may pass an object where the shell passes text.
@@ -132,15 +135,22 @@ def _refuse_repeats(given: list[Any], typed: list[str]) -> None:
             raise UsageError(f"{own[0]} and {opposites[0]} contradict each other. Give one.")
 
 
-def build_command(record: Command) -> Any:
-    """Import a command's function, and spread its option groups into Typer options.
+def _function_of(record: Command) -> tuple[Callable[..., None], Callable[[list[str]], list[str]]]:
+    """A command's function, and the one through which the words of its command line pass before they are parsed."""
+    function = registry().resolve(record, record.target)
+    if not isinstance(record, Analysis):
+        return function, getattr(inspect.getmodule(function), "respell", list)
+    from mindflay.cli.analysis import as_command
 
-    If the function's module has ``respell``, the command line's words pass through it before they are parsed.
-    """
+    respell = registry().resolve(record, record.respell) if record.respell else list
+    return as_command(record, function), respell
+
+
+def build_command(record: Command) -> Any:
+    """Import a command's function, and spread its option groups into Typer options."""
     with _errors_reported(record.name, debug=False):
-        function: Callable[..., None] = registry().resolve(record, record.target)
+        function, respell = _function_of(record)
     groups = option_groups(function)
-    signature = inspect.signature(function, eval_str=True)
 
     def run(*, quiet: bool, debug: bool, **values: Any) -> None:
         with _errors_reported(record.name, debug), terminal.session(quiet), protecting_inputs():
@@ -157,7 +167,7 @@ def build_command(record: Command) -> Any:
     class Respelling(TyperCommand):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
             with _errors_reported(record.name, debug=False):
-                words = getattr(inspect.getmodule(function), "respell", list)(args)
+                words = respell(args)
             given = self.make_parser(ctx).parse_args(list(words))[2]
             if not ctx.resilient_parsing:
                 with _errors_reported(record.name, debug=False):
@@ -165,7 +175,7 @@ def build_command(record: Command) -> Any:
             return super().parse_args(ctx, words)
 
     parameters = [
-        *(parameter for name, parameter in signature.parameters.items() if name not in groups),
+        *(parameter for parameter in parameters_of(function) if parameter.name not in groups),
         *(_option_parameter(spec, group.panel) for group in groups.values() for spec in fields(group)),
         *(_parameter(name, bool, declaration, False) for name, declaration in _SWITCHES.items()),
     ]

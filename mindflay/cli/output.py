@@ -1,6 +1,7 @@
 """Where a command's outcome goes: a file, tidy text, the stream, or only a summary."""
 
 import logging
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -78,6 +79,8 @@ class Output(Options):
         elif not self.output and not sink.isatty():
             write_stream(content, sink)
         elif not self.output:
+            if result is None:
+                deque(content, maxlen=0)  # Loading each subject reports its counts, which are all that the user gets.
             log.info("Nothing was saved. Add -o FILE, or pipe this into another command.")
 
 

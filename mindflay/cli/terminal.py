@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import IO, TYPE_CHECKING
 
+from mindflay.data.summaries import Heading, Item, Table
+
 if TYPE_CHECKING:
     from rich.console import Console
 
-_BARS = "▁▂▃▄▅▆▇█"
 
 
 @dataclass
@@ -63,10 +64,10 @@ def show_error(command: str, message: str) -> None:
 def show_table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None, *, as_data: bool = False
 ) -> None:
-    from rich import box
-    from rich.table import Table
+    import rich.box
+    import rich.table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in columns:
         table.add_column(_printable(column), overflow="fold")
     for row in rows:
@@ -76,18 +77,12 @@ def show_table(
     _console(not as_data).print(table)
 
 
-def sparkline(values: Iterable[float], low: float | None = None, high: float | None = None, width: int = 40) -> str:
-    """A curve as at most ``width`` bars, each the mean of its stretch, from ``low`` to ``high``."""
-    import numpy as np
-
-    curve = np.fromiter(values, float)
-    means = np.array([part.mean() for part in np.array_split(curve, min(width, len(curve)))])
-    finite = means[np.isfinite(means)]
-    if not finite.size:
-        return ""
-    bottom, top = finite.min() if low is None else low, finite.max() if high is None else high
-    levels = np.clip((means - bottom) / ((top - bottom) or 1) * len(_BARS), 0, len(_BARS) - 1)
-    return "".join(" " if np.isnan(level) else _BARS[int(level)] for level in levels)
+def show_summary(items: Iterable[Item]) -> None:
+    for item in items:
+        if isinstance(item, Table):
+            show_table(item.columns, item.rows, item.title)
+        else:
+            say(item, "bold" if isinstance(item, Heading) else None)
 
 
 class _Messages(logging.Handler):
@@ -147,7 +142,8 @@ def _reserve_standard_output() -> IO[bytes]:
 @contextmanager
 def session(quiet: bool) -> Iterator[None]:
     """Set up the terminal for the one command that this process runs."""
-    _session.data, _session.quiet = _reserve_standard_output(), quiet
+    _session.data = _reserve_standard_output()
+    _session.quiet = quiet
     log = logging.getLogger("mindflay")
     log.addHandler(_Messages())
     log.setLevel(logging.WARNING if quiet else logging.INFO)

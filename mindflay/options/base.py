@@ -10,6 +10,7 @@ import numbers
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar, TypeVar, get_args
 
@@ -17,6 +18,10 @@ from mindflay.data.accounts import accounted
 from mindflay.errors import UsageError, unknown
 
 Returned = TypeVar("Returned")
+
+Source = Any
+"""A path, a glob or any iterable of them; ``"-"`` for standard input; `Epochs`, a `Study` or a result; a DataFrame of
+scores; an MNE object; an array; ``(trials, labels)``; or a list or dictionary of subjects in any of these forms."""
 
 Names = tuple[str, ...]
 """A list: ``A,B`` or a repeated option in a shell; that text or any sequence in Python."""
@@ -77,6 +82,8 @@ class OptionInfo:
     maximum: float | None = None
     above: float | None = None
     affects_result: bool = True
+    panel: str | None = None
+    """For an option outside any group, the panel of the help page that shows it."""
 
 
 def option(default: Any, help: str, **details: Any) -> Any:
@@ -183,11 +190,24 @@ class Options:
                 yield from (flag, " ".join(str(value).split("\n")))
 
 
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """A function's own parameters, with annotations evaluated unless their names exist only for type checkers."""
+    plain = inspect.unwrap(function)
+    parameters = []
+    for parameter in inspect.signature(plain).parameters.values():
+        annotation = parameter.annotation
+        if isinstance(annotation, str):
+            with suppress(NameError):
+                annotation = eval(annotation, plain.__globals__)
+        parameters.append(parameter.replace(annotation=annotation))
+    return parameters
+
+
 def option_groups(function: Callable[..., Any]) -> dict[str, type[Options]]:
     """The parameters of ``function`` that are annotated with an `Options` class."""
     return {
-        name: parameter.annotation
-        for name, parameter in inspect.signature(function, eval_str=True).parameters.items()
+        parameter.name: parameter.annotation
+        for parameter in parameters_of(function)
         if inspect.isclass(parameter.annotation) and issubclass(parameter.annotation, Options)
     }
 
@@ -195,7 +215,7 @@ def option_groups(function: Callable[..., Any]) -> dict[str, type[Options]]:
 def takes_options(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """Let a function whose parameters include option groups be called with their fields as keywords.
 
-    ``decode(data, model="svm")`` and ``decode(data, Decoding(model="svm"))`` are then the same call.
+    ``decode(data, model="svm")`` and ``decode(data, Modelling(model="svm"))`` are then the same call.
     """
     groups = option_groups(function)
     signature = inspect.signature(function)

@@ -10,11 +10,12 @@ from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
-from pkgutil import resolve_name
+from pkgutil import iter_modules, resolve_name
 from typing import Any, TypeVar
 
 import pluggy
 
+import mindflay.analyses as analyses
 from mindflay.errors import PluginError, UsageError, unknown
 from mindflay.plugins import hooks
 from mindflay.plugins.descriptors import redirected
@@ -136,11 +137,21 @@ def _records_of(plugin: object, name: str) -> list[Record]:
 
 
 @cache
-def registry() -> Registry:
-    """The built-ins, then the installed plugins in order of name."""
+def built_ins() -> Registry:
+    """The hooks of each folder in ``analyses/``, and the built-in formats, backends and commands."""
     loaded = Registry()
+    for folder in iter_modules(analyses.__path__, f"{analyses.__name__}."):
+        if folder.ispkg and hasattr(import_module(folder.name), "mindflay_analyses"):
+            loaded.add(BUILT_IN, partial(import_module, folder.name))
     for module in _BUILT_IN_MODULES:
         loaded.add(BUILT_IN, partial(import_module, f"mindflay.plugins.builtin.{module}"))
+    return loaded
+
+
+@cache
+def registry() -> Registry:
+    """The built-ins, then the installed plugins in order of name."""
+    loaded = Registry(dict(built_ins().owners), dict(built_ins().failures))
     if not os.environ.get(DISABLE_VARIABLE):
         for entry in sorted(entry_points(group="mindflay"), key=lambda entry: entry.name):
             loaded.add(entry.name, entry.load)

@@ -1,4 +1,4 @@
-"""`floor`."""
+"""Count each subject's trials, and give it a quota."""
 
 from dataclasses import replace
 from functools import partial
@@ -33,13 +33,8 @@ def _with_quota(selection: Selection, quotas: dict[str, Quota], epochs: Epochs) 
     return replace(subset(epochs, selection), quota=quotas[epochs.subject])
 
 
-@takes_options
-def floor(data: Source, *, flooring: Flooring, selection: Selection, reading: Reading, running: Running) -> Study:
-    """Equate trial counts across classes and, by default, across subjects.
-
-    The study keeps all its trials, and each subject gets a quota, from which `decode` draws afresh on each
-    repeat. Its ``summary`` holds ``available``, ``n_trials`` and ``noise(subject, class)``.
-    """
+def floor_study(data: Source, flooring: Flooring, selection: Selection, reading: Reading, running: Running) -> Study:
+    """The study with all its trials, and a quota for each subject."""
     study = open_study(data, reading, replay=True)
     counts = analyse_subjects(partial(_count, selection, flooring.balance), study, running, "Counting")
     groups = flooring, selection, reading, running

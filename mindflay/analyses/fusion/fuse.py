@@ -1,117 +1,69 @@
-"""`fuse`."""
+"""`fuse`. Help pages import this, so the work is imported when it starts."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-import xarray as xr
-from numpy.typing import ArrayLike
-
-from mindflay.analyses.fusion.analysis import Problem, decompose
-from mindflay.analyses.fusion.arrays import are_arrays, array_blocks
-from mindflay.analyses.fusion.averaging import Averages
-from mindflay.analyses.fusion.blocks import Block, require_alike
 from mindflay.analyses.fusion.options import Fitting, Fusion
-from mindflay.analyses.fusion.recordings import average_subject, join_alike
-from mindflay.analyses.running.backends import array_backend
-from mindflay.analyses.running.subjects import map_unloaded
-from mindflay.compute.parallel import own_threading
-from mindflay.data.names import natural_key
-from mindflay.data.results import require_distinct_subjects, stamp
-from mindflay.data.study import Study, Subject
-from mindflay.errors import UsageError, listing
-from mindflay.io.inputs.opening import Source, open_study, paths_in
-from mindflay.options import Computing, Reading, Running, Selection, takes_options
-from mindflay.trials.flooring import draw_quota
+from mindflay.errors import UsageError
+from mindflay.options import Computing, OptionInfo, Reading, Running, Selection, Source, takes_options
 
+if TYPE_CHECKING:
+    import xarray as xr
+    from numpy.typing import ArrayLike
 
-def _average(selection: Selection, subject: Subject) -> Averages:
-    parts = subject.load_parts()
-    recordings = join_alike(parts, subject.files or [subject.name] * len(parts))
-    return average_subject([draw_quota(epochs) for epochs in recordings], selection, subject.name)
-
-
-def _in_order(blocks: Iterable[Block]) -> list[Block]:
-    return sorted(blocks, key=lambda block: (natural_key(block.subject), block.modality))
-
-
-def _read(
-    inputs: Source, source: Source, selection: Selection, reading: Reading, running: Running, shared: bool
-) -> tuple[Averages, Study]:
-    """The inputs' averages, and their study, which is empty for arrays. ``shared`` options may be for others."""
-    if are_arrays(inputs):
-        if replace(selection, channels=()) != Selection():
-            raise UsageError("Of the selection options, arrays take only channels. Slice the arrays instead.")
-        return Averages(_in_order(array_blocks(inputs, source, reading, selection.channels))), Study.of([])
-    if source is not None:
-        raise UsageError("A separate source goes with arrays. For recordings, give generator_tmin or a mask.")
-    study = open_study(inputs, reading, shared=shared)
-    subjects = map_unloaded(partial(_average, selection), study, running, "Averaging")
-    return Averages.joined(subjects).changed(_in_order), study
-
-
-def _require_quoted_glob(inputs: Source, test: Source) -> None:
-    """The shell gives ``--test`` only the first file of a glob, and makes inputs of the rest."""
-    held_out = [Path(path) for path in paths_in(test)]
-    if len(held_out) != 1:
-        return
-    folder = held_out[0].parent
-    given = [Path(path) for path in paths_in(inputs)]
-    strays = [path for path in given if path.parent == folder and _pattern(path) == _pattern(held_out[0])]
-    if strays and len(strays) < len(given):
-        raise UsageError(
-            f"--test got only {held_out[0]}, and {listing(strays, 3)} became inputs, as when the shell expands a glob. "
-            "Quote the glob; or, if this is meant, quote the inputs as a glob."
-        )
-
-
-def _pattern(path: Path) -> str:
-    """A file's name without the first number in it, which is the subject's."""
-    return re.sub(r"\d+", "", path.name, count=1)
-
-
-def _as_repeats(test: list[Block], training: list[Block]) -> list[Block]:
-    """A lone file's subject is named after the file, so two lone files without a label are one subject."""
-    ours, theirs = ({block.subject for block in blocks} for blocks in (training, test))
-    if len(ours) == len(theirs) == 1 and not all(name.startswith("sub-") for name in ours | theirs):
-        return [replace(block, subject=training[0].subject) for block in test]
-    return test
+_HELD_OUT = OptionInfo(
+    "Held-out recordings: a file, folder or quoted glob. New trials of the same subjects, or other subjects.",
+    metavar="PATH",
+    panel=Fitting.panel,
+)
 
 
 @takes_options
 def fuse(
     inputs: Source,
     *,
-    test: Source = None,
+    test: Annotated[Source, _HELD_OUT] = None,
     source: Source = None,
-    mask: ArrayLike | None = None,
-    start: ArrayLike | None = None,
+    mask: "ArrayLike | None" = None,
+    start: "ArrayLike | None" = None,
     options: Fusion,
     fitting: Fitting,
     selection: Selection,
     reading: Reading,
     computing: Computing,
     running: Running,
-) -> xr.Dataset:
-    """Decompose every block X as X̃ G S, with one generator G for all subjects and modalities.
+) -> "xr.Dataset":
+    """Find components shared by subjects and modalities, by coupled generator decomposition.
 
+    One generator says which samples make up each component. Each subject and channel type gets its own
+    topographies and its own time courses, the mixing. Epochs are averaged by condition.
+
+    Example: `mindflay fuse sub-*_ave.fif --components 5 --l1 0.01 --l2 0.1 --generator-tmin 0 -o fused.nc`
+
+    Notes
+    -----
+    Every block X is decomposed as X̃ G S, with one generator G.
     ``inputs`` are epochs or averages in any form that `read` takes, or an array (…, sensor, sample) whose leading
     dimensions count subjects, or a dictionary of such arrays by modality. ``test`` is held-out data in the same
     form. With arrays, ``source`` gives X̃ (…, sensor, column). ``mask`` is True for the columns of X̃ that the
     generator may use. ``start`` is a generator (column, component) to fit from, such as an earlier result's.
     """
+    from mindflay.analyses.fusion.analysis import Problem, decompose
+    from mindflay.analyses.fusion.reading import as_repeats, read_averages, require_quoted_glob
+    from mindflay.analyses.running.backends import array_backend
+    from mindflay.compute.parallel import own_threading
+    from mindflay.data.results import stamp
+    from mindflay.io.inputs.opening import paths_in
+
     backend = array_backend(computing)
     if test is not None and fitting.holdout != "auto":
         raise UsageError("--test names the held-out data, so --holdout has nothing to decide. Give one of them.")
-    _require_quoted_glob(inputs, test)
+    require_quoted_glob(inputs, test)
     with own_threading():
-        averages, study = _read(inputs, source, selection, reading, running, shared=test is not None)
-        held_out = [] if test is None else _read(test, None, selection, reading, running, shared=True)[0].whole
+        averages, study = read_averages(inputs, source, selection, reading, running, shared=test is not None)
+        held_out = [] if test is None else read_averages(test, None, selection, reading, running, shared=True)[0].whole
         require_alike([*averages.whole, *held_out], averages.whole[0])
         require_distinct_subjects(study.names)
-        problem = Problem(averages, _as_repeats(held_out, averages.whole), mask, start)
+        problem = Problem(averages, as_repeats(held_out, averages.whole), mask, start)
         result = decompose(problem, options, fitting, running, backend)
     return stamp(
         result,

@@ -1,0 +1,121 @@
+"""`floor`, `decode`, `generalize` and `patterns`. Help pages import this, so the work is imported when it starts."""
+
+from typing import TYPE_CHECKING, Any
+
+from mindflay.analyses.decoding.options import Mapping, Modelling, Scoring
+from mindflay.options import Computing, Distributing, Reading, Running, Selection, Source, takes_options
+from mindflay.trials.options import Detrending, Flooring, Sampling, Validation
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from mindflay.data.study import Study
+
+
+@takes_options
+def floor(data: Source, *, flooring: Flooring, selection: Selection, reading: Reading, running: Running) -> "Study":
+    """Equate trial counts across classes and, by default, across subjects.
+
+    A pipe gets all trials and a quota, so `decode` draws afresh on each repeat. A FIF or HDF5 file gets one
+    seeded draw, and a .nc or .csv file the table of counts.
+
+    Example: `mindflay floor sub-*_epo.fif --min-trials 30 | mindflay decode -o scores.nc`
+
+    Notes
+    -----
+    The study's ``summary`` holds ``available``, ``n_trials`` and ``noise(subject, class)``.
+    """
+    from mindflay.analyses.decoding.floor import floor_study
+
+    return floor_study(data, flooring, selection, reading, running)
+
+
+@takes_options
+def decode(
+    data: Source,
+    y: Any = None,
+    *,
+    selection: Selection,
+    modelling: Modelling,
+    sampling: Sampling,
+    validation: Validation,
+    scoring: Scoring,
+    mapping: Mapping,
+    reading: Reading,
+    computing: Computing,
+    running: Distributing,
+) -> "xr.Dataset":
+    """Decode each time point, cross-validated.
+
+    Classes get equal trial counts, folds are parts of the session or whole blocks, and everything is fitted on the
+    training fold, which is corrected for drift.
+
+    Example: `mindflay floor sub-*_epo.fif | mindflay decode --model logistic -o scores.nc`
+
+    Notes
+    -----
+    Returns ``score(subject, time)``. ``data`` is paths, `Epochs`, a `Study`, ``mne.Epochs``, a list or dictionary of
+    subjects, or a (trial, channel, time) array with its labels in ``y``.
+    """
+    from mindflay.analyses.decoding import run
+
+    groups = selection, modelling, sampling, validation, scoring, mapping, reading, computing, running
+    return run.analyse("decode", run.scores_by_time, data, y, groups)
+
+
+@takes_options
+def generalize(
+    data: Source,
+    y: Any = None,
+    *,
+    selection: Selection,
+    modelling: Modelling,
+    sampling: Sampling,
+    validation: Validation,
+    scoring: Scoring,
+    reading: Reading,
+    computing: Computing,
+    running: Distributing,
+) -> "xr.Dataset":
+    """Train at each time and test at every time. The diagonal is the curve of `decode`.
+
+    Example: `mindflay generalize sub-*_epo.fif --decimate 2 | mindflay cluster-test`
+
+    Notes
+    -----
+    Takes the inputs of `decode`, and returns ``score(subject, train_time, test_time)``.
+    """
+    from mindflay.analyses.decoding import run
+
+    groups = selection, modelling, sampling, validation, scoring, reading, computing, running
+    return run.analyse("generalize", run.scores_across_time, data, y, groups)
+
+
+@takes_options
+def patterns(
+    data: Source,
+    y: Any = None,
+    *,
+    selection: Selection,
+    modelling: Modelling,
+    sampling: Sampling,
+    detrending: Detrending,
+    reading: Reading,
+    computing: Computing,
+    running: Distributing,
+) -> "xr.Dataset":
+    """Turn a linear decoder's filters into activation patterns, in the sensors' own units.
+
+    Read a pattern only at times where `decode` finds an effect.
+
+    Example: `mindflay patterns sub-*_epo.fif -o patterns-ave.fif`
+
+    Notes
+    -----
+    Takes the inputs of `decode`, and returns ``pattern`` and ``filter(subject, contrast, channel, time)``.
+    The pattern is A = Cov(X) W Cov(ŝ)⁻¹, scaled to the ``difference`` between classes.
+    """
+    from mindflay.analyses.decoding import run
+
+    groups = selection, modelling, sampling, detrending, reading, computing, running
+    return run.analyse("patterns", run.fitted_patterns, data, y, groups, main_variable="pattern")

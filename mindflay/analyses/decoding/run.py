@@ -1,0 +1,150 @@
+"""Run `decode`, `generalize` or `patterns` over the subjects of a study."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from mindflay.analyses.decoding.job import Job, select_for_decoding
+from mindflay.analyses.decoding.options import SOLVERS, Mapping, Modelling, Scoring, Settings
+from mindflay.analyses.decoding.patterns import subject_patterns
+from mindflay.analyses.decoding.scores import decode_across_subjects, decode_subject
+from mindflay.analyses.running.backends import array_backend, find_decoder
+from mindflay.analyses.running.subjects import analyse_subjects, join_named, map_subjects
+from mindflay.compute.parallel import own_threading
+from mindflay.data.epochs import Epochs
+from mindflay.data.results import require_distinct_subjects, stamp
+from mindflay.data.study import Study, Subject
+from mindflay.errors import DataError, UsageError, listing
+from mindflay.options import Source
+from mindflay.analyses.decoding.inputs import Inputs, open_for_decoding
+from mindflay.options import Computing, Distributing, Options, Reading, Selection, takes_options
+from mindflay.trials.class_noise import CLASS_NOISE, require_equal_class_noise
+from mindflay.trials.options import Detrending, Sampling, Validation
+
+Groups = dict[type, Any]
+
+_BATCHED_MODEL_BYTES = 2**29
+_PERMUTATIONS_IN_A_TASK = 256
+_NULL_ROWS = ("subject", "permutation")
+
+
+@dataclass(frozen=True)
+class _Request:
+    """Only options, so that it can be sent to another machine, which then finds its own backend."""
+
+    selection: Selection
+    settings: Settings
+    computing: Computing
+    running: Distributing
+    permutations: range
+
+    def job(self) -> Job:
+        computing = self.computing
+        model, plugin = find_decoder(self.settings.modelling.model or "", computing, SOLVERS)
+        arrays = array_backend(Computing() if plugin else computing)
+        if model and model.batched:
+            arrays.batch_bytes = _BATCHED_MODEL_BYTES
+        return Job(self.selection, self.settings, self.running, self.permutations, arrays, plugin, computing.device)
+
+    def batches(self) -> "list[_Request]":
+        """On a cluster, a subject's permutations are shared among workers."""
+        size = _PERMUTATIONS_IN_A_TASK if self.running.executor_name != "threads" else len(self.permutations)
+        starts = range(0, len(self.permutations) or 1, size or 1)
+        return [replace(self, permutations=self.permutations[start : start + size]) for start in starts]
+
+
+def _tested(tests: dict[str, Subject], epochs: Epochs) -> list[Epochs]:
+    return [tests[epochs.subject].load()] if tests else []
+
+
+def _score(request: _Request, across: bool, tests: dict[str, Subject], epochs: Epochs) -> xr.Dataset:
+    return decode_subject(epochs, request.job(), across, *_tested(tests, epochs))
+
+
+def _select(request: _Request, epochs: Epochs) -> Epochs:
+    return select_for_decoding(epochs, request.job())
+
+
+def _patterns(request: _Request, epochs: Epochs) -> xr.Dataset:
+    return subject_patterns(epochs, request.job())
+
+
+def _finished(result: xr.Dataset, request: _Request) -> xr.Dataset:
+    """Apply the checks that need all subjects, and drop the permutations that no subject has."""
+    if request.settings.checks_class_noise:
+        require_equal_class_noise(result, result["score"].attrs["long_name"])
+        result = result.drop_vars(CLASS_NOISE)
+    if "null" in result:
+        is_found = result["null"].notnull().any([dim for dim in result["null"].dims if dim not in _NULL_ROWS])
+        result["null"].attrs["exhaustive"] = int(not is_found.isel(permutation=-1).any())
+        result = result.isel(permutation=is_found.any("subject").values)
+    return result
+
+
+def _across_subjects(across: bool, request: _Request, study: Study) -> xr.Dataset:
+    running = request.running
+    if running.cache or running.executor_name != "threads":
+        raise UsageError("--leave-subject-out pools the subjects on one machine. Leave out --cache and --scheduler.")
+    subjects = map_subjects(partial(_select, request), study, running, "Reading")
+    require_distinct_subjects(study.names)
+    with own_threading():
+        results = decode_across_subjects(subjects, request.job(), across)
+        return _finished(join_named(results, study.names), request)
+
+
+def _scores(across: bool, request: _Request, inputs: Inputs, groups: Sequence[Options]) -> xr.Dataset:
+    if request.settings.validation.leave_subject_out:
+        return _across_subjects(across, request, inputs.study)
+    batches = [partial(_score, batch, across, inputs.tests) for batch in request.batches()]
+    description = "Generalizing" if across else "Decoding"
+    companions = partial(_tested, inputs.tests)
+    result = analyse_subjects(batches, inputs.study, request.running, description, groups, companions)
+    return _finished(result, request)
+
+
+scores_by_time = partial(_scores, False)
+scores_across_time = partial(_scores, True)
+
+
+def fitted_patterns(request: _Request, inputs: Inputs, groups: Sequence[Options]) -> xr.Dataset:
+    return analyse_subjects(partial(_patterns, request), inputs.study, request.running, "Fitting", groups)
+
+
+def _request_for(given: Groups) -> _Request:
+    """A command that lacks a group has that group's defaults."""
+    settings = Settings(
+        given[Modelling],
+        given[Sampling],
+        given.get(Validation) or Validation(groups=given[Detrending].groups),
+        given.get(Scoring) or Scoring(),
+        given.get(Mapping) or Mapping(),
+    ).resolved()
+    permutations = range(settings.scoring.permutations or 0)
+    return _Request(given[Selection], settings, given[Computing], given[Distributing], permutations)
+
+
+def analyse(
+    command: str,
+    work: Callable[[_Request, Inputs, Sequence[Options]], xr.Dataset],
+    data: Source,
+    y: Any,
+    groups: Sequence[Options],
+    main_variable: str = "score",
+) -> xr.Dataset:
+    """Resolve the options, open the inputs, do the ``work``, and stamp its result."""
+    given: Groups = {type(group): group for group in groups}
+    request = _request_for(given)
+    request.job()  # A wrong model or backend is refused before any file is read.
+    source = data if y is None else (data, y)
+    inputs = open_for_decoding(source, request.settings, given[Reading])
+    result = work(request, inputs, groups)
+
+    if inputs.has_tests_in_memory:
+        given[Validation] = replace(given[Validation], test="IN-MEMORY-DATA")
+    modelling = request.settings.modelling
+    result.attrs |= {"model": str(modelling.model), "scale": modelling.scale}
+    study = inputs.study
+    return stamp(result, command, main_variable, list(given.values()), inputs=study.inputs, history=study.history)
