@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
-
 @dataclass
 class _Session:
     data: IO[bytes] | None = None

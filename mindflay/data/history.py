@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from mindflay.plugins.loader import registry
+
 if TYPE_CHECKING:
     import xarray as xr
 
@@ -20,20 +22,31 @@ STEPS = "steps"
 class Step(str):
     """The shell line that repeats a call, with the call's values. Those of a bare line are empty.
 
-    ``options`` has every setting that the result depends on, by its Python name.
+    ``options`` has every setting that the result depends on, by its Python name. ``methods`` says for a paper what
+    the step did, citing the ``references``.
     """
 
     analysis: str
     inputs: tuple[str, ...]
     options: dict[str, Any]
+    methods: str | None
+    references: tuple[str, ...]
 
     def __new__(
-        cls, line: str, analysis: str = "", inputs: Sequence[str] = (), options: Mapping[str, Any] | None = None
+        cls,
+        line: str,
+        analysis: str = "",
+        inputs: Sequence[str] = (),
+        options: Mapping[str, Any] | None = None,
+        methods: str | None = None,
+        references: Sequence[str] = (),
     ) -> Self:
         step = super().__new__(cls, line)
         step.analysis = analysis
         step.inputs = tuple(inputs)
         step.options = dict(options or {})
+        step.methods = methods
+        step.references = tuple(references)
         return step
 
     def group(self, kind: type[Group]) -> Group:
@@ -51,6 +64,23 @@ def command_line(command: str, inputs: Sequence[str], groups: Iterable["Options"
         settings |= group.settings()
     storable = json.loads(json.dumps(settings, default=str))
     return Step(shlex.join(words), command, inputs, storable)
+
+
+def worded(step: Step, result: "xr.Dataset") -> Step:
+    """The step with its methods text, if its analysis is installed and gives one. ``result`` is the step's own."""
+    record = registry().analysis(step.analysis)
+    if record is None or record.methods is None:
+        return step
+    sentences = []
+    known: dict[str, str] = {}
+    for item in registry().resolve(record, record.methods)(step, result):
+        if isinstance(item, str):
+            sentences.append(item)
+        else:
+            known |= item
+    text = " ".join(sentences)
+    cited = [entry for citation, entry in known.items() if citation in text]
+    return Step(str(step), step.analysis, step.inputs, step.options, text, cited)
 
 
 def step_records(history: Iterable[str]) -> list[dict[str, Any]]:

@@ -25,7 +25,7 @@ from mindflay.data.accounts import (
 from mindflay.data.description import PLAN
 from mindflay.data.epochs import Epochs, describe_times, same_times, storable
 from mindflay.data.fingerprints import same_subjects
-from mindflay.data.history import STEPS, command_line, history_attrs, history_of
+from mindflay.data.history import STEPS, command_line, history_attrs, history_of, worded
 from mindflay.data.names import is_time
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.options import Options
@@ -152,15 +152,15 @@ def stamp(
     versions = {"mindflay": __version__} | {
         name: str(getattr(sys.modules[name], "__version__", "")) for name in _RECORDED_PACKAGES if name in sys.modules
     }
-    return with_account(result).assign_attrs(
+    stamped = with_account(result).assign_attrs(
         format_version=FORMAT_VERSION,
         analysis=command,
         main_variable=main_variable,
         seed=step.options.get("seed", 0),
         options=json.dumps(step.options),
         versions=json.dumps(versions),
-        **history_attrs([*history, step]),
     )
+    return stamped.assign_attrs(history_attrs([*history, worded(step, stamped)]))
 
 
 def require_known_version(version: Any) -> None:
@@ -232,7 +232,10 @@ def _with_whole_columns(joined: xr.Dataset) -> xr.Dataset:
 def as_one_subject(result: xr.Dataset, name: str) -> xr.Dataset:
     """Give a result, and its plan, a ``subject`` dimension."""
     expanded = result.expand_dims(subject=np.array([name], dtype=object))
-    return expanded.assign_coords({PLAN: ("subject", result[PLAN].values[None])}) if PLAN in result.coords else expanded
+    if PLAN not in result.coords:
+        return expanded
+    plan = result[PLAN]
+    return expanded.assign_coords({PLAN: (("subject", *plan.dims), plan.values[None])})
 
 
 def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:

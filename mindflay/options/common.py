@@ -16,7 +16,9 @@ class Selection(Options):
     label: str | None = option(
         None, "Metadata column that holds the classes (default: the event name).", metavar="COLUMN"
     )
-    classes: Names = option((), "Classes to use, in order. A tag such as left matches auditory/left.")
+    classes: Names = option(
+        (), "Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels."
+    )
     where: str | None = option(None, "Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.", metavar="QUERY")
     channels: Names = option((), "Channel names, patterns such as 'P*', or types (default: good data channels).")
     tmin: float | None = option(None, "First time to keep.", metavar="SECONDS")

@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 
 import pluggy
 
-import mindflay.analyses as analyses
 from mindflay.errors import PluginError, UsageError, unknown
 from mindflay.plugins import hooks
 from mindflay.plugins.descriptors import redirected
@@ -25,6 +24,7 @@ Kind = TypeVar("Kind", bound=Record)
 
 BUILT_IN = "mindflay"
 DISABLE_VARIABLE = "MINDFLAY_NO_PLUGINS"
+_ANALYSES = "mindflay.analyses"
 _BUILT_IN_MODULES = ("formats", "backends", "commands")
 _HOOKS: dict[str, type[Record]] = {
     "mindflay_formats": Format,
@@ -140,7 +140,7 @@ def _records_of(plugin: object, name: str) -> list[Record]:
 def built_ins() -> Registry:
     """The hooks of each folder in ``analyses/``, and the built-in formats, backends and commands."""
     loaded = Registry()
-    for folder in iter_modules(analyses.__path__, f"{analyses.__name__}."):
+    for folder in iter_modules(import_module(_ANALYSES).__path__, f"{_ANALYSES}."):
         if folder.ispkg and hasattr(import_module(folder.name), "mindflay_analyses"):
             loaded.add(BUILT_IN, partial(import_module, folder.name))
     for module in _BUILT_IN_MODULES:

@@ -4,6 +4,7 @@ The implementation is imported on first use, so a plugin costs nothing until it 
 """
 
 from dataclasses import dataclass, fields
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +63,19 @@ class Model(Record):
     target: str
     backend: str = "numpy"
     task: str = "decode"
+    kind: Literal["fit", "solver", "network"] = "fit"
+    """What ``target`` is. ``fit``: a function of NumPy arrays. ``solver``: written against `ArrayBackend`, and so
+    offered on every backend with arrays. ``network``: a backend's layers, which mindflay trains."""
     batched: bool = False
     """Whether it fits a batch as one computation, and so should get all time points at once."""
 
     @property
     def key(self) -> str:
-        return f"{self.name} ({self.task}, {self.backend})"
+        backend = "any arrays" if self.kind == "solver" else self.backend
+        return f"{self.name} ({self.task}, {backend})"
+
+    def runs_on(self, backend: Backend) -> bool:
+        return backend.arrays is not None if self.kind == "solver" else backend.name == self.backend
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,53 @@
 """`floor`, `decode`, `generalize` and `patterns`."""
 
-from mindflay.plugins import Analysis, hookimpl
+from mindflay.plugins import Analysis, Model, hookimpl
+
+_MODELS = {
+    "lda": "Linear discriminant with shrinkage",
+    "logistic": "Logistic regression",
+    "svm": "Linear support vector machine",
+    "ridge": "Ridge, for classes or a target",
+}
 
 
 @hookimpl
 def mindflay_analyses() -> list[Analysis]:
-    return [Analysis(name='floor',summary='Equate trial counts across classes and subjects.',panel='Analyses',target=f"{__name__}.commands:floor",describe=f"{__name__}.summary:counts_summary",gives_epochs=True,),Analysis(name='decode',summary='Decode each time point, cross-validated.',panel='Analyses',target=f"{__name__}.commands:decode",describe=f"{__name__}.summary:scores_summary",),Analysis(name='generalize',summary='Train at each time and test at every time.',panel='Analyses',target=f"{__name__}.commands:generalize",describe=f"{__name__}.summary:scores_summary",),Analysis(name='patterns',summary="Turn a decoder's filters into activation patterns.",panel='Analyses',target=f"{__name__}.commands:patterns",describe=f"{__name__}.summary:patterns_summary",),]
+    return [
+        Analysis(
+            name="floor",
+            summary="Equate trial counts across classes and subjects.",
+            panel="Analyses",
+            target=f"{__name__}.commands:floor",
+            describe=f"{__name__}.summary:counts_summary",
+            gives_epochs=True,
+        ),
+        Analysis(
+            name="decode",
+            summary="Decode each time point, cross-validated.",
+            panel="Analyses",
+            target=f"{__name__}.commands:decode",
+            describe=f"{__name__}.summary:scores_summary",
+        ),
+        Analysis(
+            name="generalize",
+            summary="Train at each time and test at every time.",
+            panel="Analyses",
+            target=f"{__name__}.commands:generalize",
+            describe=f"{__name__}.summary:scores_summary",
+        ),
+        Analysis(
+            name="patterns",
+            summary="Turn a decoder's filters into activation patterns.",
+            panel="Analyses",
+            target=f"{__name__}.commands:patterns",
+            describe=f"{__name__}.summary:patterns_summary",
+        ),
+    ]
+
+
+@hookimpl
+def mindflay_models() -> list[Model]:
+    return [
+        Model(name=name, summary=summary, task="decode", kind="solver", target=f"mindflay.compute.solvers.{name}")
+        for name, summary in _MODELS.items()
+    ]

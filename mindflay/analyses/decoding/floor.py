@@ -10,10 +10,10 @@ from mindflay.analyses.running.subjects import analyse_subjects
 from mindflay.data.epochs import Epochs, Quota
 from mindflay.data.history import history_of
 from mindflay.data.results import stamp
-from mindflay.data.selection import class_codes, require_finite, selected, subset
+from mindflay.data.selection import class_codes, defined_classes, require_finite, selected, subset
 from mindflay.data.study import Study
 from mindflay.io.inputs.opening import Source, open_study
-from mindflay.options import Reading, Running, Selection, takes_options
+from mindflay.options import Reading, Running, Selection
 from mindflay.trials.blocks import describe_order, study_training
 from mindflay.trials.flooring import count_trials, set_floor
 from mindflay.trials.options import Flooring
@@ -30,7 +30,9 @@ def _count(selection: Selection, balance: str | None, epochs: Epochs) -> xr.Data
 
 
 def _with_quota(selection: Selection, quotas: dict[str, Quota], epochs: Epochs) -> Epochs:
-    return replace(subset(epochs, selection), quota=quotas[epochs.subject])
+    quota = quotas[epochs.subject]
+    classes = defined_classes(epochs, selection.label, selection.classes) or quota.classes
+    return replace(subset(epochs, selection), quota=replace(quota, classes=classes))
 
 
 def floor_study(data: Source, flooring: Flooring, selection: Selection, reading: Reading, running: Running) -> Study:

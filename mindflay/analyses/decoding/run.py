@@ -7,20 +7,20 @@ from typing import Any
 
 import xarray as xr
 
+from mindflay.analyses.decoding.choosing import find_decoder
+from mindflay.analyses.decoding.inputs import Inputs, open_for_decoding
 from mindflay.analyses.decoding.job import Job, select_for_decoding
-from mindflay.analyses.decoding.options import SOLVERS, Mapping, Modelling, Scoring, Settings
+from mindflay.analyses.decoding.options import Mapping, Modelling, Scoring, Settings
 from mindflay.analyses.decoding.patterns import subject_patterns
 from mindflay.analyses.decoding.scores import decode_across_subjects, decode_subject
-from mindflay.analyses.running.backends import array_backend, find_decoder
+from mindflay.analyses.running.backends import array_backend
 from mindflay.analyses.running.subjects import analyse_subjects, join_named, map_subjects
 from mindflay.compute.parallel import own_threading
 from mindflay.data.epochs import Epochs
 from mindflay.data.results import require_distinct_subjects, stamp
 from mindflay.data.study import Study, Subject
-from mindflay.errors import DataError, UsageError, listing
-from mindflay.options import Source
-from mindflay.analyses.decoding.inputs import Inputs, open_for_decoding
-from mindflay.options import Computing, Distributing, Options, Reading, Selection, takes_options
+from mindflay.errors import UsageError
+from mindflay.options import Computing, Distributing, Options, Reading, Selection, Source
 from mindflay.trials.class_noise import CLASS_NOISE, require_equal_class_noise
 from mindflay.trials.options import Detrending, Sampling, Validation
 
@@ -43,11 +43,13 @@ class _Request:
 
     def job(self) -> Job:
         computing = self.computing
-        model, plugin = find_decoder(self.settings.modelling.model or "", computing, SOLVERS)
-        arrays = array_backend(Computing() if plugin else computing)
-        if model and model.batched:
+        decoder = find_decoder(self.settings.modelling.model or "", computing)
+        arrays = array_backend(Computing() if decoder.plugin else computing)
+        if decoder.batched:
             arrays.batch_bytes = _BATCHED_MODEL_BYTES
-        return Job(self.selection, self.settings, self.running, self.permutations, arrays, plugin, computing.device)
+        return Job(
+            self.selection, self.settings, self.running, self.permutations, arrays, decoder.plugin, computing.device
+        )
 
     def batches(self) -> "list[_Request]":
         """On a cluster, a subject's permutations are shared among workers."""

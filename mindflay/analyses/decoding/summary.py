@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from mindflay.data.summaries import Heading, Item, Table, format_time, sparkline
 from mindflay.data.accounts import merge_notes
 from mindflay.data.channels import Channels
+from mindflay.data.summaries import Item, Table, format_time, sparkline
 
 _MOST_SUBJECTS = 40
 _CURVE_WIDTH = 26

@@ -30,7 +30,7 @@ from mindflay.io.inputs.event_files import (
 from mindflay.io.inputs.event_sources import find_events, stretches_to_avoid
 from mindflay.io.inputs.metadata import SubjectRows, new_columns, rows_by_subject
 from mindflay.io.inputs.opening import Source, open_study
-from mindflay.options import Reading, takes_options
+from mindflay.options import Reading
 from mindflay.preprocessing.cutting import cut_epochs, prepare_epochs
 from mindflay.preprocessing.events import Sorted, labels_for, require_each_found
 from mindflay.preprocessing.options import ALREADY_EPOCHS, Epoching, Events

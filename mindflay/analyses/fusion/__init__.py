@@ -5,4 +5,12 @@ from mindflay.plugins import Analysis, hookimpl
 
 @hookimpl
 def mindflay_analyses() -> list[Analysis]:
-    return [Analysis(name='fuse',summary='Find components shared by subjects and modalities.',panel='Analyses',target=f"{__name__}.fuse:fuse",describe=f"{__name__}.summary:summary",),]
+    return [
+        Analysis(
+            name="fuse",
+            summary="Find components shared by subjects and modalities.",
+            panel="Analyses",
+            target=f"{__name__}.fuse:fuse",
+            describe=f"{__name__}.summary:summary",
+        ),
+    ]

@@ -48,10 +48,11 @@ def fuse(
     generator may use. ``start`` is a generator (column, component) to fit from, such as an earlier result's.
     """
     from mindflay.analyses.fusion.analysis import Problem, decompose
+    from mindflay.analyses.fusion.blocks import require_alike
     from mindflay.analyses.fusion.reading import as_repeats, read_averages, require_quoted_glob
     from mindflay.analyses.running.backends import array_backend
     from mindflay.compute.parallel import own_threading
-    from mindflay.data.results import stamp
+    from mindflay.data.results import require_distinct_subjects, stamp
     from mindflay.io.inputs.opening import paths_in
 
     backend = array_backend(computing)

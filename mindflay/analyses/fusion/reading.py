@@ -6,24 +6,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import xarray as xr
-from numpy.typing import ArrayLike
-
-from mindflay.analyses.fusion.analysis import Problem, decompose
 from mindflay.analyses.fusion.arrays import are_arrays, array_blocks
 from mindflay.analyses.fusion.averaging import Averages
-from mindflay.analyses.fusion.blocks import Block, require_alike
-from mindflay.analyses.fusion.options import Fitting, Fusion
+from mindflay.analyses.fusion.blocks import Block
 from mindflay.analyses.fusion.recordings import average_subject, join_alike
-from mindflay.analyses.running.backends import array_backend
 from mindflay.analyses.running.subjects import map_unloaded
-from mindflay.compute.parallel import own_threading
 from mindflay.data.names import natural_key
-from mindflay.data.results import require_distinct_subjects, stamp
 from mindflay.data.study import Study, Subject
 from mindflay.errors import UsageError, listing
 from mindflay.io.inputs.opening import Source, open_study, paths_in
-from mindflay.options import Computing, Reading, Running, Selection, takes_options
+from mindflay.options import Reading, Running, Selection
 from mindflay.trials.flooring import draw_quota
 
 
@@ -78,5 +70,3 @@ def as_repeats(test: list[Block], training: list[Block]) -> list[Block]:
     if len(ours) == len(theirs) == 1 and not all(name.startswith("sub-") for name in ours | theirs):
         return [replace(block, subject=training[0].subject) for block in test]
     return test
-
-

@@ -1,12 +1,11 @@
 """The terminal summary of a decomposition."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from mindflay.data.summaries import Heading, Item, Table, format_time, sparkline
+from mindflay.data.summaries import Heading, Item, Table, sparkline
 
 
 def _component_row(component: xr.Dataset) -> list[str]:

@@ -8,21 +8,18 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from mindflay.analyses.group.analysis import analyse
-from mindflay.analyses.group.options import Correction, Hypothesis
-from mindflay.analyses.group.results import as_groups, as_repeated, as_sample, channel_dims, one_set, split_sets
+from mindflay.analyses.group.options import Hypothesis
+from mindflay.analyses.group.results import as_groups, as_repeated, as_sample, one_set, split_sets
 from mindflay.analyses.group.sample import OBSERVATION, Sample
 from mindflay.analyses.group.subjects import with_common_names, with_second_factor, without_excluded
-from mindflay.compute.parallel import own_threading
-from mindflay.data.channels import Channels
+from mindflay.data.classes import with_definitions
 from mindflay.data.names import first_distinct
-from mindflay.data.results import LEFT_OUT, inherit, require_distinct_subjects, stamp
+from mindflay.data.results import LEFT_OUT, inherit, require_distinct_subjects
 from mindflay.data.study import Study
 from mindflay.data.upgrade import upgraded
 from mindflay.errors import UsageError
-from mindflay.io.inputs.adjacency import neighbours_of
 from mindflay.io.inputs.opening import Source, open_inputs, paths_in
-from mindflay.options import Reading, Running, Selection, takes_options
+from mindflay.options import Reading, Running, Selection
 
 Opened = Study | list[xr.Dataset]
 
@@ -83,13 +80,15 @@ def gather(source: Source, hypothesis: Hypothesis, selection: Selection, reading
             continue
         from mindflay.analyses.group.recordings import subject_averages, trial_sample
 
-        if hypothesis.contrast and selection.classes:
+        entries = with_definitions(hypothesis.contrast, selection.classes)
+        if hypothesis.contrast and selection.classes and entries == hypothesis.contrast:
             raise UsageError("--contrast already chooses the classes. Leave out --classes.")
-        classes = replace(selection, classes=hypothesis.contrast or selection.classes)
+        classes = replace(selection, classes=entries or selection.classes)
         if len(opened) == len(inputs) == 1:
             return replace(trial_sample(opened, hypothesis, classes, running), history=opened.history)
         averages = upgraded(subject_averages(opened, classes, running, detrend=hypothesis.detrend))
-        contrast = replace(hypothesis, contrast=classes.classes)
+        names = tuple(averages["condition"].values) if classes.classes else ()
+        contrast = replace(hypothesis, contrast=names)
         sets[label] = one_set([averages], contrast, Selection(), reading, len(inputs) > 1)
     if not apart:
         sets = dict(zip(sets, with_common_names(list(sets.values())), strict=True))
@@ -106,5 +105,3 @@ def gather(source: Source, hypothesis: Hypothesis, selection: Selection, reading
     if len(sets) == 1 and several and not hypothesis.design and several[0][0].sizes[OBSERVATION] > 1:
         sample = sample.noting("The inputs are taken as one group. To compare them, give --design independent.")
     return with_second_factor(sample, hypothesis)
-
-

@@ -1,13 +1,11 @@
 """The terminal summary of a test."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from mindflay.data.summaries import Heading, Item, Table, format_time, sparkline
 from mindflay.analyses.group.wording import extent, p_text
+from mindflay.data.summaries import Heading, Item, Table, sparkline
 
 _MOST_ROWS = 12
 _FURTHER_ROWS = 3

@@ -5,4 +5,12 @@ from mindflay.plugins import Analysis, hookimpl
 
 @hookimpl
 def mindflay_analyses() -> list[Analysis]:
-    return [Analysis(name='simulate',summary='Make a study with a planted effect.',panel='Data and figures',target=f"{__name__}.simulate:simulate",gives_epochs=True,),]
+    return [
+        Analysis(
+            name="simulate",
+            summary="Make a study with a planted effect.",
+            panel="Data and figures",
+            target=f"{__name__}.simulate:simulate",
+            gives_epochs=True,
+        ),
+    ]

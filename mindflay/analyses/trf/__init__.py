@@ -1,8 +1,32 @@
 """`trf`: stimulus-response models."""
 
-from mindflay.plugins import Analysis, hookimpl
+from mindflay.plugins import Analysis, Model, hookimpl
+
+_MODELS = {
+    "ridge": "Ridge with one penalty",
+    "banded": "Ridge with a penalty for each field",
+    "shrinkage": "Least squares on a shrunk covariance",
+    "cca": "Canonical correlation",
+}
 
 
 @hookimpl
 def mindflay_analyses() -> list[Analysis]:
-    return [Analysis(name='trf',summary='Fit forward and backward stimulus-response models.',panel='Analyses',target=f"{__name__}.trf:trf",describe=f"{__name__}.summary:summary",respell=f"{__name__}.flag_files:respell",),]
+    return [
+        Analysis(
+            name="trf",
+            summary="Fit forward and backward stimulus-response models.",
+            panel="Analyses",
+            target=f"{__name__}.trf:trf",
+            describe=f"{__name__}.summary:summary",
+            respell=f"{__name__}.flag_files:respell",
+        ),
+    ]
+
+
+@hookimpl
+def mindflay_models() -> list[Model]:
+    return [
+        Model(name=name, summary=summary, task="trf", kind="solver", target=f"{__name__}.linear:LinearLearner")
+        for name, summary in _MODELS.items()
+    ]

@@ -29,5 +29,3 @@ def _with_flag_files(words: Iterable[str], within: tuple[Path, ...] = ()) -> Ite
 def respell(words: list[str]) -> list[str]:
     """Turn the spellings that only Telluride's parser knows into ours."""
     return plain_switches(list(_with_flag_files(words)))
-
-

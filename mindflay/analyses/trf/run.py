@@ -14,7 +14,7 @@ from mindflay.analyses.trf import files as trf_files
 from mindflay.analyses.trf import telluride as trf_telluride
 from mindflay.analyses.trf.analysis import Request, analyse
 from mindflay.analyses.trf.applying import apply_model
-from mindflay.analyses.trf.options import LINEAR_MODELS, Attention, Fields, Regression, Saving, Training, Validation
+from mindflay.analyses.trf.options import LINEAR_MODELS, Attention, Fields, Regression, Saving
 from mindflay.analyses.trf.pairing import pair_up
 from mindflay.analyses.trf.reporting import at_one_penalty
 from mindflay.analyses.trf.telluride_options import Telluride, translate
@@ -24,7 +24,7 @@ from mindflay.errors import UsageError, listing
 from mindflay.io.formats import netcdf
 from mindflay.io.inputs.opening import Source, open_study
 from mindflay.io.safety import check_output, staging
-from mindflay.options import Computing, Distributing, Options, Reading, takes_options
+from mindflay.options import Computing, Options, Reading
 from mindflay.plugins import Backend
 from mindflay.plugins.loader import registry, why_unavailable
 from mindflay.preprocessing.events import bad_samples
@@ -68,8 +68,8 @@ def _translated(flags: Telluride, groups: Sequence[Options]) -> tuple[list[Any],
 
 def _solvers(regression: Regression, computing: Computing) -> dict[str, Any]:
     """The parts of a `Request` that depend on the backend. A network is compared with ridge."""
-    record = find_model("trf", regression.model, computing, LINEAR_MODELS)
-    if record is None:
+    record = find_model("trf", regression.model, computing)
+    if record.kind == "solver":
         return {"regression": regression, "arrays": array_backend(computing), "make_network": None}
     return {
         "regression": replace(regression, model="ridge"),
@@ -163,6 +163,9 @@ def run(source: Source, own: Sequence[Options], flags: Telluride) -> xr.Dataset:
     )
     result.attrs["notes"] = "\n".join([*notes, *lines(result, "notes")])
     result.attrs["model"] = models.attrs["model"] if saving.load_model else regression.model
+    if "weights" in result:
+        # Backward weights also load on channels that only cancel noise.
+        result.attrs["main_map"] = "pattern" if "pattern" in result else "weights"
     result = stamp(result, "trf", "score", [*own, flags], inputs=study.inputs, history=study.history)
     _write_beside(result, *written)
     return result

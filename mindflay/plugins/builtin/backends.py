@@ -1,4 +1,4 @@
-"""The built-in backends, the models that they add to mindflay's own solvers, and the executors."""
+"""The built-in backends, the models that they add to the analyses' own, and the executors."""
 
 from mindflay.plugins import Backend, Executor, Model, hookimpl
 
@@ -44,7 +44,14 @@ def mindflay_models() -> list[Model]:
         target=f"{_HERE}.sklearn_models:by_path",
     )
     networks = [
-        Model(name="mlp", task="trf", backend=backend, summary="Multilayer perceptron", target=f"{_HERE}.{module}")
+        Model(
+            name="mlp",
+            task="trf",
+            kind="network",
+            backend=backend,
+            summary="Multilayer perceptron",
+            target=f"{_HERE}.{module}",
+        )
         for backend, module in (("torch", "torch_network:Network"), ("tensorflow", "keras_network:Network"))
     ]
     networks += [

@@ -10,8 +10,8 @@ from analyses.trf.planted import SFREQ, epochs_of, fit, planted
 
 import mindflay
 from mindflay import DataError, UsageError
-from mindflay.analyses.trf.penalties import DEFAULT_GRID, best
 from mindflay.analyses.trf.flag_files import respell
+from mindflay.analyses.trf.penalties import DEFAULT_GRID, best
 from mindflay.data.epochs import marker_table
 
 
