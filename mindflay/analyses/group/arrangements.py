@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mindflay.analyses.group.lattice import Indices
+from mindflay.compute.arrays import Indices
 
 
 class Arrangements(Protocol):

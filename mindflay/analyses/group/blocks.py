@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from mindflay.analyses.group.sample import OBSERVATION, Sample
-from mindflay.analyses.group.scale import Floats
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.errors import DataError
 from mindflay.trials.drift import Covariates, detrended
-from mindflay.trials.timeline import Indices, combined, comes_in_blocks, stretches
+from mindflay.trials.timeline import combined, comes_in_blocks, stretches
 
 _LEAST_BLOCKS = 5
 """For each class: five against five can reach p = 0.008."""

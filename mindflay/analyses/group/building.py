@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from mindflay.analyses.group import designs
 from mindflay.analyses.group.sample import Sample, flattened
-from mindflay.analyses.group.scale import Floats
 from mindflay.analyses.group.unequal_variances import allowing_unequal_variances
+from mindflay.compute.arrays import Floats
 
 
 def linear_design(

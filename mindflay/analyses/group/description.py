@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from mindflay.analyses.group.designs import Design
 from mindflay.analyses.group.discoveries import true_discoveries
 from mindflay.analyses.group.inference import Inference
-from mindflay.analyses.group.lattice import Indices
 from mindflay.analyses.group.options import Correction
 from mindflay.analyses.group.sample import LEVEL, OBSERVATION, Sample, is_ordered
-from mindflay.analyses.group.scale import Floats
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.data.description import testable
 
 Variables = dict[str, Any]

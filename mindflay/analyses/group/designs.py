@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.analyses.group.arrangements import Arrangements, BetweenUnits, WithinUnits
-from mindflay.analyses.group.lattice import Indices
-from mindflay.analyses.group.scale import MAX_SQUARE, Floats, Scale
+from mindflay.analyses.group.scale import MAX_SQUARE, Scale
+from mindflay.compute.arrays import Floats, Indices
 
 _ROUNDING = 2e-7
 """Relative variation below which a point is flat: single precision cannot tell 1/3 from chance any better."""

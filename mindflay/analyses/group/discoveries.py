@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mindflay.analyses.group.lattice import Indices
-from mindflay.analyses.group.scale import Floats
+from mindflay.compute.arrays import Floats, Indices
 
 
 def benjamini_hochberg(p_values: Floats) -> Floats:

@@ -8,10 +8,11 @@ import numpy as np
 
 from mindflay.analyses.group.designs import Design, Plan, directed
 from mindflay.analyses.group.discoveries import benjamini_hochberg
-from mindflay.analyses.group.lattice import Indices, Lattice
+from mindflay.analyses.group.lattice import Lattice
 from mindflay.analyses.group.options import Correction
-from mindflay.analyses.group.scale import MAX_SQUARE, Floats
+from mindflay.analyses.group.scale import MAX_SQUARE
 from mindflay.analyses.group.scoring import Enhancement, Mass, label_clusters, peak_strengths
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.compute.parallel import spread, track
 
 _BATCH_POINTS = 2**21

@@ -21,8 +21,10 @@ Array = Any
 _inlined = njit(inline="always")
 
 # An edge is one integer: its strength in two radix digits, its weaker point, and the stride to the other.
-_DIGIT_BITS, POINT_BITS, STRIDE_BITS = 11, 28, 14
-_LOW_DIGIT = POINT_BITS + STRIDE_BITS
+# The last two share PLACE_BITS, since a mesh of many vertices has many strides, and a long map many points.
+_DIGIT_BITS = 11
+PLACE_BITS = 42
+_LOW_DIGIT = PLACE_BITS
 _HIGH_DIGIT = _LOW_DIGIT + _DIGIT_BITS
 _RADIX = 1 << _DIGIT_BITS
 SORT_SLOTS = 2 * _RADIX
@@ -146,23 +148,22 @@ def _stronger(strength: Array, start: int, stride: int, negative: Any) -> Any:
 
 
 @_inlined
-def _list_edges(bits: Any, start: int, stride_code: Any, edges: Array, count: Any) -> Any:
+def _list_edges(bits: Any, start: int, stride_code: Any, stride_bits: Any, edges: Array, count: Any) -> Any:
     while bits:
-        edges[count] = (uint64(start) + _lowest_bit(bits)) << uint64(STRIDE_BITS) | uint64(stride_code)
+        edges[count] = (uint64(start) + _lowest_bit(bits)) << stride_bits | uint64(stride_code)
         bits &= bits - uint64(1)
         count += uint64(1)
     return count
 
 
 @compiled
-def _spanning_edges(
-    strength: Array, row_width: int, links: Any, codes: Array, limits: Array, seen: Array, edges: Array
-) -> Any:
+def _spanning_edges(strength: Array, geometry: Any, limits: Array, seen: Array, edges: Array) -> Any:
     """List the edges from each point to its stronger neighbours, and return their number.
 
     An edge is left out if that neighbour is already reached through a triangle or square of stronger points,
     since it then joins nothing at any height. Little more than one edge for each point remains.
     """
+    row_width, links, codes, _, stride_bits = geometry
     starts, rows, corner_starts, corners = links
     upper, lower = limits
     count = uint64(0)
@@ -172,8 +173,8 @@ def _spanning_edges(
             active = _greater(strength, start, upper, 0) | negative
             before = _stronger(strength, start, -1, negative) & active
             after = _stronger(strength, start, 1, negative) & active
-            count = _list_edges(before, start, 0, edges, count)
-            count = _list_edges(after, start, 1, edges, count)
+            count = _list_edges(before, start, 0, stride_bits, edges, count)
+            count = _list_edges(after, start, 1, stride_bits, edges, count)
             for link in range(starts[row], starts[row + 1]):
                 stride = (rows[link] - row) * row_width
                 seen[link - starts[row]] = bits = _stronger(strength, start, stride, negative) & active
@@ -181,12 +182,14 @@ def _spanning_edges(
                 bits &= ~(after & _stronger(strength, start, stride + 1, negative))
                 for corner in range(corner_starts[link], corner_starts[link + 1]):
                     bits &= ~seen[corners[corner]]
-                count = _list_edges(bits, start, codes[link], edges, count)
+                count = _list_edges(bits, start, codes[link], stride_bits, edges, count)
     return count
 
 
 @compiled
-def _sort_edges(edges: Array, count: Any, strength: Array, peak: float, spare: Array, slots: Array) -> None:
+def _sort_edges(
+    edges: Array, count: Any, stride_bits: Any, strength: Array, peak: float, spare: Array, slots: Array
+) -> None:
     """Strongest first, by two radix passes over 22 bits: as fine as single-precision sums can tell."""
     top = _RADIX * _RADIX - 1
     scale = top / peak
@@ -194,7 +197,7 @@ def _sort_edges(edges: Array, count: Any, strength: Array, peak: float, spare: A
         slots[slot] = 0
     low, high = slots[:_RADIX], slots[_RADIX:]
     for index in range(count):
-        key = uint64(top - int(abs(strength[edges[index] >> uint64(STRIDE_BITS)]) * scale))
+        key = uint64(top - int(abs(strength[edges[index] >> stride_bits]) * scale))
         edges[index] |= key << uint64(_LOW_DIGIT)
         low[key & uint64(_RADIX - 1)] += 1
         high[key >> uint64(_DIGIT_BITS)] += 1
@@ -222,19 +225,20 @@ def largest_enhancements(
     is n^E. A cluster's ``best`` is the score that its best point would get if the cluster grew no further. When
     two join at some level, the part of each score below that level is replaced by the joint cluster's.
     """
-    row_width, links, codes, strides = geometry
+    _, _, _, strides, stride_bits = geometry
+    stride_mask = (uint64(1) << stride_bits) - uint64(1)
     edges, spare, slots, seen, parent, size, best = work
     for index in range(len(maps)):
         level, largest = levels[index], out[index]
-        count = _spanning_edges(maps[index], row_width, links, codes, limits, seen, edges)
+        count = _spanning_edges(maps[index], geometry, limits, seen, edges)
         if not count:
             continue
-        _sort_edges(edges, count, maps[index], peaks[index], spare, slots)
+        _sort_edges(edges, count, stride_bits, maps[index], peaks[index], spare, slots)
         for point in range(len(level)):
             parent[point], size[point], best[point] = point, 1, level[point]
         for position in range(count):
-            weaker = edges[position] >> uint64(STRIDE_BITS) & uint64((1 << POINT_BITS) - 1)
-            stronger = weaker + uint64(strides[edges[position] & uint64((1 << STRIDE_BITS) - 1)])
+            weaker = (edges[position] & uint64((1 << PLACE_BITS) - 1)) >> stride_bits
+            stronger = weaker + uint64(strides[edges[position] & stride_mask])
             first, second = _root(parent, stronger), _root(parent, weaker)
             if first == second:
                 continue

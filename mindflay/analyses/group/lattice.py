@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.intp]
-Axis = Literal["ordered", "unrelated"] | NDArray[np.bool_]
-"""How the labels of one dimension are linked: each to the next, not at all, or by a symmetric matrix."""
+from mindflay.compute.arrays import Indices, Mask
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+Axis = Union[Literal["ordered", "unrelated"], Mask, "sparray"]
+"""How the labels of one dimension are linked: each to the next, not at all, or by a matrix, sparse or dense."""
 
 WORD = 64
 """Points that the kernels compare at once, giving one bit each."""
@@ -31,16 +35,24 @@ class RowLinks(NamedTuple):
     corners: Indices
 
 
+def _links(axis: Axis, size: int) -> tuple[Indices, Indices]:
+    """The lower and the upper label of each pair of neighbours along one axis. A link counts in either direction."""
+    if isinstance(axis, str):
+        lower = np.arange(size - 1 if axis == "ordered" else 0)
+        return lower, lower + 1
+    ends = np.array(axis.nonzero(), dtype=np.intp)
+    lower, upper = np.divmod(np.unique(ends.min(axis=0) * size + ends.max(axis=0)), size)
+    distinct = lower != upper
+    return lower[distinct], upper[distinct]
+
+
 def _pairs(shape: Sequence[int], axes: Sequence[Axis]) -> tuple[Indices, Indices]:
     """Each pair of neighbours once, as C-order indices. Neighbours differ along one axis only."""
     index = np.arange(prod(shape)).reshape(shape)
-    firsts, seconds = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    firsts = [np.empty(0, np.intp)]
+    seconds = [np.empty(0, np.intp)]
     for position, (size, axis) in enumerate(zip(shape, axes, strict=True)):
-        if isinstance(axis, str):
-            lower = np.arange(size - 1 if axis == "ordered" else 0)
-            upper = lower + 1
-        else:
-            lower, upper = np.nonzero(np.triu(axis | axis.T, 1))
+        lower, upper = _links(axis, size)
         firsts.append(index.take(lower, position).ravel())
         seconds.append(index.take(upper, position).ravel())
     return np.concatenate(firsts), np.concatenate(seconds)
@@ -51,7 +63,9 @@ class Lattice:
     whole words, with at least one zero, so that no cluster runs on from one row into the next."""
 
     def __init__(self, shape: Sequence[int], axes: Sequence[Axis]) -> None:
-        self.shape, self.axes, self.size = tuple(shape), tuple(axes), prod(shape)
+        self.shape = tuple(shape)
+        self.axes = tuple(axes)
+        self.size = prod(shape)
         ordered = [i for i, axis in enumerate(axes) if isinstance(axis, str) and axis == "ordered"]
         self._along = max(reversed(ordered), key=self.shape.__getitem__, default=None)
         self._across = [i for i in range(len(shape)) if i != self._along]

@@ -13,8 +13,8 @@ import xarray as xr
 from mindflay.analyses.group.building import fitted, plain_p
 from mindflay.analyses.group.inference import Inference
 from mindflay.analyses.group.sample import LEVEL, OBSERVATION, Sample
-from mindflay.analyses.group.scale import Floats
 from mindflay.analyses.group.wording import p_text
+from mindflay.compute.arrays import Floats
 
 _STEEPEST = 2.0
 """The power of the noise SD by which an effect can shrink."""

@@ -11,7 +11,7 @@ from mindflay.analyses.group.designs import Plan
 from mindflay.analyses.group.inference import Inference, batches, share_reaching, significant_clusters
 from mindflay.analyses.group.lattice import Lattice
 from mindflay.analyses.group.options import Correction
-from mindflay.analyses.group.scale import Floats
+from mindflay.compute.arrays import Floats
 from mindflay.compute.parallel import spread, track
 
 MAJORITY = 0.5

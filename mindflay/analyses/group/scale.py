@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from mindflay.compute.arrays import Floats
 
 MAX_SQUARE = 1 - 2.0**-19
 """Cap on r², which keeps the statistic finite where the observations do not vary about their effect."""

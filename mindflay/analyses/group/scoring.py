@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.analyses.group import kernels
-from mindflay.analyses.group.lattice import WORD, Indices, Lattice
-from mindflay.analyses.group.scale import MAX_SQUARE, Floats, Scale
+from mindflay.analyses.group.lattice import WORD, Lattice
+from mindflay.analyses.group.scale import MAX_SQUARE, Scale
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.errors import DataError
 
 _CACHED_POINTS = 2**17
@@ -135,9 +136,10 @@ class Enhancement:
         links, width = self.lattice.row_links, self.lattice.row_width
         own_rows = np.repeat(np.arange(self.lattice.n_rows), np.diff(links.starts))
         strides, codes = np.unique((links.rows - own_rows) * width, return_inverse=True)
-        if self.lattice.packed_size >> kernels.POINT_BITS or (len(strides) + 2) >> kernels.STRIDE_BITS:
+        stride_bits = (len(strides) + 2).bit_length()
+        if self.lattice.packed_size >> min(kernels.PLACE_BITS - stride_bits, 32):
             raise DataError("The map is too large for TFCE. Use --method mass, or --decimate and --channels.")
-        return width, tuple(links), codes + 2, np.concatenate([[-1, 1], strides])
+        return width, tuple(links), codes + 2, np.concatenate([[-1, 1], strides]), np.uint64(stride_bits)
 
     @cached_property
     def _extent(self) -> Floats:

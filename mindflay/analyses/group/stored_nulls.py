@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from mindflay.analyses.group.designs import StoredNull
 from mindflay.analyses.group.options import Correction
 from mindflay.analyses.group.sample import Sample, flattened
-from mindflay.analyses.group.scale import Floats
+from mindflay.compute.arrays import Floats
 from mindflay.errors import DataError, listing
 
 _DECIMALS = 6

@@ -12,8 +12,8 @@ import numpy as np
 
 from mindflay.analyses.group.arrangements import BetweenUnits, WithinUnits
 from mindflay.analyses.group.designs import Design, LinearDesign, Plan, directed, flips, unit_columns
-from mindflay.analyses.group.lattice import Indices
-from mindflay.analyses.group.scale import MAX_SQUARE, Floats, Scale
+from mindflay.analyses.group.scale import MAX_SQUARE, Scale
+from mindflay.compute.arrays import Floats, Indices
 
 _TINY = 1 - MAX_SQUARE
 

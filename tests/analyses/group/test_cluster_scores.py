@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.sparse import coo_array, csr_array, kronsum
 from scipy.sparse.csgraph import connected_components
 
 from mindflay.analyses.group.arrangements import BetweenUnits, WithinUnits
@@ -175,3 +176,19 @@ def test_unknown_neighbours_are_refused_with_the_remedy():
         neighbours_of(Channels.named(2), "biosemi32", None)
     with pytest.raises(UsageError, match="Did you mean 'biosemi32'"):
         neighbours_of(Channels.named(2), "biosemi33", None)
+
+
+def test_a_sparse_mesh_with_many_distinct_strides_gives_the_largest_scores():
+    n_vertices, rng = 20_000, np.random.default_rng(0)
+    ends = rng.integers(n_vertices, size=(2, 2 * n_vertices), dtype=np.int32)
+    mesh = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(n_vertices, n_vertices))
+    lattice = Lattice((n_vertices, 2), [mesh, "ordered"])
+    values = 2 * rng.standard_normal(lattice.size)
+    strength, packed = T.strength(values), lattice.pack(T.strength(values)[None])
+    graph = csr_array(kronsum(coo_array([[0, 1], [0, 0]]), mesh))
+    inside = values > 0.95
+    labels = connected_components(graph[inside][:, inside], directed=False)[1]
+    largest = np.bincount(labels, values[inside]).max()
+    np.testing.assert_allclose(Mass(lattice, T, False, 0.95, 1.0).maxima(packed), largest, rtol=1e-5)
+    tfce = Enhancement(lattice, T, True)
+    np.testing.assert_allclose(tfce.maxima(packed), tfce.observe(strength).max(), rtol=1e-5)
