@@ -79,6 +79,11 @@ def to_si(units: str | Sequence[str], n_channels: int) -> tuple[tuple[str, ...],
     return tuple(unit for unit, _ in converted), np.array([factor for _, factor in converted])
 
 
+def same_unit(first: str, second: str) -> bool:
+    """Whether two spellings, such as ``uV`` and ``microvolts``, mean one unit."""
+    return to_si(first, 1) == to_si(second, 1)
+
+
 def type_from_name(name: str) -> str | None:
     """The type of a trigger, eye, heart, muscle or auxiliary channel, where its name shows it."""
     return next((kind for kind, rule in _TYPE_BY_NAME.items() if re.fullmatch(rule, name.strip(), re.I)), None)
@@ -157,7 +162,9 @@ class Channels:
         return [where[name] for name in names]
 
     def take(self, indices: Sequence[int]) -> Self:
-        names, types, units = (tuple(axis[i] for i in indices) for axis in (self.names, self.types, self.units))
+        names = tuple(self.names[index] for index in indices)
+        types = tuple(self.types[index] for index in indices)
+        units = tuple(self.units[index] for index in indices)
         return type(self)(names, types, units, self.positions[list(indices)], self.bads & set(names))
 
     def customary(self) -> tuple[tuple[str, ...], NDArray[np.float64]]:
@@ -168,9 +175,10 @@ class Channels:
     def to_coords(self, dim: str = "channel") -> dict[str, Any]:
         """Coordinates of a result's channel dimension: names, ``<dim>_type``, ``_unit``, ``_x``, ``_y``, ``_z``."""
         texts = {dim: self.names, f"{dim}_type": self.types, f"{dim}_unit": self.units}
-        return {name: (dim, np.array(values, dtype=object)) for name, values in texts.items()} | {
-            f"{dim}_{axis}": (dim, self.positions[:, i], {"units": "m"}) for i, axis in enumerate("xyz")
-        }
+        coords: dict[str, Any] = {name: (dim, np.array(values, dtype=object)) for name, values in texts.items()}
+        for axis, values in zip("xyz", self.positions.T, strict=True):
+            coords[f"{dim}_{axis}"] = (dim, values, {"units": "m"})
+        return coords
 
     @classmethod
     def from_coords(cls, labelled: Any, dim: str = "channel") -> Self:

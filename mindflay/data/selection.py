@@ -1,18 +1,19 @@
 """Apply a `Selection`: choose trials, classes, channels and times."""
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
 from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import leave_out
+from mindflay.data.channel_names import channels_meant, channels_of_type
 from mindflay.data.channels import BRAIN_TYPES, type_from_name
 from mindflay.data.classes import Labels, TrialClass, class_of_each_label, read_class, with_definitions
 from mindflay.data.deviant_channels import REASON, deviant_channels
 from mindflay.data.epochs import Epochs, describe_times
 from mindflay.data.names import as_name, match_name, natural_key
+from mindflay.data.time_units import look_like_milliseconds, seconds_hint
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.options import Selection
 
@@ -128,7 +129,9 @@ def select_trials(epochs: Epochs, selection: Selection) -> Epochs:
 
 def _stepwise(epochs: Epochs) -> Mask:
     """Channels that hold still between nearly all neighbouring samples, as triggers and dead channels do."""
-    samples = epochs.data[:: max(1, len(epochs) // 16), :, : min(2000, epochs.trials["length"].min())]
+    trial_step = max(1, len(epochs) // 16)
+    n_samples = min(2000, epochs.trials["length"].min())
+    samples = epochs.data[::trial_step, :, :n_samples]
     if epochs.is_average or samples.shape[2] < 2:
         return np.zeros(len(epochs.channels), dtype=bool)
     still: Mask = (samples[..., 1:] == samples[..., :-1]).mean(axis=(0, 2)) > 0.8
@@ -137,7 +140,8 @@ def _stepwise(epochs: Epochs) -> Mask:
 
 def unusable_channels(epochs: Epochs) -> dict[str, str]:
     """The channels that are not good data channels, each with the reason."""
-    channels, reasons = epochs.channels, {}
+    channels = epochs.channels
+    reasons = {}
     for name, kind, stepwise in zip(channels.names, channels.types, _stepwise(epochs), strict=True):
         if kind not in BRAIN_TYPES:
             reasons[name] = kind
@@ -159,16 +163,15 @@ def unwanted_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> dict[str, s
     candidates: set[str] = set() if wanted else set(channels.names)
     forced: set[str] = set()
     for entry in wanted:
-        kinds = {"mag", "grad"} if entry.lower() == "meg" else {entry.lower()}
-        typed = {n for n, kind in zip(channels.names, channels.types, strict=True) if kind.lower() in kinds}
-        if exact := match_name(entry, channels.names):
-            forced.add(exact)
-        elif typed and not kinds & BRAIN_TYPES:
-            forced |= typed - channels.bads
-        elif found := typed or {name for name in channels.names if fnmatchcase(name.lower(), entry.lower())}:
-            candidates |= found
-        else:
+        found = channels_meant(entry, channels)
+        if not found:
             raise DataError(unknown("channel or type", entry, [*dict.fromkeys(channels.types), *channels.names]))
+        if match_name(entry, channels.names):
+            forced.update(found)
+        elif channels_of_type(entry, channels) and entry.lower() not in {"meg", *BRAIN_TYPES}:
+            forced.update(name for name in found if name not in channels.bads)
+        else:
+            candidates.update(found)
     reasons = {name: why for name, why in unusable.items() if name in candidates - forced}
     if not forced and not candidates - reasons.keys():
         described = [f"{name} ({why})" for name, why in reasons.items()]
@@ -192,12 +195,10 @@ def with_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> Epochs:
 def time_slice(times: Floats, tmin: float | None, tmax: float | None, decimate: int = 1) -> slice:
     """The samples from ``tmin`` to ``tmax`` inclusive, keeping every Nth counted from the one nearest 0."""
     span = times[-1] - times[0]
-    for limit in (tmin, tmax):
-        if limit is not None and abs(limit) >= 10 and not times[0] - span <= limit <= times[-1] + span:
-            raise UsageError(
-                f"{limit:g} is far outside the data's {describe_times(times)} s. "
-                f"Times are seconds: did you mean {limit / 1000:g}?"
-            )
+    for limit in filter(None, (tmin, tmax)):
+        is_far_outside = not times[0] - span <= limit <= times[-1] + span
+        if is_far_outside and look_like_milliseconds([limit], longest=0):
+            raise UsageError(f"{limit:g} is far outside the data's {describe_times(times)} s. {seconds_hint(limit)}")
     step = span / (len(times) - 1) if len(times) > 1 else 1.0
     start = 0 if tmin is None else int(np.searchsorted(times, tmin - 1e-3 * step))
     stop = len(times) if tmax is None else int(np.searchsorted(times, tmax + 1e-3 * step))
@@ -217,7 +218,9 @@ def select_times(epochs: Epochs, selection: Selection) -> Epochs:
 
 def selected(epochs: Epochs, selection: Selection) -> Epochs:
     """Apply the whole selection for an analysis, and list the trials and channels that it leaves out."""
-    return select_times(with_channels(select_trials(epochs, selection), selection.channels), selection)
+    epochs = select_trials(epochs, selection)
+    epochs = with_channels(epochs, selection.channels)
+    return select_times(epochs, selection)
 
 
 def subset(epochs: Epochs, selection: Selection) -> Epochs:

@@ -17,6 +17,7 @@ from mindflay.data.channels import BRAIN_TYPES, Channels
 from mindflay.data.epochs import Epochs, trial_table
 from mindflay.data.names import match_name
 from mindflay.data.selection import unusable_channels
+from mindflay.data.time_units import look_like_milliseconds, seconds_hint
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.preprocessing.events import BAD, EDGE
 from mindflay.preprocessing.filters import (
@@ -32,6 +33,8 @@ from mindflay.preprocessing.filters import (
 from mindflay.preprocessing.options import Epoching
 
 _CHANNELS_AT_ONCE = 4
+_LONGEST_CUT = 100
+"""Seconds."""
 
 
 def _reference(recording: Epochs, names: tuple[str, ...]) -> Floats:
@@ -145,9 +148,10 @@ def _new_times(recording: Epochs, options: Epoching) -> Floats:
     """The time axis of the epochs that are cut, in seconds."""
     start, end = options.window()
     sfreq = float(recording.sfreq or 1)
-    is_longer = end - start > recording.trials["length"].iat[0] / sfreq
-    if end - start >= 100 or (max(abs(start), abs(end)) >= 10 and is_longer):
-        raise UsageError(f"--tmin and --tmax are seconds. Did you mean {start / 1000:g} to {end / 1000:g}?")
+    duration = end - start
+    is_too_long = duration >= _LONGEST_CUT or duration > recording.trials["length"].iat[0] / sfreq
+    if is_too_long and look_like_milliseconds([start, end], longest=0):
+        raise UsageError(f"--tmin and --tmax give epochs of {duration:g} s. {seconds_hint(start, end)}")
     rate = options.resample or sfreq
     return np.arange(round(start * rate), round(end * rate) + 1) / rate
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from mindflay.data.time_units import seconds_hint
 from mindflay.errors import UsageError
 from mindflay.options.base import Names, Options, Table, option
 
@@ -95,7 +96,7 @@ class Epoching(Options):
         if self.tmin is not None and self.tmax is not None:
             self.window()
         if abs(self.shift) >= _LONGEST_SHIFT:
-            raise UsageError(f"--shift is seconds, below {_LONGEST_SHIFT}. Did you mean {self.shift / 1000:g}?")
+            raise UsageError(f"--shift must be below {_LONGEST_SHIFT} s. {seconds_hint(self.shift)}")
         if self.highpass and self.lowpass and self.highpass >= self.lowpass:
             raise UsageError(f"--highpass {self.highpass:g} is not below --lowpass {self.lowpass:g}. Swap them.")
         self.baseline_window(-math.inf, math.inf)

@@ -10,8 +10,9 @@ from fixtures.writers import NAMES, mne_epochs, smooth_noise, write_edf
 
 import mindflay
 from mindflay import DataError
+from mindflay.data.channel_names import find_rows
 from mindflay.data.selection import unusable_channels
-from mindflay.io.inputs.bids import match_rows, sidecar
+from mindflay.io.inputs.bids import sidecar
 
 MICROVOLTS = smooth_noise(4, 2000).round()
 
@@ -92,7 +93,7 @@ def test_rows_match_edf_labels_that_carry_a_type(root):
     channels = mindflay.read(path).channels
     assert (channels.bads, channels.types[3]) == ({"F3"}, "ecog")
     rows, names = ["EOG 1", "EEG 1", "MLC11", "cz", "gone"], ["1-0", "1-1", "Cz", "MLC11-606"]
-    assert match_rows(rows, names) == {0: 0, 1: 1, 2: 3, 3: 2}
+    assert find_rows(names, rows) == {0: 0, 1: 1, 2: 3, 3: 2}
 
 
 def test_rows_that_match_no_channel_are_reported(root):

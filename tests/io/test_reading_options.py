@@ -92,3 +92,14 @@ def test_a_montage_places_the_channels_of_a_result():
     placed = mindflay.read(mindflay.patterns(epochs, jobs=1), montage="biosemi64")
     expected = mindflay.read(epochs, montage="biosemi64").channels.positions
     np.testing.assert_allclose(placed["channel_y"], expected[:, 1])
+
+
+@pytest.mark.parametrize(("volts", "is_accepted"), [(1e-5, True), (10.0, False), (1e-2, False), (1e-11, False)])
+def test_a_unit_for_data_that_state_theirs_passes_only_if_their_size_fits(tmp_path, volts, is_accepted):
+    samples = volts * np.random.default_rng(0).normal(size=(4, 3, 50))
+    (path,) = mindflay.write(mindflay.Epochs.from_arrays(samples, sfreq=100, units="V"), tmp_path / "a_epo.fif")
+    if is_accepted:
+        np.testing.assert_allclose(mindflay.read(path, unit="uV").data, samples)
+    else:
+        with pytest.raises(UsageError, match="--unit"):
+            mindflay.read(path, unit="uV")

@@ -16,7 +16,7 @@ import scipy.io
 import xarray as xr
 
 from mindflay.data.accounts import note
-from mindflay.data.channels import to_si
+from mindflay.data.channels import same_unit
 from mindflay.data.epochs import Epochs
 from mindflay.errors import DataError, listing, unknown
 from mindflay.io.formats import eeglab, fieldtrip, netcdf
@@ -127,7 +127,7 @@ def _refuse_cnd(variables: dict[str, Any]) -> None:
 
 def _read_eeglab(structure: dict[str, Any], path: Path, reading: Reading) -> Epochs:
     epochs = eeglab.read_structure(structure, path)
-    if reading.unit and to_si(reading.unit, 1) == to_si("uV", 1):
+    if reading.unit and same_unit(reading.unit, "uV"):
         acted("--unit")
     if "mark" not in epochs.trials:
         return epochs

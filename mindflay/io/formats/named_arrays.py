@@ -8,9 +8,10 @@ import numpy as np
 
 from mindflay.compute.limits import require_memory
 from mindflay.data.accounts import note
-from mindflay.data.channels import standard_type, to_si
+from mindflay.data.channels import same_unit, standard_type
 from mindflay.data.epochs import Epochs
 from mindflay.data.names import as_name, match_name
+from mindflay.data.time_units import PER_SECOND, look_like_milliseconds
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.io.formats.axes import in_usual_order, stated_order
 from mindflay.io.formats.fields import epochs_from_fields, is_signal
@@ -28,12 +29,8 @@ _USUAL_NAMES = {
     "units": ("units", "unit"),
     "positions": ("positions", "ch_pos"),
 }
-_PER_SECOND = {
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1),
-    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1_000),
-    **dict.fromkeys(("us", "μs", "usec", "microsecond", "microseconds"), 1_000_000),
-}
-_LONGEST_IN_SECONDS = 20
+_LONGEST_UNASKED = 20
+"""Seconds. Less than `LONGEST_EPOCH`, since doubt here leads to a question and not to a guess."""
 _CONTINUOUS_ROLES = ("times", "tmin", "sfreq", "channels")
 _FREQUENCY_NAMES = ("freq", "freqs", "frequency", "frequencies", "frex", "foi")
 
@@ -92,18 +89,19 @@ def _texts(values: Any) -> list[str] | None:
 def _seconds(stored: Any, given_unit: str | None, sfreq: float | None) -> Any:
     """Convert stored times to seconds, refusing to guess where they look like milliseconds."""
     times = np.asarray(stored, dtype=np.float64).ravel()
-    stated = as_name(getattr(stored, "attrs", {}).get("units")).casefold()
-    if per_second := _PER_SECOND.get(stated) or _PER_SECOND.get(given_unit or ""):
-        if per_second == _PER_SECOND.get(given_unit or ""):
+    stated_unit = as_name(getattr(stored, "attrs", {}).get("units")).casefold()
+    given = PER_SECOND.get(given_unit or "")
+    if per_second := PER_SECOND.get(stated_unit, given):
+        if per_second == given:
             acted("--time-unit")
         return times / per_second
-    if times.size == 1:
-        doubtful = times[0] < -_LONGEST_IN_SECONDS
-    elif sfreq:
-        return times / 1000 if abs(np.ptp(times) / (times.size - 1) * sfreq - 1000) < 10 else times
-    else:
-        doubtful = np.ptp(times) > max(_LONGEST_IN_SECONDS, 0.1 * (times.size - 1))
-    if doubtful:
+    n_steps = times.size - 1
+    if n_steps and sfreq:
+        units_per_second = np.ptp(times) / n_steps * sfreq
+        return times / 1000 if abs(units_per_second - 1000) < 10 else times
+    # A long recording may last or start at any time, but has ten samples a second or more.
+    extent = np.ptp(times) if n_steps else min(times[0], 0)
+    if look_like_milliseconds([extent], longest=max(_LONGEST_UNASKED, 0.1 * n_steps)):
         raise DataError(
             f"Its times ({listing(map(as_name, times), 3)}) have no unit, and look like milliseconds. "
             "Give --time-unit ms or --time-unit s."
@@ -197,7 +195,7 @@ def epochs_from_named_arrays(arrays: Mapping[str, Any], reading: Reading) -> Epo
         role: np.asarray(arrays[found[role]]) if role in found else None for role in _USUAL_NAMES.keys() - {"data"}
     }
     units, types = _texts(value["units"]), _texts(value["types"])
-    if reading.unit and (not units or any(to_si(unit, 1) == to_si(reading.unit, 1) for unit in units)):
+    if reading.unit and (not units or any(same_unit(unit, reading.unit) for unit in units)):
         acted("--unit")
     types = types and [standard_type(kind) or kind for kind in types]
     return Epochs.from_arrays(

@@ -5,17 +5,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from mindflay.data.channel_names import find_rows
 from mindflay.data.channels import BRAIN_TYPES, Channels
 from mindflay.data.names import match_name
 from mindflay.data.neighbours import channel_neighbours
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.io.safety import reading_file
-
-
-def _key(name: str) -> str:
-    """``MEG 0113`` and ``MEG0113`` are one sensor, as are CTF's ``MLC11-4304`` and ``MLC11``."""
-    stem, _, serial = name.rpartition("-")
-    return (stem if stem and len(serial) > 2 and serial.isdecimal() else name).replace(" ", "").casefold()
 
 
 def _read_neighbours(path: Path) -> tuple[NDArray[np.bool_], list[str]]:
@@ -48,13 +43,15 @@ def _read_template(name: str) -> tuple[NDArray[np.bool_], list[str]]:
 
 
 def _from_templates(channels: Channels, templates: list[str]) -> NDArray[np.bool_]:
-    linked, found = np.zeros((len(channels), len(channels)), dtype=bool), set[int]()
+    linked = np.zeros((len(channels), len(channels)), dtype=bool)
+    found: set[int] = set()
     for template in templates:
         matrix, names = _read_template(template)
-        row_of = {_key(name): row for row, name in enumerate(names)}
-        rows = {index: row_of[_key(name)] for index, name in enumerate(channels.names) if _key(name) in row_of}
-        linked[np.ix_(list(rows), list(rows))] |= matrix[np.ix_(list(rows.values()), list(rows.values()))]
-        found |= rows.keys()
+        row_of = find_rows(channels.names, names, may_share=True)
+        ours = list(row_of)
+        theirs = list(row_of.values())
+        linked[np.ix_(ours, ours)] |= matrix[np.ix_(theirs, theirs)]
+        found.update(ours)
     types = np.array(channels.types)
     if absent := [name for i, name in enumerate(channels.names) if i not in found and types[i] in BRAIN_TYPES]:
         raise DataError(

@@ -1,7 +1,7 @@
 """The tables that BIDS keeps beside a recording, found by its rules of inheritance."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mindflay.data.accounts import note
+from mindflay.data.channel_names import find_rows
 from mindflay.data.channels import ELECTRODE_TYPES, OPTICAL_TYPES, stated_type, to_si
 from mindflay.data.epochs import Epochs
 from mindflay.data.names import as_name
@@ -16,7 +17,6 @@ from mindflay.errors import DataError, about, listing
 
 _INDEXED = ("run", "split")
 _VOLTAGE_TYPES = ELECTRODE_TYPES | {"eog", "ecg", "emg"}
-_TYPE_PREFIX = re.compile(r"^(eeg|seeg|ecog|dbs|eog|ecg|emg|bio|resp|temp|misc|sao2|stim) +", re.IGNORECASE)
 
 
 def entities(name: str) -> dict[str, str]:
@@ -77,44 +77,6 @@ def sidecar(recording: Path, kind: str) -> Path | None:
     return found[0] if found else None
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"\s", "", name).casefold()
-
-
-def _without_prefix(name: str) -> str:
-    return _plain(_TYPE_PREFIX.sub("", name))
-
-
-def _without_number(name: str) -> str:
-    return _plain(re.sub(r"-\d+$", "", name))
-
-
-# How a row's name and a channel's are compared, the strictest first. MNE takes the type off an EDF label such as
-# "EEG F3", and numbers names that repeat; CTF adds the number of the system.
-_SPELLINGS: tuple[tuple[Callable[[str], str], Callable[[str], str]], ...] = (
-    (str, str),
-    (_plain, _plain),
-    (_without_prefix, _plain),
-    (_plain, _without_prefix),
-    (_without_prefix, _without_number),
-)
-
-
-def match_rows(rows: Sequence[str], channels: Sequence[str]) -> dict[int, int]:
-    """For each row of a table that names a channel, that channel's index. No channel has two rows."""
-    channel_of: dict[int, int] = {}
-    for spell_row, spell_channel in _SPELLINGS:
-        taken = set(channel_of.values())
-        free: dict[str, list[int]] = {}
-        for index, name in enumerate(channels):
-            if index not in taken:
-                free.setdefault(spell_channel(name), []).append(index)
-        for row, name in enumerate(rows):
-            if row not in channel_of and free.get(spell_row(name)):
-                channel_of[row] = free[spell_row(name)].pop(0)
-    return channel_of
-
-
 def _channel_table(path: Path) -> pd.DataFrame:
     """The columns ``name``, ``type`` and ``units`` as text, and ``bad``."""
     from mindflay.io.tables.reading import find_column, read_table
@@ -137,9 +99,9 @@ def bad_channels(recording: Path) -> frozenset[str]:
     return frozenset(table["name"][table["bad"]])
 
 
-def _check_unmatched(table: pd.DataFrame, channel_of: dict[int, int], channels: Sequence[str], path: Path) -> None:
-    strays = table.drop(index=list(channel_of))
-    unlisted = [name for index, name in enumerate(channels) if index not in channel_of.values()]
+def _check_unmatched(table: pd.DataFrame, row_of: dict[int, int], channels: Sequence[str], path: Path) -> None:
+    strays = table.drop(index=list(row_of.values()))
+    unlisted = [name for index, name in enumerate(channels) if index not in row_of]
     if unlisted and strays["bad"].any():
         raise DataError(
             f"{path.name} marks {listing(strays['name'][strays['bad']], 4)} as bad, but the recording has no such "
@@ -151,18 +113,17 @@ def _check_unmatched(table: pd.DataFrame, channel_of: dict[int, int], channels: 
 
 def _with_channel_table(epochs: Epochs, path: Path) -> Epochs:
     """Take types and bad channels from a ``channels.tsv``, and the voltage units that the recording does not state."""
-    table, channels = _channel_table(path), epochs.channels
-    channel_of = match_rows(list(table["name"]), channels.names)
-    _check_unmatched(table, channel_of, channels.names, path)
+    table = _channel_table(path)
+    channels = epochs.channels
+    row_of = find_rows(channels.names, list(table["name"]))
+    _check_unmatched(table, row_of, channels.names, path)
     types, units, bads = list(channels.types), list(channels.units), set(channels.bads)
     factors = np.ones(len(channels), epochs.data.dtype)
     listed_units, listed_factors = to_si(list(table["units"]), len(table))
-    for row, (stated, is_bad) in enumerate(zip(table["type"], table["bad"], strict=True)):
-        if (index := channel_of.get(row)) is None:
-            continue
+    for index, row in row_of.items():
         if types[index] not in OPTICAL_TYPES:  # SNIRF's own types are finer than those of BIDS.
-            types[index] = stated_type(stated) or types[index]
-        if is_bad:
+            types[index] = stated_type(table["type"].iat[row]) or types[index]
+        if table["bad"].iat[row]:
             bads.add(channels.names[index])
         if not units[index] and types[index] in _VOLTAGE_TYPES and listed_units[row] == "V":
             units[index] = "V"

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 import numpy as np
 import xarray as xr
 
-from mindflay.data.channels import BRAIN_TYPES, Channels, standard_type, to_si
+from mindflay.data.channel_names import channels_meant
+from mindflay.data.channels import BRAIN_TYPES, Channels, same_unit, standard_type, to_si
 from mindflay.data.epochs import Epochs
 from mindflay.data.names import is_time
 from mindflay.errors import DataError, UsageError, unknown
@@ -15,6 +15,8 @@ from mindflay.io.inputs.option_use import acted, passed_by
 from mindflay.options import Reading
 
 _OTHER_SENSORS = frozenset({"meg", "eog", "ecg", "emg"})
+# Standard deviations of real signals, in SI. Each range spans a factor of 1000, so a wrong prefix falls outside it.
+_PLAUSIBLE_SIZES = {"V": (5e-7, 5e-4), "T": (1e-14, 1e-11), "T/m": (2e-13, 2e-10)}
 
 
 def _retyped(channels: Channels, corrections: Mapping[str, str]) -> Channels:
@@ -25,15 +27,31 @@ def _retyped(channels: Channels, corrections: Mapping[str, str]) -> Channels:
             raise UsageError(
                 unknown("channel type", stated, [*sorted(BRAIN_TYPES), "eog", "ecg", "emg", "stim", "misc"])
             )
-        named = [i for i, n in enumerate(channels.names) if n == pattern or fnmatchcase(n.lower(), pattern.lower())]
-        if matches := named or [i for i, old in enumerate(channels.types) if old == pattern.lower()]:
+        if matches := channels_meant(pattern, channels):
             acted(f"--channel-types {pattern}")
         else:
             choices = [*dict.fromkeys(channels.types), *channels.names]
             passed_by(f"--channel-types {pattern}", DataError(unknown("channel or type", pattern, choices)))
-        for index in matches:
+        for index in channels.indices(matches):
             types[index] = kind
     return replace(channels, types=tuple(types))
+
+
+def _agrees_in_size(epochs: Epochs, unit: str) -> bool:
+    """Whether ``unit`` is the customary one of some data channels, which as read have the size of real signals.
+
+    It then describes them rightly. At any other size, it may be meant to correct a file that states a wrong unit.
+    """
+    channels = epochs.channels
+    customary, _ = channels.customary()
+    data_rows = channels.indices(channels.of_type(*BRAIN_TYPES))
+    rows = [row for row in data_rows if same_unit(customary[row], unit) and channels.units[row] in _PLAUSIBLE_SIZES]
+    if not rows or not epochs.data.size:
+        return False
+    first_samples = epochs.trial(0)[rows, :2000]
+    size = np.median(first_samples.std(axis=1, dtype=np.float64))
+    smallest, largest = _PLAUSIBLE_SIZES[channels.units[rows[0]]]
+    return bool(smallest <= size < largest)
 
 
 def _in_unit(epochs: Epochs, unit: str) -> Epochs:
@@ -45,7 +63,7 @@ def _in_unit(epochs: Epochs, unit: str) -> Epochs:
         own or (unit if kind in measured else "") for own, kind in zip(channels.units, channels.types, strict=True)
     ]
     units, factors = to_si(stated, len(stated))
-    if units != channels.units or unit in units:
+    if units != channels.units or unit in units or _agrees_in_size(epochs, unit):
         acted("--unit")
     if units == channels.units:
         return epochs

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.data.accounts import note
+from mindflay.data.channel_names import find_rows
 from mindflay.data.channels import ELECTRODE_TYPES, INTRACRANIAL_TYPES, Channels
 from mindflay.data.names import as_name
 from mindflay.errors import DataError, about, listing
-from mindflay.io.inputs.bids import entities, inherited, match_rows
+from mindflay.io.inputs.bids import entities, inherited
 from mindflay.io.safety import reading_file
 from mindflay.io.tables.reading import find_column, numbers_in, read_table
 
@@ -94,9 +95,9 @@ def _read_positions(path: Path) -> tuple[list[str], Positions]:
 def with_electrodes(channels: Channels, path: Path) -> Channels:
     """Place the electrodes that the table names. Intracranial ones stay in the space of their image."""
     names, stated = _read_positions(path)
-    matched = match_rows(names, channels.names)
-    channel_of = {row: index for row, index in matched.items() if channels.types[index] not in ("mag", "grad")}
-    kinds = {channels.types[index] for index in channel_of.values()} & ELECTRODE_TYPES
+    matched = find_rows(channels.names, names)
+    row_of = {index: row for index, row in matched.items() if channels.types[index] not in ("mag", "grad")}
+    kinds = {channels.types[index] for index in row_of} & ELECTRODE_TYPES
     if not kinds:
         note("The electrodes.tsv gives none of the electrodes a place in three dimensions, and is not used.")
         return channels
@@ -109,5 +110,5 @@ def with_electrodes(channels: Channels, path: Path) -> Channels:
     else:
         in_metres = _on_the_scalp(stated, described, path)
     positions = channels.positions.copy()
-    positions[list(channel_of.values())] = in_metres[list(channel_of)]
+    positions[list(row_of)] = in_metres[list(row_of.values())]
     return replace(channels, positions=positions)

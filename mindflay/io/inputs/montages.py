@@ -1,6 +1,5 @@
 """Electrode positions from MNE's standard montages, or from a montage file."""
 
-import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from mindflay.data.channel_names import find_rows
 from mindflay.data.channels import ELECTRODE_TYPES, Channels
 from mindflay.data.names import match_name
 from mindflay.errors import DataError, UsageError, listing, unknown
@@ -44,18 +44,6 @@ def _montage_channels(name: str) -> Channels:
         return _electrodes(mne.channels.read_dig_fif(path) if is_fif else mne.channels.read_custom_montage(path))
 
 
-def _site(name: str) -> str:
-    """A name without the case, padding and affixes of clinical files: ``EEG FP1-REF`` and ``Fp1.`` are ``fp1``."""
-    return re.sub(r"^eeg[ _-]*(?=[a-z])|[ _-](ref|le|avg)$", "", name.casefold().strip(" ."))
-
-
-def _look_up(channels: Channels, montage: Channels) -> dict[int, int]:
-    """For each electrode that the montage names, its row there."""
-    row_of = {_site(name): row for row, name in enumerate(montage.names)}
-    electrodes = (index for index, kind in enumerate(channels.types) if kind in ELECTRODE_TYPES)
-    return {index: row_of[site] for index in electrodes if (site := _site(channels.names[index])) in row_of}
-
-
 def with_positions(channels: Channels, montage: str | None) -> Channels:
     """Place the electrodes by name, in any letter case.
 
@@ -67,7 +55,8 @@ def with_positions(channels: Channels, montage: str | None) -> Channels:
     if montage is None and not unplaced[scalp].any():
         return channels
     source = _montage_channels(montage or _TEN_FIVE)
-    rows = _look_up(channels, source)
+    found = find_rows(channels.names, source.names, may_share=True)
+    rows = {index: row for index, row in found.items() if channels.types[index] in ELECTRODE_TYPES}
     if montage is None:
         fits = 2 * len(rows.keys() & scalp) > len(scalp)
         rows = {index: row for index, row in rows.items() if fits and index in scalp and unplaced[index]}

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mindflay.data.time_units import PER_SECOND, look_like_milliseconds
 from mindflay.errors import DataError, listing
 
 SAMPLES = "samples"
@@ -25,14 +26,14 @@ _MINUS = r"(?:[-−–._]|m|n|neg_?|minus_?)"
 """R and MATLAB turn the minus of a column's name into a dot or an underscore, and people spell it out."""
 _TIME_HEAD = re.compile(rf"(?:x|(?:.*[ _.])?{_TIME_WORD})?[-−–+ _.=]*", re.IGNORECASE)
 _SCORE_HEAD = re.compile(r"(?:v|var|tp|sample|acc|accuracy|auc|score)[-−–+ _.]*", re.IGNORECASE)
-_LONGEST_IN_SECONDS = 30
 
 
 def _unit(word: str | None) -> str | None:
     if not word:
         return None
-    word = word.lower()
-    return SAMPLES if word.startswith(("sam", "i")) else "ms" if word.startswith("m") else "s"
+    if word.lower() not in PER_SECOND:
+        return SAMPLES
+    return "s" if PER_SECOND[word.lower()] == 1 else "ms"
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ def time_coordinate(dim: str, values: ArrayLike, unit: str | None) -> Coordinate
         raise DataError(f"A {dim} is infinite. Correct that cell.")
     if unit == SAMPLES:  # --time-unit may still say that they are times.
         return dim, times, {"units": SAMPLES, "read_as": "s"}
-    assumed = "ms" if np.abs(times).max() > _LONGEST_IN_SECONDS else "s"
-    in_seconds = times / 1000 if (unit or assumed) == "ms" else times
+    assumed = "ms" if look_like_milliseconds(times) else "s"
+    in_seconds = times / PER_SECOND[unit or assumed]
     return dim, in_seconds, {"units": "s"} | ({} if unit else {"read_as": assumed})
 
 
@@ -123,7 +124,7 @@ def _require_plain_numbers(family: list[re.Match[str]]) -> None:
     whole = [int(match["number"]) for match in family if match["number"].isdecimal()]
     marked = [match["number"] for match in family if not match["number"].isdecimal()]
     all_like_thousands = all(re.fullmatch(r"[1-9]\d?[.,]\d{3}", number) for number in marked)
-    if marked and all_like_thousands and max(whole, default=0) > _LONGEST_IN_SECONDS:
+    if marked and all_like_thousands and look_like_milliseconds(whole):
         raise DataError(f"The time '{marked[0]}' could be read in two ways. Write it without a thousands separator.")
 
 
@@ -141,5 +142,6 @@ def time_header(columns: list[str], has_subjects: bool) -> TimeHeader | None:
         return None
     _require_plain_numbers(family)
     times = _signed_times(family)
-    unit = _unit(stated["unit"]) if stated else SAMPLES if is_counter(times) else None
+    unstated = SAMPLES if is_counter(times) else None
+    unit = _unit(stated["unit"]) if stated else unstated
     return TimeHeader({match.string: time for match, time in zip(family, times, strict=True)}, unit)

@@ -160,7 +160,7 @@ def test_a_bids_folder_through_the_shell(tmp_path, shell):
 @pytest.mark.parametrize(
     ("options", "error", "cause"),
     [
-        ({"tmin": -200, "tmax": 800}, UsageError, "Did you mean -0.2 to 0.8"),
+        ({"tmin": -200, "tmax": 800}, UsageError, "did you mean -0.2 to 0.8"),
         ({"baseline": "-200,0"}, UsageError, "seconds"),
         ({"reject": 150e-6}, UsageError, "µV"),
         ({"lowpass": 60}, UsageError, "below 50 Hz"),

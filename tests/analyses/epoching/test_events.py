@@ -174,7 +174,7 @@ def test_mnes_files_of_events(tmp_path, name):
         ({"every_step": True, "events_from": pd.DataFrame({"onset": [3]})}, "--every-step"),
         ({"task": "x"}, "--task"),
         ({"notch": 49.5}, "--notch"),
-        ({"shift": 30}, "Did you mean 0.03"),
+        ({"shift": 30}, "did you mean 0.03"),
     ],
 )
 def test_an_option_that_cannot_act_is_refused(options, flag):
