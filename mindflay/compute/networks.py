@@ -133,7 +133,8 @@ def training_pass(
     for index, layer in enumerate(layers[:-1]):
         values = xp.matmul(values, layer.weights) + layer.bias
         if norms:
-            norm, mean = norms[index], xp.mean(values, axis=1, keepdims=True)
+            norm = norms[index]
+            mean = xp.mean(values, axis=1, keepdims=True)
             variance = xp.mean((values - mean) ** 2, axis=1, keepdims=True)
             values = (values - mean) / xp.sqrt(variance + EPSILON) * norm.gain + norm.shift
             keep = 1 - MOMENTUM
@@ -171,7 +172,8 @@ def train(
     n_models = len(inputs)
     best = first_layers((inputs.shape[2], *mlp.hidden_units, targets.shape[2]), n_models, rng)
     network = make_network(mlp, best)
-    lowest, best_steps = np.full(n_models, np.inf), np.zeros(n_models, np.int64)
+    lowest = np.full(n_models, np.inf)
+    best_steps = np.zeros(n_models, np.int64)
     for step, batch in enumerate(islice(batches, mlp.steps), 1):
         network.step(*batch, _dropout_masks(mlp, batch[0].shape[1], rng))
         if step % STEPS_PER_CHECK and step < mlp.steps:
@@ -180,9 +182,11 @@ def train(
             layers = _plain_layers(network)
             loss = losses(mlp.loss, forward(layers, inputs), targets)
         better = (loss < lowest) & (step - best_steps <= mlp.patience * STEPS_PER_CHECK)
-        lowest[better], best_steps[better] = loss[better], step
+        lowest[better] = loss[better]
+        best_steps[better] = step
         for kept, layer in zip(best, layers, strict=True):
-            kept.weights[better], kept.bias[better] = layer.weights[better], layer.bias[better]
+            kept.weights[better] = layer.weights[better]
+            kept.bias[better] = layer.bias[better]
         if step - best_steps.max() >= mlp.patience * STEPS_PER_CHECK:
             break
     if not best_steps.all():

@@ -197,7 +197,8 @@ class Epochs:
         rows = np.arange(len(self))[np.asarray(trials)] if np.size(trials) else []
         if not len(rows):
             return
-        files, numbers = self.trials["file"].to_numpy()[rows], self.trials["number"].to_numpy()[rows]
+        files = self.trials["file"].to_numpy()[rows]
+        numbers = self.trials["number"].to_numpy()[rows]
         for file in dict.fromkeys(files):
             with concerning(file=file or None):
                 leave_out("trial", numbers[files == file], reason)
@@ -283,7 +284,8 @@ def _time_axis(
 
 def same_times(first: ArrayLike, second: ArrayLike) -> bool:
     """Whether two time axes agree to within 1% of a sample, as those of different file formats do."""
-    a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
+    a = np.asarray(first, dtype=float)
+    b = np.asarray(second, dtype=float)
     tolerance = 0.01 * abs(a[1] - a[0]) if a.size > 1 else 1e-6
     return a.shape == b.shape and bool(np.allclose(a, b, rtol=0, atol=tolerance))
 
@@ -324,7 +326,10 @@ def join_trials(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
     _require_joinable(parts, sources, longest)
     dtype = np.result_type(*{part.data.dtype for part in parts})
     data = np.zeros((sum(map(len, parts)), len(first.channels), len(longest.times)), dtype)
-    tables, markers, n_trials, n_recordings = [], [], 0, 0
+    tables = []
+    markers = []
+    n_trials = 0
+    n_recordings = 0
     for part in parts:
         data[n_trials : n_trials + len(part), :, : len(part.times)] = part.pick(first.channels.names).data
         tables.append(part.trials.assign(recording=part.trials["recording"] + n_recordings))

@@ -23,7 +23,8 @@ _BIN_SECONDS = 0.025
 _N_BINS = 32
 _FEWEST_FOR_SLOPES = 8
 _FEWEST_FEATURES = 16
-_NOISE, _SIGNAL = "n", "s"
+_NOISE = "n"
+_SIGNAL = "s"
 """Whether the evoked response is taken out. If it is not, subjects resemble each other, and must agree more closely."""
 _LEAST_AGREEMENT = {_NOISE: 0.45, _SIGNAL: 0.8}
 _LEAST_LEAD = 0.2
@@ -67,7 +68,8 @@ def fingerprint(epochs: Epochs) -> str:
     if is_eeg.sum() > 2:  # Whatever the reference was.
         values[:, is_eeg] -= values[:, is_eeg].mean(axis=1, keepdims=True)
     if len(numbers) >= _FEWEST_FOR_SLOPES:
-        values, numbers = np.diff(values), numbers[1:]
+        values = np.diff(values)
+        numbers = numbers[1:]
     if values[0].size < _FEWEST_FEATURES:
         return ""
     events = epochs.trials["event"].iloc[: len(values)]
@@ -94,7 +96,8 @@ def _are_one(agreement: Values, least: float) -> bool:
     if agreement.shape[0] == agreement.shape[1] and (agreement.diagonal() > 0.99).all():
         return True
     ranked = np.sort(agreement, axis=1)
-    best, others = ranked[:, -1], ranked[:, :-1]
+    best = ranked[:, -1]
+    others = ranked[:, :-1]
     if not others.size:
         return False
     # With few channels and times, unrelated trials agree more by chance.
@@ -108,7 +111,8 @@ def same_subjects(fingerprints: Mapping[str, str]) -> list[tuple[str, str]]:
     signs = {name: _signs(text) for name, text in fingerprints.items() if len(text) > 1}
     if len(signs) < 2:
         return []
-    names, everyone = list(signs), np.concatenate(list(signs.values()))
+    names = list(signs)
+    everyone = np.concatenate(list(signs.values()))
     starts = np.cumsum([0, *map(len, signs.values())])
     pairs = []
     for index, first in enumerate(names[:-1]):

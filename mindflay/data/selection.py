@@ -159,7 +159,8 @@ def unwanted_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> dict[str, s
 
     A channel given by its name, or a type that is not a data type, is kept whatever it holds.
     """
-    channels, unusable = epochs.channels, unusable_channels(epochs)
+    channels = epochs.channels
+    unusable = unusable_channels(epochs)
     candidates: set[str] = set() if wanted else set(channels.names)
     forced: set[str] = set()
     for entry in wanted:

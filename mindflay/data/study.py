@@ -77,7 +77,8 @@ class Subject:
 
 def join_runs(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
     """Join one subject's recordings, and count their trials on from one to the next."""
-    counted, n_before = [parts[0]], 0
+    counted = [parts[0]]
+    n_before = 0
     for earlier, part in pairwise(parts):
         n_before += (earlier.trials["offset"] + earlier.trials["number"]).to_numpy().max(initial=-1) + 1
         counted.append(replace(part, trials=part.trials.assign(offset=part.trials["offset"] + n_before)))

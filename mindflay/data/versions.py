@@ -69,7 +69,8 @@ def _window_samples(epochs: Epochs) -> int:
 
 def in_pieces(epochs: Epochs, most: int, skipped: int = 0) -> Epochs:
     """The start of the first recording, after ``skipped`` samples, cut into at most ``most`` equal trials."""
-    width, samples = _window_samples(epochs), epochs.trial(0)[:, skipped:]
+    width = _window_samples(epochs)
+    samples = epochs.trial(0)[:, skipped:]
     n_pieces = min(most, samples.shape[1] // width)
     data = samples[:, : n_pieces * width].reshape(len(samples), n_pieces, width).swapaxes(0, 1)
     times = np.arange(width) / (epochs.sfreq or 1)
@@ -162,7 +163,8 @@ def _views(values: Values) -> Iterator[tuple[slice, Values]]:
     A filter may have left only one band. Magnitudes do not mind a filter's phase, which coefficients do.
     """
     n_channels, n_frequencies = values.shape[1:]
-    everything, edges = slice(None), np.linspace(0, n_frequencies, 5).round().astype(int)
+    everything = slice(None)
+    edges = np.linspace(0, n_frequencies, 5).round().astype(int)
     bands = [slice(low, high) for low, high in pairwise(edges)] if n_frequencies >= 8 else []
     for band in [everything, *bands]:
         coefficients = np.ascontiguousarray(values[:, :, band]).reshape(len(values), -1).view(np.float32)
@@ -236,7 +238,8 @@ def _pairs(first: _Spectra, second: _Spectra, least_canonical: float, in_seconds
         sure = _outstanding(correlations)[rows, partners] & _without_rival(correlations[rows])
         if sure.sum() < max(_FEWEST_TRIALS, _LEAST_SHARE * min(correlations.shape)):
             continue
-        a, b = first.values[rows[sure]], second.values[partners[sure]]
+        a = first.values[rows[sure]]
+        b = second.values[partners[sure]]
         cross = (a * b.conj()).mean(axis=(0, 1))
         if first.frequencies is not None and in_seconds and abs(_delay(cross, first.frequencies)) > _LONGEST_DELAY:
             continue
@@ -275,7 +278,8 @@ def _are_copies(first: Epochs, second: Epochs) -> bool:
     """Exact copies, which show even where trials or samples are too few to correlate."""
     if len(first) < 2 or first.data.shape != second.data.shape:
         return False
-    ours, theirs = first.data[-1, :, -16:], second.data[-1, :, -16:]
+    ours = first.data[-1, :, -16:]
+    theirs = second.data[-1, :, -16:]
     return bool(ours.size and np.ptp(ours) and np.allclose(ours, theirs, rtol=1e-5, atol=0))
 
 

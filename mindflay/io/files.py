@@ -62,7 +62,8 @@ def subject_paths(path: Path, names: tuple[str, ...]) -> list[Path]:
     """One file for each subject: the name replaces ``{subject}``, or else goes in front where there are several."""
     if PLACEHOLDER not in str(path) and len(names) > 1:
         path = path.with_name(f"{PLACEHOLDER}_{path.name}")
-    format_, unlabelled = split_suffix(path)[1], not all(bids_entity(Path(name), "sub") for name in names)
+    format_ = split_suffix(path)[1]
+    unlabelled = not all(bids_entity(Path(name), "sub") for name in names)
     if format_ and format_.folder_is_subject and unlabelled and len(names) > 1 and PLACEHOLDER not in str(path.parent):
         # Files of this format that share a folder would be read back as one subject.
         path = path.parent / PLACEHOLDER / path.name
@@ -73,7 +74,8 @@ def subject_paths(path: Path, names: tuple[str, ...]) -> list[Path]:
 
 
 def _write_subjects(study: Study, path: Path) -> list[Path]:
-    write_one, paths = writer_for(path, "write"), subject_paths(path, study.names)
+    write_one = writer_for(path, "write")
+    paths = subject_paths(path, study.names)
     with staging(path) as stage:
         temporary = [stage.path_for(each) for each in paths]
         for epochs, file in zip(_loaded(study.then(draw_quota)), temporary, strict=True):

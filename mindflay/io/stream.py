@@ -76,7 +76,8 @@ class StreamReader:
     """Reads the header at once, and the frames on request. ``name`` stands for the source in messages."""
 
     def __init__(self, source: IO[bytes], name: str) -> None:
-        self._source, self._name = source, name
+        self._source = source
+        self._name = name
         with about(name):
             start = source.read(len(MAGIC))
             if not start:

@@ -160,7 +160,8 @@ def bad_samples(epochs: Epochs) -> NDArray[np.bool_]:
     bad = np.zeros((len(epochs), len(epochs.times)), bool)
     if epochs.markers is not None:
         marks = epochs.markers[epochs.markers["event"].str.match(BAD)]
-        midpoints, recordings = epochs.times + 0.5 / (epochs.sfreq or 1), epochs.trials["recording"].to_numpy()
+        midpoints = epochs.times + 0.5 / (epochs.sfreq or 1)
+        recordings = epochs.trials["recording"].to_numpy()
         for recording, start, duration in zip(marks["recording"], marks["time"], marks["duration"], strict=True):
             bad[recordings == recording, slice(*np.searchsorted(midpoints, (start, start + duration)))] = True
     return bad

@@ -120,7 +120,8 @@ class Epoching(Options):
             return (-float("inf"), 0.0) if self.baseline == "auto" and tmin < 0 else None
         try:
             first, last = (text.strip().removeprefix("none") for text in str(self.baseline).split(","))
-            start, end = float(first or "-inf"), float(last or "inf")
+            start = float(first or "-inf")
+            end = float(last or "inf")
         except ValueError:
             raise UsageError(f"--baseline takes START,END, none or auto, and got '{self.baseline}'.") from None
         if not start <= end or not all(tmin <= float(text) <= tmax for text in (first, last) if text):

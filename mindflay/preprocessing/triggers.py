@@ -63,7 +63,9 @@ def _runs(codes: Codes) -> tuple[Codes, Codes]:
 def _held_lines(codes: Codes) -> int:
     """The bits of high lines, such as a button's, that stay on while whole codes come and go on lower lines."""
     _, values = _runs(codes)
-    before, during, after = values[:-2], values[1:-1], values[2:]
+    before = values[:-2]
+    during = values[1:-1]
+    after = values[2:]
     lowest_line = before & -before
     added = during - before
     is_pulse_below = (before > 0) & (lowest_line >= _LOWEST_HELD_LINE) & (added > 0) & (added < lowest_line)
@@ -83,7 +85,8 @@ def _held_lines(codes: Codes) -> int:
 
 def _are_switching(values: Codes, lengths: Codes) -> NDArray[np.bool_]:
     """Lines that switch one sample apart pass through a false code, made of the bits of its neighbours."""
-    before, after = np.pad(values, 1)[:-2], np.pad(values, 1)[2:]
+    before = np.pad(values, 1)[:-2]
+    after = np.pad(values, 1)[2:]
     lasts = np.pad((lengths > 1) & (values != 0), 1)
     is_between = ((values & ~(before | after)) == 0) & ((before & after & ~values) == 0)
     switching: NDArray[np.bool_] = (lengths == 1) & (values != 0) & is_between & (lasts[:-2] | lasts[2:])

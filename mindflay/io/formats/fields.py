@@ -36,7 +36,8 @@ def _length(signals: Group) -> int:
     """The longer axis of the largest array, unless the trial is short and only the other axis is shared."""
     largest, *others = sorted(signals.values(), key=lambda array: -array.size)
     shared = {size for array in others for size in array.shape}
-    short, long = min(largest.shape), max(largest.shape)
+    short = min(largest.shape)
+    long = max(largest.shape)
     return int(short if long not in shared and short in shared and long < 4 * short else long)
 
 

@@ -86,7 +86,8 @@ def _channels(structure: Structure) -> dict[str, Any]:
 def _trials(structure: Structure, n_channels: int) -> tuple[list[Any], list[Any]]:
     """Each trial's samples as (channel, time), and its times."""
     field = str(_sample_field(structure))
-    samples, times = structure[field], structure["time"]
+    samples = structure[field]
+    times = structure["time"]
     if isinstance(samples, list):
         return [np.reshape(each, (n_channels, -1)) for each in samples], [np.ravel(each) for each in times]
     stated = as_name(structure.get(f"{field}dimord", structure.get("dimord")))

@@ -68,7 +68,8 @@ def next_part(path: Path) -> Path | None:
 
 
 def write(epochs: Epochs, path: Path) -> None:
-    converted, recording_starts = to_mne(epochs), event_samples(epochs)[1]
+    converted = to_mne(epochs)
+    recording_starts = event_samples(epochs)[1]
     for each in converted if epochs.is_average else [converted]:
         add_remarks(each.info, epochs, recording_starts)
     with quiet_mne():
@@ -94,7 +95,8 @@ def write_result(result: xr.Dataset, path: Path) -> None:
         "/".join(str(maps[dim].values[i]) for dim, i in zip(others, index, strict=True)) or str(maps.name)
         for index in np.ndindex(maps.shape[:-2])
     ]
-    times, channels = maps["time"].values, Channels.from_coords(result)
+    times = maps["time"].values
+    channels = Channels.from_coords(result)
     sfreq = (len(times) - 1) / (times[-1] - times[0]) if maps["time"].attrs.get("units") != "samples" else None
     trials = trial_table(len(names), len(times), event=names, n_averaged=n_subjects)
     write(Epochs(maps.values.reshape(-1, *maps.shape[-2:]), times, sfreq, channels, trials), path)

@@ -51,8 +51,11 @@ def with_remarks(epochs: Epochs, description: str | None, rows: Any, n_written: 
     _, found, text = (description or "").partition(_PREFIX + "{")
     if not found:
         return epochs
-    remarks, channels, trials = json.JSONDecoder().raw_decode("{" + text)[0], epochs.channels, epochs.trials
-    types, units = list(channels.types), list(channels.units)
+    remarks = json.JSONDecoder().raw_decode("{" + text)[0]
+    channels = epochs.channels
+    trials = epochs.trials
+    types = list(channels.types)
+    units = list(channels.units)
     for index, name in enumerate(channels.names):
         if name in remarks["channels"] and types[index] in ("misc", remarks["channels"][name][0]):
             types[index], units[index] = remarks["channels"][name]

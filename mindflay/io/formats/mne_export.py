@@ -91,7 +91,8 @@ def event_samples(epochs: Epochs) -> tuple[Any, dict[int, int]]:
     Onsets are kept wherever MNE's rules allow, with each recording placed after the one before. Otherwise trials are
     only numbered, as in ``mne.EpochsArray``, so that no reader takes the samples for real.
     """
-    recordings, onsets = epochs.trials["recording"], epochs.trials["onset"].astype(np.int64)
+    recordings = epochs.trials["recording"]
+    onsets = epochs.trials["onset"].astype(np.int64)
     numbered = onsets.groupby(recordings).rank(method="first").astype(np.int64) - 1
     for within in (onsets, numbered):
         ends = within.groupby(recordings).max() + len(epochs.times)
@@ -126,7 +127,8 @@ def _to_raw(epochs: Epochs, markers: pd.DataFrame, info: mne.Info) -> Any:
     markers = markers[markers["recording"] == epochs.trials["recording"].iat[0]]
     fields = markers.drop(columns=["recording", "time", "duration", "event"])
     extras = [{name: value for name, value in row.items() if pd.notna(value)} for row in fields.to_dict("records")]
-    onsets, names = markers["time"].to_numpy() - epochs.times[0], markers["event"].tolist()
+    onsets = markers["time"].to_numpy() - epochs.times[0]
+    names = markers["event"].tolist()
     return raw.set_annotations(mne.Annotations(onsets, markers["duration"].to_numpy(), names, extras=extras or None))
 
 

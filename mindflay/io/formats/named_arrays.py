@@ -112,7 +112,8 @@ def _seconds(stored: Any, given_unit: str | None, sfreq: float | None) -> Any:
 def _time_axis(arrays: Mapping[str, Any], found: dict[str, str], reading: Reading) -> dict[str, Any]:
     """The keywords of `Epochs.from_arrays` that give the time axis."""
     sfreq = float(np.asarray(arrays[found["sfreq"]]).item()) if "sfreq" in found else reading.sfreq
-    times, first_time = None, reading.first_time
+    times = None
+    first_time = reading.first_time
     if "times" in found:
         times = _seconds(arrays[found["times"]], reading.time_unit, sfreq)
     elif "tmin" in found and first_time is None:
@@ -194,7 +195,8 @@ def epochs_from_named_arrays(arrays: Mapping[str, Any], reading: Reading) -> Epo
     value = {
         role: np.asarray(arrays[found[role]]) if role in found else None for role in _USUAL_NAMES.keys() - {"data"}
     }
-    units, types = _texts(value["units"]), _texts(value["types"])
+    units = _texts(value["units"])
+    types = _texts(value["types"])
     if reading.unit and (not units or any(same_unit(unit, reading.unit) for unit in units)):
         acted("--unit")
     types = types and [standard_type(kind) or kind for kind in types]

@@ -45,7 +45,8 @@ def _from_description(description: bytes, columns: dict[str, NDArray[np.float32]
     dataset = netcdf.load(description)
     n_trials, n_channels, n_times = (dataset.sizes[dim] for dim in ("trial", "channel", "time"))
     by_frame = dataset.attrs["records"] == "frames"
-    found, expected = len(next(iter(columns.values()))), n_times if by_frame else n_trials
+    found = len(next(iter(columns.values())))
+    expected = n_times if by_frame else n_trials
     if found != expected:
         raise DataError(f"It has {found} records, but was written with {expected}. Copy or export the file again.")
     if by_frame:
@@ -53,7 +54,8 @@ def _from_description(description: bytes, columns: dict[str, NDArray[np.float32]
         for field in set(dataset["channel_type"].values):
             data[0, dataset["channel_type"].values == field] = columns[field].T
     else:
-        data, numbers = columns["data"].reshape(n_trials, n_channels, n_times), columns["trial"].ravel()
+        data = columns["data"].reshape(n_trials, n_channels, n_times)
+        numbers = columns["trial"].ravel()
         if not np.array_equal(np.sort(numbers), np.arange(n_trials)):
             raise DataError("Some of its trials repeat, and others are missing. Export the file again.")
         if (np.diff(numbers) < 0).any():
@@ -65,7 +67,8 @@ def read(path: Path, reading: Reading) -> Epochs:
     payloads = read_records(path)
     if not payloads:
         raise DataError("The file holds no record. Copy or export it again.")
-    columns, texts = tfrecord_examples.numeric_columns(payloads), [tfrecord_examples.texts(payloads[0], 0)]
+    columns = tfrecord_examples.numeric_columns(payloads)
+    texts = [tfrecord_examples.texts(payloads[0], 0)]
     if _DESCRIPTION not in texts[0] and _holds_trials(columns):  # Another program wrote or shuffled them.
         texts = [tfrecord_examples.texts(payload, index) for index, payload in enumerate(payloads)]
     del payloads

@@ -30,7 +30,8 @@ def _example_class() -> Any:
     for message_name, fields in _MESSAGES.items():
         message = file.message_type.add(name=message_name)
         for number, (name, spelling) in enumerate(fields.items(), 1):
-            label, kind = "LABEL_REPEATED" if "*" in spelling else "LABEL_OPTIONAL", spelling.lstrip("*")
+            label = "LABEL_REPEATED" if "*" in spelling else "LABEL_OPTIONAL"
+            kind = spelling.lstrip("*")
             typed = {"type_name": kind} if kind in _MESSAGES else {"type": f"TYPE_{kind.upper()}"}
             message.field.add(name=name, number=number, label=label, **typed)
     pool = descriptor_pool.DescriptorPool()
@@ -81,7 +82,8 @@ def _float_spans(payload: bytes, entries: Mapping[str, Any]) -> dict[str, slice]
     spans = {}
     for name, entry in entries.items():
         if count := len(entry.feature.floats.value):
-            whole, packed = entry.SerializeToString(), np.array(entry.feature.floats.value[:], "<f4").tobytes()
+            whole = entry.SerializeToString()
+            packed = np.array(entry.feature.floats.value[:], "<f4").tobytes()
             if payload.count(whole) != 1 or not whole.endswith(packed):
                 return None
             end = payload.index(whole) + len(whole)
@@ -96,7 +98,8 @@ def _fill_equal_lengths(payloads: Sequence[bytes], indices: NDArray[np.intp], co
     """
     rows = np.frombuffer(b"".join([payloads[i] for i in indices.tolist()]), np.uint8).reshape(len(indices), -1)
     widths = {name: column.shape[1] for name, column in columns.items()}
-    waiting, n_failed = np.ones(len(indices), bool), 0
+    waiting = np.ones(len(indices), bool)
+    n_failed = 0
     for first, index in enumerate(indices.tolist()):
         if not waiting[first]:
             continue

@@ -53,7 +53,8 @@ def _inflating(file: IO[bytes]) -> Iterator[bytes]:
 
 def _inflated(path: Path) -> tuple[bytes, Exception | None]:
     """All that can be decompressed, and why no more could be."""
-    content, checked = bytearray(), 0
+    content = bytearray()
+    checked = 0
     with path.open("rb") as file:
         try:
             for piece in _inflating(file):
@@ -78,11 +79,14 @@ def _length(header: bytes, number: int) -> int:
 
 def _split(content: bytes) -> list[bytes]:
     payloads: list[bytes] = []
-    position, known_header, length = 0, b"", 0
+    position = 0
+    known_header = b""
+    length = 0
     while position < len(content):
         start = position + _HEADER.size
         if (header := content[position:start]) != known_header:
-            known_header, length = header, _length(header, len(payloads) + 1)
+            known_header = header
+            length = _length(header, len(payloads) + 1)
         position = start + length + _FOOTER.size
         if position > len(content):
             raise DataError(f"The file ends inside record {len(payloads) + 1}, so it is cut short. {_REMEDY}")

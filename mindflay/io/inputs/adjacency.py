@@ -32,7 +32,8 @@ def _read_template(name: str) -> tuple[NDArray[np.bool_], list[str]]:
 
     from mindflay.preprocessing.mne_log import quiet_mne
 
-    path, builtin = Path(name).expanduser(), mne.channels.get_builtin_ch_adjacencies()
+    path = Path(name).expanduser()
+    builtin = mne.channels.get_builtin_ch_adjacencies()
     if known := match_name(name, builtin):
         with quiet_mne():
             matrix, names = mne.channels.read_ch_adjacency(known)

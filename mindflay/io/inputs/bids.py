@@ -117,7 +117,9 @@ def _with_channel_table(epochs: Epochs, path: Path) -> Epochs:
     channels = epochs.channels
     row_of = find_rows(channels.names, list(table["name"]))
     _check_unmatched(table, row_of, channels.names, path)
-    types, units, bads = list(channels.types), list(channels.units), set(channels.bads)
+    types = list(channels.types)
+    units = list(channels.units)
+    bads = set(channels.bads)
     factors = np.ones(len(channels), epochs.data.dtype)
     listed_units, listed_factors = to_si(list(table["units"]), len(table))
     for index, row in row_of.items():

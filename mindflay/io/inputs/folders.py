@@ -51,7 +51,8 @@ def without_companions(files: Sequence[Path]) -> list[Path]:
 
 def _walk(folder: Path) -> tuple[list[Path], list[Path]]:
     """All files but hidden ones, and the subfolders that were not entered."""
-    files, sidelines = [], []
+    files = []
+    sidelines = []
     for parent, folders, names in os.walk(folder):
         files += [Path(parent, name) for name in names if not name.startswith(".")]
         for name in list(folders):
@@ -69,7 +70,8 @@ def _walk(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def _rank(file: Path) -> int | None:
     """How surely a file is meant, the lowest first. None if it cannot be read."""
-    suffix, format_ = file.suffix.lower(), split_suffix(file)[1]
+    suffix = file.suffix.lower()
+    format_ = split_suffix(file)[1]
     if suffix in (".nc", STREAM_SUFFIX):
         return _RESULT
     if not (format_ and format_.read) or _NOT_A_RECORDING.search(file.name) or "_task-noise_" in file.name:

@@ -79,7 +79,8 @@ def new_columns(share: SubjectRows, trials: pd.DataFrame) -> pd.DataFrame:
         if not shared and len(rows) == 1:
             return others.iloc[[0] * len(trials)].reset_index(drop=True)
         if shared:
-            theirs, ours = _keys(rows, list(shared)), _keys(trials, list(shared.values()))
+            theirs = _keys(rows, list(shared))
+            ours = _keys(trials, list(shared.values()))
             if theirs.is_unique and (found := theirs.get_indexer(ours)).max(initial=-1) >= 0:
                 _note_unmatched(share, found)
                 return others.reindex(found).reset_index(drop=True)

@@ -82,7 +82,8 @@ def _completed(study: Study, reading: Reading) -> Study:
 
 
 def _open_paths(inputs: Sequence[str], reading: Reading, replay: bool) -> list[Opened]:
-    opened, recordings = [], []
+    opened = []
+    recordings = []
     files: list[Path | None] = list(expand([entry for entry in inputs if entry != "-"]))
     if "-" in inputs:  # It keeps its place, since a contrast has a direction.
         files.insert(len(expand(inputs[: inputs.index("-")])), None)

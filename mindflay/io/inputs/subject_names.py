@@ -53,7 +53,8 @@ def _distinct_names(paths: Sequence[Path]) -> list[str]:
 
 def _written_as(path: Path, reading: Reading) -> str | None:
     """The subject under which mindflay wrote a file, if the path still shows it."""
-    name, kind = None, input_format(path, reading).name
+    name = None
+    kind = input_format(path, reading).name
     with suppress(Exception):  # A damaged file is reported when it is read.
         if kind == "fif":
             name = stored_subject(path)

@@ -74,7 +74,8 @@ def _without_titles(rows: list[Row]) -> list[Row]:
     width = _usual_width(rows)[0]
     n_used = max(sum(map(bool, cells)) for _, cells in rows if len(cells) == width)
     for index, (line, cells) in enumerate(rows[:-1]):
-        n_filled, stands_apart = sum(map(bool, cells)), rows[index + 1][0] > line + 1
+        n_filled = sum(map(bool, cells))
+        stands_apart = rows[index + 1][0] > line + 1
         only_first = n_filled == 1 and bool(cells[0]) and n_used > 1
         if not (only_first or 2 * n_filled < n_used or (n_filled < n_used - 1 and stands_apart)):
             return rows[index:]
@@ -128,7 +129,8 @@ def _as_number(cell: str, mark: str) -> float | None:
 
 def _readings(cells: list[str]) -> dict[str, dict[str, float]]:
     """For each decimal mark under which the column is all numbers, the value of each distinct cell."""
-    distinct, readings = dict.fromkeys(cells), {}
+    distinct = dict.fromkeys(cells)
+    readings = {}
     if any(map(_PADDED_LABEL.fullmatch, distinct)):
         return {}
     for mark in ".,":

@@ -183,7 +183,8 @@ def _require_one_notation(table: pd.DataFrame, columns: list[str]) -> None:
 
 
 def _subjects_in_rows(table: pd.DataFrame, header: TimeHeader, subject: str | None) -> xr.Dataset:
-    columns, times = list(header.times), list(header.times.values())
+    columns = list(header.times)
+    times = list(header.times.values())
     others = table.columns.drop(columns)
     subject = subject or next(iter(others), None)
     if subject is None and not (np.diff(times) > 0).all():
@@ -238,7 +239,8 @@ def _subjects_in_columns(table: pd.DataFrame, times: dict[str, TimeColumn]) -> x
 
 def _with_index_settled(table: pd.DataFrame) -> pd.DataFrame:
     """R and pandas write the index in a first column. It holds subjects, times, or row numbers, which are dropped."""
-    first, rest = table.columns[0], table.iloc[:, 1:].copy()
+    first = table.columns[0]
+    rest = table.iloc[:, 1:].copy()
     if not _INDEX_COLUMN.fullmatch(first) or rest.columns.empty:
         return table
     index = table[first]
@@ -272,7 +274,8 @@ def _time_columns(table: pd.DataFrame) -> dict[str, TimeColumn]:
 
 
 def _in_any_layout(table: pd.DataFrame, path: Path) -> xr.Dataset:
-    subject, times = find_column(table, *SUBJECT_COLUMNS), _time_columns(table)
+    subject = find_column(table, *SUBJECT_COLUMNS)
+    times = _time_columns(table)
     _require_labels(table, [subject] if subject else [])
     if not any(pd.api.types.is_numeric_dtype(table[name]) for name in times):
         first = table.iloc[:, 0]

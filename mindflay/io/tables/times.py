@@ -135,7 +135,8 @@ def time_header(columns: list[str], has_subjects: bool) -> TimeHeader | None:
     """
     if len(family := _family(columns)) < 2:
         return None
-    head, tail = min((match["head"] for match in family), key=len), family[0]["tail"]
+    head = min((match["head"] for match in family), key=len)
+    tail = family[0]["tail"]
     stated = _UNIT_TAIL.fullmatch(tail)
     says_time = _TIME_HEAD.fullmatch(head) or (has_subjects and _SCORE_HEAD.fullmatch(head))
     if not (stated or (says_time and not tail.strip(" ."))):

@@ -79,7 +79,8 @@ def table_text(table: pd.DataFrame, style: str) -> str:
 
 
 def write_table(result: xr.Dataset, path: Path) -> None:
-    table, suffix = tidy(result), path.suffix.lower()
+    table = tidy(result)
+    suffix = path.suffix.lower()
     if suffix != ".xlsx":
         path.write_text(table_text(table, "csv" if suffix == ".csv" else "tsv"), encoding="utf-8")
     elif len(table) < _ROWS_IN_A_SHEET:
