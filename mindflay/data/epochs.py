@@ -21,7 +21,7 @@ class Quota:
     """What `floor` chose for the whole study: the ``trials`` of each class, and the classes that it counted.
 
     A pooled class is kept with its definition, as ``face=a+b``. Where labels come in blocks, ``training`` are the
-    trials of each class that train with 2, 3, … folds.
+    trials of each class that train with 2, 3, … folds. With ``by``, the quota holds in each cell of these columns.
     """
 
     trials: int
@@ -30,6 +30,7 @@ class Quota:
     balance: str | None
     seed: int
     training: tuple[int, ...] = ()
+    by: tuple[str, ...] = ()
 
 
 def trial_table(n_trials: int, n_times: int, **known: Any) -> pd.DataFrame:
