@@ -154,7 +154,6 @@ def test_a_last_axis_that_matlab_dropped_can_be_named(tmp_path):
         ("npz", {"power": np.stack([X, X], 2), "y": Y, "times": TIMES}, "time-frequency"),
         ("npz", {"power": X, "freqs": [4, 8, 12, 16], "times": TIMES}, "time-frequency"),
         ("7", {"X": X, "y": Y, "frex": np.arange(50)}, "spectra"),
-        ("7.3", {"eeg": {"data": cell([X[0].T, X[1].T]), "fs": 64, "dataType": "EEG"}}, "CND"),
     ],
 )
 def test_other_kinds_of_data_are_refused_by_name(tmp_path, kind, arrays, name):

@@ -269,12 +269,6 @@ def test_other_fieldtrip_layouts_are_not_taken_for_trials(tmp_path, structure, c
         mindflay.read(write_mat(tmp_path / "x.mat", {"data": structure}))
 
 
-@pytest.mark.parametrize("name", ["dataSub1.mat", "dataStim.mat"])
-def test_cnd_is_refused_by_name(data, name):
-    with pytest.raises(DataError, match="CND"):
-        mindflay.read(data / "cnd" / name)
-
-
 @versions
 def test_fieldtrip_neighbours_under_any_name(tmp_path, version):
     links = [cell(["Cz"]), cell(["Fz", "Pz", "C3"]), [], []]

@@ -62,7 +62,7 @@ def _positions(locations: pd.DataFrame, nose: str) -> Any:
     return positions
 
 
-def _channels(structure: Structure, n_channels: int) -> Channels:
+def located_channels(structure: Structure, n_channels: int) -> Channels:
     locations = _records(structure.get("chanlocs"), "labels")
     if locations.empty:
         return Channels.named(n_channels)
@@ -84,7 +84,7 @@ def _channels(structure: Structure, n_channels: int) -> Channels:
 
 def _epochs(structure: Structure, samples: Any, labels: Any = None, metadata: Any = None) -> Epochs:
     """``samples`` are channel × time × trial in µV."""
-    channels = _channels(structure, len(samples))
+    channels = located_channels(structure, len(samples))
     return Epochs.from_arrays(
         np.ascontiguousarray(samples.transpose(2, 0, 1)),
         labels,

@@ -19,7 +19,7 @@ from mindflay.data.accounts import note
 from mindflay.data.channels import same_unit
 from mindflay.data.epochs import Epochs
 from mindflay.errors import DataError, listing, unknown
-from mindflay.io.formats import eeglab, fieldtrip, netcdf
+from mindflay.io.formats import cnd, eeglab, fieldtrip, netcdf
 from mindflay.io.formats.named_arrays import epochs_from_named_arrays
 from mindflay.io.inputs.corrections import without_marked
 from mindflay.io.inputs.option_use import acted
@@ -112,17 +112,15 @@ def _with_single_axes(arrays: dict[str, Any], path: Path, chosen: str) -> dict[s
     return arrays | {name: arrays[name].reshape(shapes[name]) for name in flat if len(shapes.get(name, ())) == 3}
 
 
-def _refuse_cnd(variables: dict[str, Any]) -> None:
-    """CND would pass for named arrays, with its electrode positions or reference channels as further signals."""
-    for name, value in variables.items():
-        if not (isinstance(value, dict) and {"data", "fs"} <= value.keys()):
-            continue
-        has_features = "names" in value and isinstance(value["data"], list)
-        if has_features or value.keys() & {"dataType", "origTrialPosition", "stimIdxs", "condIdxs"}:
-            raise DataError(
-                f"It is in the Continuous-event Neural Data (CND) format, which mindflay does not read. Save the cells "
-                f"of {name}.data as one variable for each signal, such as eeg or envelope, beside the rate as fs."
-            )
+def _cnd_structure(variables: dict[str, Any], chosen: str) -> dict[str, Any] | None:
+    """The structure in the CND format, if there is one. Epochs may have fields of its names."""
+    found = {name: value for name, value in variables.items() if cnd.is_cnd(value) and chosen in ("", name)}
+    found = {name: value for name, value in found.items() if getattr(value["data"], "ndim", 0) != 3}
+    if len(found) > 1:
+        raise DataError(f"It holds several CND structures ({listing(found)}). Choose one with --map data=NAME.")
+    if found and chosen:
+        acted("--map data")
+    return next(iter(found.values()), None)
 
 
 def _read_eeglab(structure: dict[str, Any], path: Path, reading: Reading) -> Epochs:
@@ -153,6 +151,8 @@ def read(path: Path, reading: Reading) -> Epochs:
         if chosen in variables:
             acted("--map data")
         return _read_eeglab(found[0], path, reading)
+    if structure := _cnd_structure(variables, chosen):
+        return cnd.read_structure(structure, path)
     contents = dict(_contents(variables))
     structures = {name: value for name, value in contents.items() if isinstance(value, dict)}
     if structures and not isinstance(contents.get(chosen), np.ndarray):
@@ -161,8 +161,6 @@ def read(path: Path, reading: Reading) -> Epochs:
         acted("--map data")
         return fieldtrip.read_structures({chosen: structures[chosen]} if chosen else structures)
     arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
-    if not chosen and not any(array.ndim == 3 for name, array in arrays.items() if name.endswith("data")):
-        _refuse_cnd(variables)
     if objects := [name for name, value in contents.items() if value is None]:
         note(
             f"{path.name}: Only MATLAB can read its strings, categories and tables ({listing(objects)}). "

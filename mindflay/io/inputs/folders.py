@@ -9,6 +9,7 @@ from mindflay.data.accounts import leave_out, note
 from mindflay.data.names import STREAM_SUFFIX, natural_key
 from mindflay.errors import DataError, listing
 from mindflay.io.formats.choosing import VAGUE_SUFFIXES, first_bytes, split_suffix
+from mindflay.io.formats.cnd import stimulus_files
 from mindflay.io.inputs.subject_names import bids_entity
 
 _RECORDING, _CONTAINER, _RESULT, _VAGUE = range(4)
@@ -46,6 +47,7 @@ def without_companions(files: Sequence[Path]) -> list[Path]:
         for file in files
         for ending in _COMPANIONS.get(file.suffix.lower(), ())
     }
+    companions |= {(each.parent, each.name.lower()) for file in files for each in stimulus_files(file)}
     return [file for file in files if (file.parent, file.name.lower()) not in companions]
 
 
