@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.description import testable
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import class_codes, require_whole_trials, selected
@@ -23,14 +24,14 @@ def checked_selection(epochs: Epochs, selection: Selection) -> Epochs:
     return epochs
 
 
-def conditions(epochs: Epochs, selection: Selection) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+def conditions(epochs: Epochs, selection: Selection) -> tuple[Indices, tuple[str, ...]]:
     """`class_codes`, or a single condition for trials that have no labels."""
     if selection.label or selection.classes or epochs.trials["event"].any() or epochs.markers is not None:
         return class_codes(epochs, selection.label, selection.classes)
     return np.zeros(len(epochs), np.intp), ("all trials",)
 
 
-def amplitudes(values: NDArray[np.floating], dims: list[str], epochs: Epochs) -> xr.DataArray:
+def amplitudes(values: Floats, dims: list[str], epochs: Epochs) -> xr.DataArray:
     """Label (…dims, channel, time) values with the axes of ``epochs``."""
     units = set(epochs.channels.units)
     coords = epochs.channels.to_coords() | {"time": ("time", epochs.times, {"units": epochs.time_unit})}
@@ -38,7 +39,7 @@ def amplitudes(values: NDArray[np.floating], dims: list[str], epochs: Epochs) ->
     return xr.DataArray(values, coords, [*dims, "channel", "time"], "amplitude", attrs | testable([], 0))
 
 
-def _drift_weights(epochs: Epochs, members: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _drift_weights(epochs: Epochs, members: Mask) -> Floats:
     """(condition, trial) weights that give the share of drift in each condition's mean."""
     weights = np.zeros(members.shape)
     labels = members.argmax(axis=0)
@@ -57,9 +58,7 @@ def _drift_weights(epochs: Epochs, members: NDArray[np.bool_]) -> NDArray[np.flo
     return weights
 
 
-def trial_means(
-    epochs: Epochs, members: NDArray[np.bool_], *, detrend: bool = False
-) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
+def trial_means(epochs: Epochs, members: Mask, *, detrend: bool = False) -> tuple[Floats, NDArray[np.int64]]:
     """The mean (…, condition, channel, time) of the trials that ``members`` (…, condition, trial) marks, and counts.
 
     Averages count by the trials that they hold. With ``detrend``, each set of conditions gets the adjusted means of
@@ -74,9 +73,7 @@ def trial_means(
     return np.tensordot(weights.astype(epochs.data.dtype), epochs.data, 1), counts
 
 
-def condition_means(
-    epochs: Epochs, codes: NDArray[np.intp], names: Sequence[str], *, detrend: bool = False
-) -> xr.DataArray:
+def condition_means(epochs: Epochs, codes: Indices, names: Sequence[str], *, detrend: bool = False) -> xr.DataArray:
     """``amplitude(condition, channel, time)``."""
     means = trial_means(epochs, codes == np.arange(len(names))[:, None], detrend=detrend)[0]
     return amplitudes(means, ["condition"], epochs).assign_coords(condition=np.array(names, dtype=object))

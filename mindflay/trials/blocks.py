@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mindflay.compute.arrays import Indices
 from mindflay.data.epochs import Epochs
-from mindflay.trials.drift import one_hot
-from mindflay.trials.flooring import Indices, apportion, cross_counts
+from mindflay.trials.flooring import apportion, cross_counts
 from mindflay.trials.folds import contiguous_folds, label_stretches
-from mindflay.trials.timeline import comes_in_blocks, in_one_stretch_each, timeline_of
+from mindflay.trials.timeline import in_one_stretch_each, labels_come_in_blocks, timeline_of
 
 _MOST_FOLDS = 20
 
@@ -17,9 +17,13 @@ _MOST_FOLDS = 20
 def describe_order(epochs: Epochs, labels: Indices) -> str:
     """JSON of a subject's labels and runs in recording order, and of whether they come in blocks."""
     timeline = timeline_of(epochs, labels >= 0, labels)
-    ordered = labels[timeline.rows]
-    blocked = comes_in_blocks(one_hot(ordered)) and not in_one_stretch_each(ordered)
-    return json.dumps({"blocked": blocked, "labels": ordered.tolist(), "runs": timeline.runs.tolist()})
+    return describe_labels(labels[timeline.rows], timeline.runs)
+
+
+def describe_labels(labels: Indices, runs: Indices) -> str:
+    """`describe_order` for labels and runs that are in recording order already."""
+    blocked = labels_come_in_blocks(labels) and not in_one_stretch_each(labels)
+    return json.dumps({"blocked": blocked, "labels": labels.tolist(), "runs": runs.tolist()})
 
 
 def _training_sizes(labels: Indices, runs: Indices, quota: int) -> list[int]:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mindflay.compute.arrays import Indices
 from mindflay.data.epochs import Epochs
 from mindflay.errors import DataError
-from mindflay.trials.flooring import Indices
 
 CLASS_NOISE = "class_noise"
 

@@ -11,9 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.trials.timeline import Indices, progress_within
-
-Floats = NDArray[np.float64]
+from mindflay.compute.arrays import Floats, Indices, Mask
+from mindflay.trials.timeline import progress_within
 
 _TRIALS_PER_TERM = 5
 """A very small sample of interleaved classes gets only the first terms, and so keeps most of its trials."""
@@ -30,7 +29,7 @@ class Covariates:
 
     progress: Floats
     run_progress: Floats | None
-    runs: NDArray[np.bool_]
+    runs: Mask
     blocked: bool
 
     @classmethod
@@ -48,7 +47,7 @@ class Covariates:
     def without_run_means(self) -> Self:
         return replace(self, runs=self.runs[:, :0])
 
-    def _around(self, progress: Floats, tested: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+    def _around(self, progress: Floats, tested: Mask) -> list[Mask]:
         """Marks of the trials after the test trials and, if labels are interleaved, of those among them."""
         # A fold may wrap from the end of the session to its start, so places are angles.
         directions = np.exp(1j * np.pi * progress)
@@ -57,7 +56,7 @@ class Covariates:
         among = np.abs(np.angle(directions * middle.conj())) < np.pi * tested.mean(axis=-1, keepdims=True)
         return [after] if self.blocked else [among, after]
 
-    def terms(self, trials: Indices, n_fitted: int, tested: NDArray[np.bool_] | None = None) -> Floats:
+    def terms(self, trials: Indices, n_fitted: int, tested: Mask | None = None) -> Floats:
         """(…, trial, term) covariates of the ``trials`` (…, trial), of which ``n_fitted`` will estimate them.
 
         The signal may wander while the ``tested`` (…, trial) ones are recorded, so the trials before, among and after
@@ -77,7 +76,7 @@ class Covariates:
         return np.concatenate([stacked, runs], axis=-1, dtype=float)
 
 
-def fit_terms(terms: Floats, fitted: NDArray[np.bool_], codes: Floats | None) -> tuple[Floats, Floats]:
+def fit_terms(terms: Floats, fitted: Mask, codes: Floats | None) -> tuple[Floats, Floats]:
     """``loadings`` (…, trial, term) and ``estimator`` (…, term, trial), whose product with X is its drift.
 
     Only the trials in the mask ``fitted`` (…, trial) are used or changed. ``codes`` (trial, column) are one-hot classes
@@ -96,7 +95,7 @@ def fit_terms(terms: Floats, fitted: NDArray[np.bool_], codes: Floats | None) ->
     return loadings, inverse @ free.mT
 
 
-def share_left(terms: Floats, fitted: NDArray[np.bool_], codes: Floats) -> Floats:
+def share_left(terms: Floats, fitted: Mask, codes: Floats) -> Floats:
     """(…) the share of the codes' variance that the terms do not explain: what the correction leaves of the trials."""
     loadings, estimator = fit_terms(terms, fitted, None)
     mask = fitted[..., None]

@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import leave_out
-from mindflay.data.epochs import Epochs
+from mindflay.data.epochs import Epochs, Quota
 from mindflay.data.selection import class_codes, column_codes
 from mindflay.errors import DataError, listing
+from mindflay.trials.cells import cell_masks
 from mindflay.trials.identity import first_copies
 from mindflay.trials.options import Flooring
-
-Indices = NDArray[np.intp]
 
 
 def cross_counts(*codes: Indices, shape: tuple[int, ...] | None = None) -> Indices:
@@ -36,7 +35,7 @@ def apportion(total: int, capacity: Indices) -> Indices:
     return np.asarray(first + shares)
 
 
-def pick(cells: Indices, wanted: Indices, priority: NDArray[np.float64]) -> Indices:
+def pick(cells: Indices, wanted: Indices, priority: Floats) -> Indices:
     """From each cell the ``wanted[cell]`` trials of lowest ``priority``, ordered by cell."""
     order = np.lexsort((priority, cells))
     ordered = cells[order]
@@ -56,18 +55,24 @@ def _distinct_trials(epochs: Epochs, labels: Indices) -> Indices:
 
 def require_classes(classes: Sequence[str]) -> None:
     if len(classes) < 2:
-        raise DataError(f"There is only one class, '{classes[0]}'. Choose a column with more through --label.")
+        raise DataError(
+            f"There is only one class, '{classes[0]}'. Choose a column with more through --label. "
+            "If it is the subject's group, classify the subjects with `decode --leave-subject-out`."
+        )
 
 
-def count_trials(epochs: Epochs, label: str | None, classes: Sequence[str], balance: str | None) -> xr.Dataset:
+def count_trials(
+    epochs: Epochs, label: str | None, classes: Sequence[str], balance: str | None, among: Mask | bool = True
+) -> xr.Dataset:
     """``available(class)``, and ``limit``: the most that every class can give, level by level of ``balance``."""
     if epochs.is_average:
         raise DataError("It holds averages, and flooring needs single trials. Give the epochs.")
     labels, names = class_codes(epochs, label, classes)
     require_classes(names)
-    rows = _distinct_trials(epochs, labels)
-    counts = cross_counts(balance_levels(epochs, balance, rows), labels[rows])
-    if not counts.min(axis=1).any():
+    rows = _distinct_trials(epochs, np.where(among, labels, -1))
+    levels = balance_levels(epochs, balance, rows)
+    counts = cross_counts(levels, labels[rows], shape=(levels.max(initial=0) + 1, len(names)))
+    if counts.sum(axis=0).all() and not counts.min(axis=1).any():
         raise DataError(f"No value of '{balance}' occurs in every class, so it cannot be balanced. Use coarser values.")
     return xr.Dataset(
         {"available": ("class", counts.sum(axis=0)), "limit": counts.min(axis=1).sum()},
@@ -77,10 +82,12 @@ def count_trials(epochs: Epochs, label: str | None, classes: Sequence[str], bala
 
 def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
     """Add ``n_trials(subject, class)`` to the subjects' counts: 0 for a subject that is left out."""
-    names, limits = counts["subject"].values, counts["limit"].values
-    kept, notes = limits >= (options.min_trials or 0), []
+    names = counts["subject"].values
+    limits = counts["limit"].values
+    kept = limits >= (options.min_trials or 0)
+    notes = []
 
-    def described(which: NDArray[np.bool_]) -> str:
+    def described(which: Mask) -> str:
         return listing(f"{name} ({limit})" for name, limit in zip(names[which], limits[which], strict=True))
 
     if not kept.any():
@@ -101,27 +108,32 @@ def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
         if lowest < np.median(limits[kept]) / 2:
             next_lowest = limits[limits > lowest].min()
             notes.append(f"Most subjects have over twice that. --min-trials {next_lowest} would raise the floor.")
-    n_trials = np.broadcast_to(np.where(kept, floors, 0)[:, None], counts["available"].shape)
-    return (
-        counts.drop_vars("limit")
-        .assign(n_trials=(("subject", "class"), n_trials.copy()))
-        .assign_attrs(attrs, notes="\n".join(notes))
-    )
+    available = counts["available"]
+    n_trials = xr.Variable("subject", np.where(kept, floors, 0)).set_dims(dict(available.sizes))
+    return counts.drop_vars("limit").assign(n_trials=n_trials.copy()).assign_attrs(attrs, notes="\n".join(notes))
+
+
+def _drawn_rows(epochs: Epochs, quota: Quota, labels: Indices, rng: np.random.Generator) -> Indices:
+    """The rows of one draw from the trials that have a label."""
+    rows = _distinct_trials(epochs, labels)
+    levels = balance_levels(epochs, quota.balance, rows)
+    n_classes = len(quota.classes)
+    counts = cross_counts(levels, labels[rows], shape=(levels.max(initial=0) + 1, n_classes))
+    by_level = apportion(quota.trials, counts.min(axis=1))
+    if by_level.sum() < quota.trials:
+        raise DataError(f"Fewer than the floor's {quota.trials} trials are left in a class. Select before `floor`.")
+    strata = levels * n_classes + labels[rows]
+    return rows[pick(strata, np.repeat(by_level, n_classes), rng.random(len(rows)))]
 
 
 def draw_quota(epochs: Epochs) -> Epochs:
-    """One seeded draw of the quota that `floor` attached, in the trials' own order."""
+    """One seeded draw of the quota that `floor` attached, from each of its cells, in the trials' own order."""
     quota = epochs.quota
     if quota is None:
         return epochs
-    labels = class_codes(epochs, quota.label, quota.classes)[0]
-    rows = _distinct_trials(epochs, labels)
-    labels, levels = labels[rows], balance_levels(epochs, quota.balance, rows)
-    counts = cross_counts(levels, labels)
-    wanted = np.repeat(apportion(quota.trials, counts.min(axis=1)), counts.shape[1])
-    if wanted.sum() < quota.trials * counts.shape[1]:
-        raise DataError(f"Fewer than the floor's {quota.trials} trials are left in a class. Select before `floor`.")
-    priority = np.random.default_rng(quota.seed).random(len(labels))
-    drawn = rows[pick(levels * counts.shape[1] + labels, wanted, priority)]
-    is_drawn = np.isin(np.arange(len(epochs)), drawn)
+    labels, _ = class_codes(epochs, quota.label, quota.classes)
+    rng = np.random.default_rng(quota.seed)
+    is_drawn = np.zeros(len(epochs), dtype=bool)
+    for mask in cell_masks(epochs, quota.by).values():
+        is_drawn[_drawn_rows(epochs, quota, np.where(mask, labels, -1), rng)] = True
     return replace(epochs.without(~is_drawn, "not drawn, to keep the counts equal"), quota=None)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from mindflay.compute.arrays import Indices
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import column_codes
 from mindflay.errors import DataError
 from mindflay.trials.design import TESTS, TRAINS, Design
 from mindflay.trials.drift import Covariates
-from mindflay.trials.flooring import Indices, cross_counts, pick
+from mindflay.trials.flooring import cross_counts, pick
 from mindflay.trials.options import Validation
 from mindflay.trials.timeline import combined, is_pure, progress_within, stretches
 
@@ -27,7 +28,8 @@ class Scheme:
 
     Folds hold out ``groups`` whole, or else are contiguous. With one fold, the design's pools are the split.
     ``stretches`` are the blocks of one label, where labels come in blocks. With ``covariates``, each fold's training
-    trials are corrected for drift. ``training`` caps the trials of a class that train; 0 is no cap.
+    trials are corrected for drift. ``training`` caps the trials of a class that train; 0 is no cap. Subjects
+    have no order, so their folds are shuffled afresh in each repeat.
     """
 
     n_folds: int
@@ -36,6 +38,7 @@ class Scheme:
     stretches: Indices | None = None
     covariates: Covariates | None = None
     training: int = 0
+    is_shuffled: bool = False
 
     def describe(self) -> str:
         if self.n_folds == 1:
@@ -57,6 +60,9 @@ class Scheme:
                 )
             return folds
         strata = combined(design.labels, design.levels)
+        if self.is_shuffled:
+            order = rng.permutation(len(strata))
+            return contiguous_folds(strata[order], self.n_folds)[np.argsort(order)]
         shift = rng.random() if moved else 0.0
         if self.covariates is None and not mixed:
             return contiguous_folds(strata, self.n_folds, shift)[design.twins]

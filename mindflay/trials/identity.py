@@ -1,8 +1,8 @@
 """Find trials that are the same trial, so that none can be both trained and tested on."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.epochs import Epochs
 from mindflay.data.versions import same_trials
 
@@ -11,7 +11,7 @@ _LEAST_CANONICAL = 0.6
 """Lower than for refusing files, since band power is not linear, and a false pair is merely held out together."""
 
 
-def sketch_of(epochs: Epochs) -> NDArray[np.float64]:
+def sketch_of(epochs: Epochs) -> Floats:
     """(trial, sample): a fixed scattering of each trial's samples, standardised across trials."""
     _, n_channels, n_times = epochs.data.shape
     rng = np.random.default_rng(0)
@@ -22,7 +22,7 @@ def sketch_of(epochs: Epochs) -> NDArray[np.float64]:
     return np.asarray(centred / np.where((spread := np.abs(centred).mean(axis=0)) > 0, spread, 1))
 
 
-def first_copies(epochs: Epochs) -> NDArray[np.intp]:
+def first_copies(epochs: Epochs) -> Indices:
     """For each trial, the first trial with the same samples, to within the rounding of a file format."""
     originals = np.arange(len(epochs))
     if epochs.data[0].size < 16:  # So few samples can agree by chance.
@@ -40,7 +40,7 @@ def first_copies(epochs: Epochs) -> NDArray[np.intp]:
     return originals
 
 
-def same_events(epochs: Epochs, is_test: NDArray[np.bool_]) -> NDArray[np.intp]:
+def same_events(epochs: Epochs, is_test: Mask) -> Indices:
     """For each test trial, the training trial that it is a version of, else itself.
 
     Two files can hold one recording under different filters or references, with or without onsets.

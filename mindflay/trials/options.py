@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mindflay.errors import UsageError
-from mindflay.options.base import Options, option
+from mindflay.options.base import Names, Options, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +15,17 @@ class Flooring(Options):
     trials: int | None = option(None, "Trials for each class in every subject.", metavar="N", minimum=1)
     min_trials: int | None = option(None, "Leave out subjects with fewer trials in a class.", metavar="N", minimum=1)
     balance: str | None = option(None, "Also give every class the same mix of this column.", metavar="COLUMN")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splitting(Options):
+    panel = "Selection"
+
+    by: Names = option(
+        (),
+        "Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).",
+        metavar="COLUMNS",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,12 +58,16 @@ class Validation(Options):
     train_where: str | None = option(None, "Train only on the trials that match.", metavar="QUERY")
     test_where: str | None = option(None, "Test only on the trials that match.", metavar="QUERY")
     test: Any | str = option(None, "Test on these recordings: a file, folder or quoted glob.", metavar="FILE")
-    leave_subject_out: bool = option(False, "Train on the other subjects, and test on each in turn.")
+    test_classes: Names = option((), "Test on these classes, which stand for those of --classes in order.")
+    confounds: Names = option((), "Remove these numeric columns from the data, inside the folds.", metavar="COLUMNS")
+    leave_subject_out: bool = option(
+        False, "Train on the other subjects, and test on each. If each has one --label, classify the subjects."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.leave_subject_out and (self.folds or self.groups not in (None, "none") or self.test is not None):
-            raise UsageError("--leave-subject-out makes each subject a fold. Leave out --folds, --groups and --test.")
+        if self.leave_subject_out and (self.groups not in (None, "none") or self.test is not None):
+            raise UsageError("--leave-subject-out holds out subjects. Leave out --groups and --test.")
 
     @property
     def guards_against_drift(self) -> bool:
@@ -61,7 +76,7 @@ class Validation(Options):
     @property
     def has_two_sides(self) -> bool:
         """Whether other trials test than train, as in cross-decoding."""
-        return bool(self.train_where or self.test_where or self.test is not None)
+        return bool(self.train_where or self.test_where or self.test_classes or self.test is not None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Indices
 from mindflay.errors import DataError
 from mindflay.trials.drift import detrended
-from mindflay.trials.flooring import Indices
 from mindflay.trials.plans import Draws, Plan
 from mindflay.trials.timeline import combined, is_pure, progress_within
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats
 from mindflay.data.accounts import concerning, note
 from mindflay.data.epochs import Epochs, describe_times, join_trials, same_times
 from mindflay.data.selection import without_channels
@@ -40,14 +40,14 @@ def pool_sides(training: Epochs, tested: Epochs) -> Epochs:
     return join_trials(parts, sources)
 
 
-def _some_samples(part: Epochs, names: Sequence[str]) -> NDArray[np.float64]:
+def _some_samples(part: Epochs, names: Sequence[str]) -> Floats:
     """(sample, channel), centred."""
     stride = 1 + len(part) * len(part.times) // _SAMPLES_FOR_FILLING
     samples = part.data[:, part.channels.indices(names)].transpose(0, 2, 1).reshape(-1, len(names))[::stride]
     return np.asarray(samples - samples.mean(axis=0, dtype=np.float64))
 
 
-def _predictor(name: str, shared: Sequence[str], donors: Sequence[Epochs]) -> NDArray[np.float64]:
+def _predictor(name: str, shared: Sequence[str], donors: Sequence[Epochs]) -> Floats:
     """Ridge weights that predict a channel from the ``shared`` ones, in the subjects who have it."""
     samples = np.vstack([_some_samples(donor, [*shared, name]) for donor in donors])
     known, wanted = samples[:, :-1], samples[:, -1]
@@ -55,7 +55,7 @@ def _predictor(name: str, shared: Sequence[str], donors: Sequence[Epochs]) -> ND
     return np.linalg.lstsq(gram + _RIDGE * np.diag(np.diag(gram)), known.T @ wanted, rcond=0)[0]
 
 
-def _with_channel(part: Epochs, name: str, samples: NDArray[np.floating], donor: Epochs) -> Epochs:
+def _with_channel(part: Epochs, name: str, samples: Floats, donor: Epochs) -> Epochs:
     added = donor.channels.take(donor.channels.indices([name]))
     channels = replace(
         part.channels,

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.data.epochs import Channels, Epochs
-from mindflay.trials.flooring import Indices
 
 
 @dataclass(frozen=True)
@@ -18,8 +17,8 @@ class Spread:
     means, summed over trials and averaged over channels. Both are in ``unit`` and cover one channel type."""
 
     counts: Indices
-    means: NDArray[np.float64]
-    scatter: NDArray[np.float64]
+    means: Floats
+    scatter: Floats
     unit: str
     channel_type: str
 

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import recording_order, run_columns
-
-Indices = NDArray[np.intp]
 
 _FAR_BEYOND_CHANCE = 3.5
 """Standard errors, which about one random order in a thousand reaches."""
@@ -39,7 +38,7 @@ def combined(*codes: Indices) -> Indices:
     return joint
 
 
-def progress_within(groups: Indices) -> NDArray[np.float64]:
+def progress_within(groups: Indices) -> Floats:
     """How far each trial lies through its group, from 0 to 1."""
     sizes = np.bincount(groups)
     starts = sizes.cumsum() - sizes
@@ -81,7 +80,16 @@ def comes_in_blocks(predictors: NDArray[Any]) -> bool:
     return _autocorrelation_z(centred) > _FAR_BEYOND_CHANCE * standard_error
 
 
-def _sample_noise(epochs: Epochs, rows: Indices, cells: Indices) -> NDArray[np.float64]:
+def labels_come_in_blocks(labels: Indices) -> bool:
+    """`comes_in_blocks` of the one-hot labels, which for thousands of classes are too large to make."""
+    shares = np.bincount(labels) / len(labels)
+    alike_by_chance = shares @ shares
+    products = (labels[1:] == labels[:-1]) - shares[labels[1:]] - shares[labels[:-1]] + alike_by_chance
+    gram_norm = np.sqrt(max(alike_by_chance - 2 * np.sum(shares**3) + alike_by_chance**2, 0))
+    return bool(products.sum() / np.sqrt(len(labels)) > _FAR_BEYOND_CHANCE * gram_norm)
+
+
+def _sample_noise(epochs: Epochs, rows: Indices, cells: Indices) -> Floats:
     """(trial, sample): a fixed scattering of samples as ranks, less their mean in each cell."""
     _, n_channels, n_times = epochs.data.shape
     rng = np.random.default_rng(0)
@@ -128,7 +136,7 @@ def _share_a_clock(onsets: Indices, recordings: Indices) -> bool:
     return bool(gaps_within.size and np.diff(np.sort(onsets)).min() > gaps_within.min() / 2)
 
 
-def timeline_of(epochs: Epochs, usable: NDArray[np.bool_], labels: Indices | None = None) -> Timeline:
+def timeline_of(epochs: Epochs, usable: Mask, labels: Indices | None = None) -> Timeline:
     """Put the ``usable`` trials in order. ``labels`` are the classes, by which a file may be sorted or split."""
     rows = recording_order(epochs)
     rows = rows[usable[rows]]

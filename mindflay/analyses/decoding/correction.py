@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mindflay.analyses.decoding.features import Features
-from mindflay.compute.arrays import Array
+from mindflay.compute.arrays import Array, Floats, Mask
 from mindflay.compute.solvers.training import Drift
-from mindflay.trials.drift import Covariates, Floats, fit_terms, one_hot, share_left
+from mindflay.trials.drift import Covariates, fit_terms, one_hot, share_left
 from mindflay.trials.plans import Draws
 
 
-def _by_trial(covariates: Covariates, draws: Draws) -> tuple[Floats, NDArray[np.bool_], Floats]:
+def _by_trial(covariates: Covariates, draws: Draws) -> tuple[Floats, Mask, Floats]:
     """The (draw, fold, place, term) terms, the (fold, place) training mask and the (place, column) codes."""
     layout = draws.layout
     owners = np.arange(len(layout.labels)) if layout.owners is None else layout.owners

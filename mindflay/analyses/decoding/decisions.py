@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.data.epochs import Epochs, storable
 from mindflay.data.results import TRIAL_COLUMN
 
@@ -34,9 +35,7 @@ def _columns(trials: pd.DataFrame, metadata: pd.DataFrame) -> dict[str, Any]:
     return variables
 
 
-def decision_variables(
-    values: NDArray[np.float64], epochs: Epochs, rows: NDArray[np.intp], truth: NDArray[Any]
-) -> xr.Dataset:
+def decision_variables(values: Floats, epochs: Epochs, rows: Indices, truth: NDArray[Any]) -> xr.Dataset:
     """``decision(trial, [class,] time)`` and ``truth(trial)``, with each trial's file, number, event and metadata.
 
     ``values`` (trial, output, time) and ``truth`` (trial,) belong to the ``rows`` of ``epochs``.

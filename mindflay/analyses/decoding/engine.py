@@ -14,15 +14,14 @@ from mindflay.analyses.decoding.learner import Learner
 from mindflay.analyses.decoding.metrics import Fold
 from mindflay.analyses.decoding.models import Fitted
 from mindflay.analyses.decoding.scaling import channel_scale
-from mindflay.compute.arrays import Array
+from mindflay.compute.arrays import Array, Floats, Indices, Mask
 from mindflay.compute.parallel import Outcome, spread
 from mindflay.compute.solvers.training import Drift
-from mindflay.trials.drift import Covariates, Floats
-from mindflay.trials.flooring import Indices
+from mindflay.trials.drift import Covariates
 from mindflay.trials.plans import Draws
 
 Measures = dict[str, Callable[[Fold], Array]]
-Totals = dict[str, NDArray[np.float64]]
+Totals = dict[str, Floats]
 
 _STEPS_SHARING_TEST_DATA = 64
 _TRUTHS_AT_ONCE = 128
@@ -109,7 +108,7 @@ class Engine:
         return fitted
 
     def _decisions(
-        self, block: Block, x: Array, fitted: Fitted, fold: int, tested: NDArray[np.bool_], n_rows: int
+        self, block: Block, x: Array, fitted: Fitted, fold: int, tested: Mask, n_rows: int
     ) -> Iterator[Array]:
         """(step, [test step,] draw or row, output, trial) decisions, in pieces along the test steps."""
         arrays, task = self.features.arrays, self.learner.task

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from mindflay.analyses.decoding.correction import training_share_left
 from mindflay.analyses.decoding.engine import Engine
@@ -16,7 +15,7 @@ from mindflay.analyses.decoding.learner import Learner
 from mindflay.analyses.decoding.models import PluginModel, Task
 from mindflay.analyses.decoding.options import SOLVERS, Settings
 from mindflay.analyses.decoding.scaling import typical_axes
-from mindflay.compute.arrays import ArrayBackend
+from mindflay.compute.arrays import ArrayBackend, Mask
 from mindflay.compute.limits import require_memory
 from mindflay.compute.solvers.coordinates import is_by_observation
 from mindflay.data.accounts import note
@@ -65,8 +64,9 @@ def select_for_decoding(epochs: Epochs, job: Job) -> Epochs:
     return epochs
 
 
-def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None) -> Design:
-    design = make_design(epochs, with_quota_classes(epochs, job.selection), job.settings, is_test)
+def design_of(epochs: Epochs, job: Job, is_test: Mask | None = None) -> Design:
+    selection = with_quota_classes(epochs, job.selection)
+    design = make_design(epochs, selection, job.settings.validation, job.settings.modelling.predicted, is_test)
     usable = design.counts.min(axis=1).sum()
     quota = design.quotas[0]
     if not job.settings.sampling.floor and (np.ptp(design.counts.sum(axis=0)) or quota):
@@ -75,7 +75,7 @@ def design_of(epochs: Epochs, job: Job, is_test: NDArray[np.bool_] | None = None
         each = "each class" if design.targets is None else "each subject"
         raise DataError(
             f"`floor` set {quota} trials for {each}, but only {usable} are left to decode. "
-            "Give --label, --classes and --where to `floor`, so that it counts the same trials."
+            "Give --label, --classes, --where and --by to `floor`, so that it counts the same trials."
         )
     return design
 
@@ -111,7 +111,7 @@ def note_unconverged(engine: Engine) -> None:
         note(f"{sum(engine.unconverged)} fits did not converge. Lower --C, or use --scale feature.", warning=True)
 
 
-def describe_plan(plan: Plan, engine: Engine, job: Job, among: NDArray[np.bool_] | bool = True) -> dict[str, Any]:
+def describe_plan(plan: Plan, engine: Engine, job: Job, among: Mask | bool = True) -> dict[str, Any]:
     """The ``plan`` coordinate of the subject whose trials are those ``among`` the design's."""
     design, draws, settings = plan.design, plan.draws[0], job.settings
     own_levels = np.unique(design.levels[among & (design.pools & TRAINS > 0)])
@@ -133,7 +133,7 @@ def time_coordinate(name: str, times: Any, epochs: Epochs) -> dict[str, Any]:
     return {name: (name, times, {"units": epochs.time_unit})}
 
 
-def trial_counts(plan: Plan, among: NDArray[np.bool_] | bool = True, two_sides: bool = False) -> xr.Dataset:
+def trial_counts(plan: Plan, among: Mask | bool = True, two_sides: bool = False) -> xr.Dataset:
     """What every decoding result says about its trials, or those ``among`` them."""
     trains, tests = (among & (plan.design.pools & side > 0) for side in (TRAINS, TESTS))
     counts = {"n_trials": ("class", plan.n_trials(trains), {"long_name": "trials in each draw"})}

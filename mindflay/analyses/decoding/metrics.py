@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend, Indices, Mask
 from mindflay.compute.solvers.problem import pair_codes
 from mindflay.compute.solvers.training import reciprocal
 
@@ -35,7 +35,7 @@ class Fold:
         return losses / (1 - self.n_classes)
 
     @property
-    def members(self) -> NDArray[np.bool_]:
+    def members(self) -> Mask:
         """(…, class, trial)."""
         return np.asarray(self.truth[..., None, :] == np.arange(self.n_classes)[:, None])
 
@@ -74,7 +74,7 @@ class Fold:
         return own[..., :, None] + own[..., None, :] - means - means.mT
 
 
-def _mann_whitney(arrays: ArrayBackend, scores: Array, positives: NDArray[np.bool_]) -> Array:
+def _mann_whitney(arrays: ArrayBackend, scores: Array, positives: Mask) -> Array:
     """U / (n₊ n₋) along the last axis, ties counting half."""
     n_positive = arrays.asarray(positives.sum(axis=-1).astype(np.float64))
     rank_sums = arrays.rank_sums(scores, arrays.asarray(positives))
@@ -105,7 +105,7 @@ def auc(fold: Fold) -> Array:
     starts = sizes.cumsum() - sizes
     firsts, seconds = np.triu_indices(fold.n_classes, 1)
 
-    def outputs_at(outputs: NDArray[np.intp], trials: NDArray[np.intp]) -> Array:
+    def outputs_at(outputs: Indices, trials: Indices) -> Array:
         places = arrays.asarray((outputs[:, None] * n_trials + trials).ravel())
         return xp.reshape(xp.take(flat, places, axis=-1), (*flat.shape[:-1], *trials.shape))
 

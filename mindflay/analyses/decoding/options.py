@@ -2,10 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from mindflay.errors import UsageError
 from mindflay.options.base import EstimatorInMemory, Options, Pairs, option
 from mindflay.trials.options import Sampling, Validation
+
+if TYPE_CHECKING:
+    from mindflay.trials.targets import Target
 
 SOLVERS = ("lda", "logistic", "svm", "ridge")
 CLASS_METRICS = ("auc", "accuracy", "balanced-accuracy", "f1", "crossnobis")
@@ -50,6 +54,12 @@ class Modelling(Options):
             raise UsageError(f"--window takes a length in seconds, such as 0.05, or 'all', not '{self.window}'.")
         if self.band is not None and not 0 <= self.band_edges[0] < self.band_edges[1]:
             raise UsageError(f"--band {self.band} must give the lower edge first, as in 8-12.")
+
+    @property
+    def predicted(self) -> "Target | None":
+        from mindflay.trials.targets import Target
+
+        return None if self.target is None else Target(self.target)
 
     @property
     def band_edges(self) -> tuple[float, float]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from mindflay.analyses.decoding.decisions import decision_variables
 from mindflay.analyses.decoding.engine import DecisionLog, Engine, Measures
@@ -23,6 +22,7 @@ from mindflay.analyses.decoding.job import (
     trial_counts,
 )
 from mindflay.analyses.decoding.metrics import METRICS, Fold
+from mindflay.compute.arrays import Floats, Mask
 from mindflay.compute.limits import require_memory
 from mindflay.data.accounts import concerning
 from mindflay.data.description import testable
@@ -52,7 +52,7 @@ def _shares_factorisations(engine: Engine, plan: Plan) -> bool:
     return not learner.plugin and (learner.task.model == "ridge" or (learner.task.model == "lda" and is_ample))
 
 
-def _null(engine: Engine, plan: Plan, job: Job, score: NDArray[np.float64]) -> NDArray[np.float64]:
+def _null(engine: Engine, plan: Plan, job: Job, score: Floats) -> Floats:
     """(permutation, …) scores of permuted labels, and NaN once the distinct arrangements have run out."""
     measures = {"score": METRICS[str(job.settings.scoring.metric)].score}
     permutations = Permutations(plan, job.permutations, job.settings.validation.leave_subject_out)
@@ -97,7 +97,7 @@ def _searchlight(engine: Engine, plan: Plan, job: Job, epochs: Epochs) -> xr.Dat
     return xr.concat(parts, "channel").assign_coords(epochs.channels.to_coords()).transpose(..., "channel", "time")
 
 
-def _quality(engine: Engine, design: Design, epochs: Epochs, trials: NDArray[np.bool_]) -> dict[str, Any]:
+def _quality(engine: Engine, design: Design, epochs: Epochs, trials: Mask) -> dict[str, Any]:
     """Signal and noise at each step: the root mean square over its window."""
     labels = np.full(len(epochs), -1)
     labels[design.rows[trials]] = design.labels[trials]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Array
+from mindflay.compute.arrays import Array, Floats
 from mindflay.compute.solvers.training import TrainingSets
 
 
@@ -47,13 +47,13 @@ def in_double(solve: Callable[[Problem], Solution], problem: Problem) -> Solutio
     return replace(solution, weights=xp.astype(solution.weights, own), bias=xp.astype(solution.bias, own))
 
 
-def signs(labels: NDArray[Any], n_classes: int) -> NDArray[np.float64]:
+def signs(labels: NDArray[Any], n_classes: int) -> Floats:
     """(…, output, observation) of ±1 for (…, observation) labels: each class against the rest."""
     outputs = np.arange(n_classes)[1 if n_classes == 2 else 0 :]
     return np.where(labels[..., None, :] == outputs[:, None], 1.0, -1.0)
 
 
-def pair_codes(n_classes: int) -> NDArray[np.float64]:
+def pair_codes(n_classes: int) -> Floats:
     """(pair, class): −1 for a pair's first class, +1 for its second, 0 for the others."""
     first, second = np.triu_indices(n_classes, 1)
     return np.asarray(np.eye(n_classes)[second] - np.eye(n_classes)[first])

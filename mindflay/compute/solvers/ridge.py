@@ -4,17 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Array
+from mindflay.compute.arrays import Array, Floats
 from mindflay.compute.solvers.problem import Problem, Solution, in_double, signs
 from mindflay.compute.solvers.training import TrainingSets
 
 
-def regress(
-    sets: TrainingSets, scale: Array, targets: NDArray[np.float64], ridge: Callable[[Array, slice], Array]
-) -> Array:
+def regress(sets: TrainingSets, scale: Array, targets: Floats, ridge: Callable[[Array, slice], Array]) -> Array:
     """(batch, fold, output, feature) weights (Σ + λI)⁻¹ cov(z, y) for z = scale · x, on the unscaled x.
 
     ``targets`` is (output, observation). ``ridge(‖Σ‖²_F, folds)`` gives λ; both are (batch, those folds).

@@ -7,9 +7,8 @@ observations go to an interior-point method, whose cost does not depend on the o
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend, Floats
 from mindflay.compute.solvers.problem import Problem, Solution, pair_codes, signs
 
 _MOST_ITERATIONS = 60
@@ -17,7 +16,7 @@ _TOLERANCE = 1e-7
 """Duality gap, relative to the objective."""
 
 
-def _interior_point(arrays: ArrayBackend, rows: Array, codes: NDArray[np.float64], box: float) -> tuple[Array, int]:
+def _interior_point(arrays: ArrayBackend, rows: Array, codes: Floats, box: float) -> tuple[Array, int]:
     """Mehrotra's predictor–corrector. Returns (batch, feature + 1) weights, the bias last, and the failures.
 
     The multipliers a and box − a are complementary to the margin's surplus and the hinge's slack.
@@ -65,13 +64,13 @@ def _interior_point(arrays: ArrayBackend, rows: Array, codes: NDArray[np.float64
     return weights, int(xp.count_nonzero(active))
 
 
-def _by_interior_point(arrays: ArrayBackend, rows: Array, codes: NDArray[np.float64], box: float) -> Solution:
+def _by_interior_point(arrays: ArrayBackend, rows: Array, codes: Floats, box: float) -> Solution:
     solved = [_interior_point(arrays, rows, code, box) for code in codes]
     joined = arrays.xp.astype(arrays.xp.stack([weights for weights, _ in solved], axis=1), rows.dtype)
     return Solution(joined[..., :-1], joined[..., -1], sum(failures for _, failures in solved))
 
 
-def _fit_fold(arrays: ArrayBackend, rows: Array, codes: NDArray[np.float64], box: float) -> Solution:
+def _fit_fold(arrays: ArrayBackend, rows: Array, codes: Floats, box: float) -> Solution:
     xp, (n_rows, n_features) = arrays.xp, rows.shape[1:]
     if n_rows > max(2 * n_features, 32):
         return _by_interior_point(arrays, rows, codes, box)

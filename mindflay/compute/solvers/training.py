@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class TrainingSets:
 
     arrays: ArrayBackend
     x: Array
-    train: NDArray[np.bool_]
+    train: Mask
     drift: Drift | None = None
 
     def constant(self, values: NDArray[np.generic]) -> Array:
@@ -150,7 +150,7 @@ class TrainingSets:
         norms = self.arrays.project(weights, self.squares) - xp.sum(lost, axis=2)
         return xp.sum(norms * norms * self.shares, axis=-1)
 
-    def among(self, members: NDArray[np.intp]) -> tuple["TrainingSets", Array]:
+    def among(self, members: Indices) -> tuple["TrainingSets", Array]:
         """The sets of some observations, and the (batch, 1, feature) origin that their x is moved to."""
         xp, places = self.arrays.xp, self.arrays.asarray(members)
         x = xp.take(self.x, places, axis=1)

@@ -27,7 +27,7 @@ def plan_of(epochs, sampling=None, validation=None):
     settings = Settings(
         Modelling(), sampling or Sampling(), validation or Validation(), Scoring(), Mapping()
     ).resolved()
-    design = make_design(epochs, Selection(), settings)
+    design = make_design(epochs, Selection(), settings.validation)
     return Plan(design, choose_scheme(epochs, design, settings.validation), settings.sampling, 0)
 
 

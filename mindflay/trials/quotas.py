@@ -1,0 +1,65 @@
+"""What `floor` measures in each subject and cell, and the quotas that it gives them."""
+
+import numpy as np
+import xarray as xr
+
+from mindflay.data.epochs import Epochs, Quota
+from mindflay.data.selection import class_codes
+from mindflay.errors import listing
+from mindflay.options import Selection
+from mindflay.trials.blocks import describe_order, study_training
+from mindflay.trials.cells import cell_dimensions, cell_masks, each_cell, empty_cell, join_cells
+from mindflay.trials.flooring import count_trials
+from mindflay.trials.options import Flooring
+from mindflay.trials.quality import measure_spread
+
+
+def survey(epochs: Epochs, selection: Selection, balance: str | None, by: tuple[str, ...]) -> xr.Dataset:
+    """`count_trials` in each cell, with the ``noise`` of each class and the ``order`` of the labels."""
+    all_labels, _ = class_codes(epochs, selection.label, selection.classes)
+    results = {}
+    for cell, mask in cell_masks(epochs, by).items():
+        with cell.named_in_errors():
+            counts = count_trials(epochs, selection.label, selection.classes, balance, mask)
+        labels = np.where(mask, all_labels, -1)
+        if counts["limit"]:
+            noise = measure_spread(epochs, labels).noise_by_class()
+            order = describe_order(epochs, labels)
+        else:
+            noise = xr.Variable("class", np.full(counts.sizes["class"], np.nan))
+            order = ""
+        results[cell] = counts.assign(noise=noise, order=((), np.array(order, dtype=object)))
+    return join_cells(results)
+
+
+def complete_counts(surveys: xr.Dataset, options: Flooring) -> xr.Dataset:
+    """The subjects' joined surveys as `set_floor` takes them. An empty cell is refused, unless a minimum is set."""
+    counts = surveys.drop_vars("order")
+    for name in ("available", "limit"):  # A subject who lacks a level has a gap there.
+        counts[name] = counts[name].fillna(0).astype(np.intp)
+    for cell, part in each_cell(counts) if not options.min_trials else ():
+        is_absent = part["available"].values == 0
+        if is_absent.any():
+            subjects = part["subject"].values[is_absent.any(axis=1)]
+            classes = part["class"].values[is_absent.any(axis=0)]
+            remedy = "Leave out such subjects with --min-trials, or that value with --where."
+            of = "" if len(classes) == is_absent.shape[1] else listing(classes)
+            raise empty_cell(cell, list(subjects), remedy, of)
+    return counts.assign(limit=counts["limit"].min(cell_dimensions(counts)))
+
+
+def quotas_of(
+    surveys: xr.Dataset, floored: xr.Dataset, selection: Selection, balance: str | None, seed: int
+) -> dict[str, Quota]:
+    """The quota of each subject that `set_floor` kept."""
+    names = floored["subject"].values
+    n_trials = floored["n_trials"].values.reshape(len(names), -1)[:, 0]
+    is_kept = n_trials > 0
+    orders = surveys["order"].values.reshape(len(names), -1)[is_kept]
+    training = study_training(orders.ravel().tolist(), np.repeat(n_trials[is_kept], orders.shape[1]).tolist())
+    classes = selection.classes or tuple(floored["class"].values)
+    by = cell_dimensions(floored["n_trials"])
+    return {
+        name: Quota(int(own), selection.label, classes, balance, seed, training, by)
+        for name, own in zip(names[is_kept], n_trials[is_kept], strict=True)
+    }
