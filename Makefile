@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 SHELL := bash
 .SHELLFLAGS := -o pipefail -ec
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: demo test test-lowest lint stub bench
 
 demo: .venv/core-installed
 	mindflay simulate -o 'demo/{subject}_epo.fif'
@@ -15,7 +15,7 @@ test: lint
 
 # The core, without extras, at the oldest version of each dependency that pyproject.toml allows.
 LOWEST ?= .venv/lowest
-CORE_TESTS ?= tests/io tests/stats tests/viz tests/decoding tests/regression tests/fusion
+CORE_TESTS ?= tests/io tests/data tests/trials tests/viz tests/report tests/analyses
 test-lowest: .venv/core-installed
 	python -m pip install --quiet uv
 	uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
@@ -26,8 +26,13 @@ lint: .venv/all-installed
 	ruff check .
 	ruff format --check .
 	mypy
+	mypy tests/plugins/typed_use.py
 	lint-imports
 	python -m compileall -q mindflay
+
+# The types of the public names, from the options and their help.
+stub: .venv/all-installed
+	python -m mindflay.plugins.stub
 
 bench: .venv/all-installed
 	python -m pip install --quiet --editable '.[bench]'

@@ -3,9 +3,11 @@
 Call them from any test runner, with the plugin installed.
 """
 
+import html
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,10 @@ from numpy.testing import assert_allclose
 import mindflay
 from mindflay.analyses.decoding.options import SOLVERS
 from mindflay.data.epochs import Epochs
+from mindflay.data.history import history_of
+from mindflay.data.summaries import Item
 from mindflay.options import Distributing
-from mindflay.plugins import Executor, Format
+from mindflay.plugins import Analysis, Executor, Format
 from mindflay.plugins.loader import registry
 
 
@@ -45,7 +49,8 @@ def check_model(name: str, backend: str = "numpy", **options: Any) -> None:
     def scores(epochs: Epochs, **more: Any) -> Any:
         return mindflay.decode(epochs, model=name, backend=backend, folds=2, **options, **more)["score"].values[0]
 
-    two, three = scores(example_epochs(2), jobs=1), scores(example_epochs(3))
+    two = scores(example_epochs(2), jobs=1)
+    three = scores(example_epochs(3))
     assert two[-1] > 0.8, f"{name} scores {two[-1]:.2f} on a clear effect. Is a high decision the second class?"
     assert three[-1] > 0.8, f"{name} scores {three[-1]:.2f} on three classes. Are the outputs in class order?"
     chance = scores(example_epochs(effect=0, seed=1)).mean()
@@ -91,10 +96,69 @@ def check_command(name: str) -> None:
     assert " numpy\n" not in done.stderr, f"`mindflay {name} --help` imports NumPy. Import it inside the function."
 
 
+def check_analysis(name: str, data: Any = None, *, test: Mapping[str, Any] | None = None, **options: Any) -> None:
+    """The analysis is a subcommand and a function, and its result is summarised, saved, tested, drawn and reported.
+
+    ``data`` defaults to six simulated subjects with classes A and B. ``options`` go to the analysis, and ``test`` to
+    `cluster_test`, which is left out if the main variable states no chance level.
+    """
+    record = registry().get(Analysis, name)
+    check_command(name)
+    function = getattr(mindflay, record.function_name)
+    assert hasattr(function, "__wrapped__"), f"Mark the function of {name} with @takes_options."
+    if data is None:
+        data = mindflay.simulate(subjects=6, trials=20, sfreq=20)
+    result = function(data, **options)
+    assert result.attrs.get("analysis") == name, f"{name} must return stamp(result, '{name}', ...)"
+    main = result.attrs["main_variable"]
+    assert "long_name" in result[main].attrs, f"Give the variable '{main}' a long_name, which labels its figure."
+    if record.describe:
+        items = list(registry().resolve(record, record.describe)(result))
+        assert items and all(isinstance(item, Item) for item in items), f"{name}'s summary must yield text and Tables"
+
+    with tempfile.TemporaryDirectory() as folder:
+        mindflay.write(result, Path(folder) / "result.nc")
+        saved = mindflay.read(Path(folder) / "result.nc")
+        assert_allclose(saved[main], result[main], err_msg=f"'{main}' changes when it is saved")
+    shown = [saved]
+    if test is not None or "chance" in result[main].attrs:
+        shown.append(mindflay.cluster_test(saved, **(test or {})))
+    for each in shown:
+        assert mindflay.plot(each).axes, f"The figure of {name} is empty"
+        page = html.unescape(mindflay.report(each))
+        if record.methods:
+            methods = history_of(result)[-1].methods
+            assert methods and methods in page, f"The report lacks the methods of {name}"
+
+
+def check_learner(name: str, backend: str = "numpy") -> None:
+    """The `trf` learner recovers a planted response at its lag, finds nothing in noise, and repeats exactly."""
+    rng = np.random.default_rng(0)
+    stimulus = rng.standard_normal((6, 1, 400))
+    noise = rng.standard_normal((6, 2, 400))
+
+    def fitted(gain: float, jobs: int = 1) -> Any:
+        response = noise + np.roll(stimulus, 3, axis=2) * np.array([[gain], [0]])
+        signals = np.concatenate([stimulus, response], axis=1)
+        epochs = Epochs.from_arrays(signals, sfreq=100, channels=["sound", "Cz", "Pz"])
+        fields: dict[str, Any] = {"stimulus": "sound", "response": "Cz,Pz", "lags": "0,7"}
+        return mindflay.trf(epochs, model=name, backend=backend, jobs=jobs, **fields).isel(subject=0)
+
+    planted = fitted(2)
+    score = planted["score"].values[0]
+    assert score > 0.8, f"{name} scores {score:.2f} on a clear response. Are the weights (lag, input, output)?"
+    expected = 2 * np.eye(8)[3]
+    assert_allclose(planted["weights"][:, 0, 0], expected, atol=0.4, err_msg=f"{name} misses the planted weights")
+    chance = fitted(0)["score"].values[0]
+    assert abs(chance) < 0.1, f"{name} scores {chance:.2f} on noise"
+    assert_allclose(fitted(2, jobs=2)["score"], planted["score"], err_msg=f"{name} does not repeat. Use task.seed.")
+
+
 def check_executor(name: str, scheduler: str | None = None) -> None:
     """Outcomes come back in order, and a task's error reaches the caller."""
     executor = registry().get(Executor, name)
-    run, running = registry().resolve(executor, executor.target), Distributing(jobs=2, scheduler=scheduler)
+    run = registry().resolve(executor, executor.target)
+    running = Distributing(jobs=2, scheduler=scheduler)
     assert list(run(int, iter("31415926"), running)) == [3, 1, 4, 1, 5, 9, 2, 6], f"{name} changes the order"
     try:
         list(run(int, iter("3x"), running))

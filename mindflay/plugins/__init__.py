@@ -1,6 +1,7 @@
 """The public names for plugin authors.
 
-The hook marker and the records load no numerical library. The other names are imported on first use.
+The hook marker, the records and what declares options load no numerical library. All but the first two are imported
+on first use.
 """
 
 from pkgutil import resolve_name
@@ -10,13 +11,41 @@ from mindflay.plugins.hooks import hookimpl
 from mindflay.plugins.records import Analysis, Backend, Command, Executor, Format, Model
 
 _HOMES = {
-    "ArrayBackend": "compute.arrays",
-    "Task": "analyses.decoding.models",
+    # Declaring options and commands.
+    "Options": "options",
+    "option": "options",
+    "takes_options": "options",
+    "Names": "options",
+    "Source": "options",
+    "Selection": "options",
+    "Reading": "options",
+    "Running": "options",
+    "Distributing": "options",
     "Inputs": "cli.command",
     "Output": "cli.output",
-    "Options": "options",
-    "Reading": "options",
-    "option": "options",
+    # Running an analysis.
+    "open_study": "io.inputs.opening",
+    "analyse_subjects": "analyses.running.subjects",
+    "checked_selection": "trials.averages",
+    "conditions": "trials.averages",
+    "condition_means": "trials.averages",
+    "leave_out": "data.accounts",
+    "note": "data.accounts",
+    # Describing its result.
+    "testable": "data.description",
+    "axis_attributes": "data.description",
+    "plan_coordinate": "data.description",
+    "stamp": "data.results",
+    "Step": "data.history",
+    "history_of": "data.history",
+    "Heading": "data.summaries",
+    "Table": "data.summaries",
+    "sparkline": "data.summaries",
+    # Models and backends.
+    "ArrayBackend": "compute.arrays",
+    "Task": "analyses.decoding.models",
+    "Stretch": "analyses.trf.learners",
+    "TrfTask": "analyses.trf.learners",
 }
 __all__ = ["Analysis", "Backend", "Command", "Executor", "Format", "Model", "hookimpl"]
 
