@@ -30,6 +30,9 @@ _UNITS = {
     "ft/cm": ("T/m", 1e-13),
     **dict.fromkeys(("", "unknown", "n/a"), ("", 1.0)),
 }
+METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001}
+HEAD_RADIUS = 0.095
+"""Metres, for positions that have no usable unit."""
 MEG_UNITS = {"mag": "T", "grad": "T/m", "ref_meg": "T"}
 _CUSTOMARY = {"V": ("µV", 1e6), "T": ("fT", 1e15), "T/m": ("fT/cm", 1e13)}
 _TYPE_BY_NAME = {

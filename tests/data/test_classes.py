@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import mindflay
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import class_codes, select_trials
 from mindflay.errors import DataError, UsageError
@@ -59,3 +60,27 @@ def test_where_may_empty_a_member_of_a_pool():
     selection = Selection(classes=["face=a+b", "c"], where="event != 'b'")
     kept = select_trials(labelled(["a", "b", "c"]), selection)
     assert class_codes(kept, None, selection.classes)[0].tolist() == [0, 1]
+
+
+def test_pools_survive_a_stream_and_serve_a_contrast(tmp_path, shell):
+    mindflay.write(labelled(["a", "b", "c", "d"], 12), tmp_path / "one_epo.fif")
+    shell("mindflay floor one_epo.fif --classes face=a+b,house=c | mindflay decode --classes house,face -o scores.nc")
+    scores = mindflay.read(tmp_path / "scores.nc")
+    assert scores["class"].values.tolist() == ["house", "face"]
+    assert scores["n_trials"].values.tolist() == [[12, 12]]
+
+
+@pytest.mark.parametrize("n_subjects", [1, 6])
+@pytest.mark.parametrize(
+    "options", [{"contrast": "face=a+b,house=c"}, {"classes": "house=c,face=a+b", "contrast": "face,house"}]
+)
+def test_a_pooled_contrast_equals_one_of_relabelled_trials(n_subjects, options):
+    labels = np.random.default_rng(0).permutation(np.repeat(["a", "b", "c"], 8))
+    samples = np.random.default_rng(1).normal(size=(n_subjects, 24, 1, 5))
+
+    def statistic(labels, **options):
+        study = {f"sub-{i}": Epochs.from_arrays(x, labels, sfreq=100, units="uV") for i, x in enumerate(samples)}
+        return mindflay.cluster_test(study, permutations=50, jobs=1, **options)["statistic"].values
+
+    expected = statistic(np.where(labels == "c", "house", "face"), contrast="face,house")
+    np.testing.assert_allclose(statistic(labels, **options), expected)

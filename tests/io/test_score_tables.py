@@ -77,7 +77,7 @@ def test_every_layout_gives_the_same_scores(tmp_path, frame, reading):
         (WIDE.set_axis([f"cond{i}" for i in range(5)], axis=1), "could each hold the scores"),
         (WIDE.set_axis(["X.100", "X.200", "X0", "X100", "X200"], axis=1), "signs of the times"),
         (WIDE.rename(columns={300: "1,200"}), "thousands separator"),
-        (WIDE.assign(age=30), "'age' holds numbers"),
+        (WIDE.assign(**{"1OO": 30}), "'1OO' holds numbers"),
         (COLUMNS.assign(S1="50%", S2=60), "percent signs"),
     ],
 )

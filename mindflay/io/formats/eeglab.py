@@ -11,7 +11,7 @@ import pandas as pd
 
 from mindflay.compute.limits import require_memory
 from mindflay.data.accounts import leave_out, note
-from mindflay.data.channels import Channels, stated_type, type_from_name, unique_names
+from mindflay.data.channels import HEAD_RADIUS, Channels, stated_type, type_from_name, unique_names
 from mindflay.data.epochs import Epochs, marker_table
 from mindflay.data.names import as_name
 from mindflay.errors import DataError, listing
@@ -21,7 +21,6 @@ Structure = dict[str, Any]
 
 _BOOKKEEPING = ["type", "latency", "epoch", "urevent", "duration"]
 _TURN_TO_NOSE = {"+X": 1j, "+Y": 1, "-X": -1j, "-Y": -1}
-_HEAD_RADIUS = 0.095
 _REJECTION_FIELD = re.compile(r"(ica)?rej(manual|thresh|const|jp|kurt|freq|global)")
 _BOUNDARIES = ("boundary", "-99")
 
@@ -52,7 +51,7 @@ def _positions(locations: pd.DataFrame, nose: str) -> Any:
     x, y, z, theta, radius = locations.reindex(columns=["X", "Y", "Z", "theta", "radius"]).to_numpy(float).T
     if np.isnan(x).all():
         around = np.sin(np.pi * radius) * np.exp(-1j * np.radians(theta))
-        x, y, z = _HEAD_RADIUS * np.array([around.real, around.imag, np.cos(np.pi * radius)])
+        x, y, z = HEAD_RADIUS * np.array([around.real, around.imag, np.cos(np.pi * radius)])
     turned = (x + 1j * y) * _TURN_TO_NOSE.get(nose, 1j)
     positions = np.column_stack([turned.real, turned.imag, z])
     distances = np.linalg.norm(positions, axis=1)

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from mindflay.data.accounts import note
-from mindflay.data.channels import BRAIN_TYPES, MEG_UNITS, stated_type, type_from_name
+from mindflay.data.channels import BRAIN_TYPES, MEG_UNITS, METRES, stated_type, type_from_name
 from mindflay.data.epochs import Epochs, join_trials
 from mindflay.data.names import as_name
 from mindflay.errors import DataError, listing
 
 Structure = dict[str, Any]
-_METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001}
 
 
 def _sample_field(structure: Structure) -> str | None:
@@ -45,7 +44,7 @@ def _by_label(structure: Structure, holder: str, field: str) -> dict[str, Any]:
         return {}
     values = described[field]
     if field == "chanpos":
-        values = np.reshape(values, (-1, 3)) * _METRES.get(as_name(described.get("unit")), np.nan)
+        values = np.reshape(values, (-1, 3)) * METRES.get(as_name(described.get("unit")), np.nan)
         if as_name(described.get("coordsys")).lower() in ("ctf", "4d", "bti", "eeglab", "als"):
             values = values[:, [1, 0, 2]] * [-1, 1, 1]  # Their x points to the nose, and their y to the left.
     return dict(zip(_texts(described["label"]), values if field == "chanpos" else _texts(values), strict=False))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mindflay.data.accounts import note
 from mindflay.data.channel_names import find_rows
-from mindflay.data.channels import ELECTRODE_TYPES, INTRACRANIAL_TYPES, Channels
+from mindflay.data.channels import ELECTRODE_TYPES, HEAD_RADIUS, INTRACRANIAL_TYPES, METRES, Channels
 from mindflay.data.names import as_name
 from mindflay.errors import DataError, about, listing
 from mindflay.io.inputs.bids import entities, inherited
@@ -19,8 +19,6 @@ from mindflay.io.tables.reading import find_column, numbers_in, read_table
 
 Positions = NDArray[np.float64]
 
-_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
-_HEAD_RADIUS = 0.095
 _PLAUSIBLE_RADII = (0.03, 0.2)
 # In these systems x points to the nose and y to the left. In the others of BIDS, x points right and y to the nose.
 _NOSE_FIRST = frozenset({"ctf", "4dbti", "kityokogawa", "eeglab", "eeglab-hj"})
@@ -57,7 +55,7 @@ def _landmarks(described: dict[str, Any], system: str, unit: str) -> Positions |
     if not np.linalg.norm(np.cross(*(landmarks[1:] - landmarks[0]))) > 0:
         return None
     own_unit = described.get("AnatomicalLandmarkCoordinateUnits", unit)
-    return landmarks * _METRES.get(own_unit, 1.0) / _METRES.get(unit, 1.0)
+    return landmarks * METRES.get(own_unit, 1.0) / METRES.get(unit, 1.0)
 
 
 def _on_the_scalp(positions: Positions, described: dict[str, Any], table: Path) -> Positions:
@@ -71,10 +69,10 @@ def _on_the_scalp(positions: Positions, described: dict[str, Any], table: Path) 
     elif system.lower() in ("other", "n/a"):
         note("The electrodes.tsv has no known axes: x is taken to point right, and y to the nose.")
     radius = float(np.median(np.linalg.norm(positions, axis=1)))
-    if unit in _METRES and _PLAUSIBLE_RADII[0] < radius * _METRES[unit] < _PLAUSIBLE_RADII[1]:
-        return positions * _METRES[unit]
-    note(f"The electrodes.tsv has no unit that fits a head, and is scaled to a radius of {1000 * _HEAD_RADIUS:g} mm.")
-    return positions * _HEAD_RADIUS / radius
+    if unit in METRES and _PLAUSIBLE_RADII[0] < radius * METRES[unit] < _PLAUSIBLE_RADII[1]:
+        return positions * METRES[unit]
+    note(f"The electrodes.tsv has no unit that fits a head, and is scaled to a radius of {1000 * HEAD_RADIUS:g} mm.")
+    return positions * HEAD_RADIUS / radius
 
 
 def _read_positions(path: Path) -> tuple[list[str], Positions]:
@@ -103,10 +101,10 @@ def with_electrodes(channels: Channels, path: Path) -> Channels:
         return channels
     described = _coordinate_system(path)
     if "iEEGCoordinateUnits" in described or (kinds <= INTRACRANIAL_TYPES and "EEGCoordinateUnits" not in described):
-        if (unit := described.get("iEEGCoordinateUnits")) not in _METRES:
+        if (unit := described.get("iEEGCoordinateUnits")) not in METRES:
             note("The electrodes.tsv is not used, since no coordsystem.json gives it in m, cm or mm.", warning=True)
             return channels
-        in_metres = stated * _METRES[unit]
+        in_metres = stated * METRES[unit]
     else:
         in_metres = _on_the_scalp(stated, described, path)
     positions = channels.positions.copy()
