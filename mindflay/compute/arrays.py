@@ -65,7 +65,7 @@ class ArrayBackend(ABC):
         Tied scores share their mean rank, which is the mean of their ranks in forward and reverse stable order.
         """
         xp = self.xp
-        total = 0.0
+        total: Array = 0.0
         chosen = xp.broadcast_to(chosen, scores.shape)
         ranks = xp.arange(scores.shape[-1], dtype=xp.float64, device=self.device)
         for values, mask in ((scores, chosen), (xp.flip(scores, axis=-1), xp.flip(chosen, axis=-1))):

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats
 from mindflay.errors import DataError
 
-Floats = NDArray[np.floating[Any]]
 Batch = tuple[Floats, Floats]
 """Inputs (model, row, input) and targets (model, row, output), in float32. Classes are one-hot targets."""
 

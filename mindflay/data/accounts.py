@@ -79,6 +79,13 @@ class Account:
         self.told |= other.told
         self.fingerprints |= other.fingerprints
 
+    def joined(self, other: "Account") -> "Account":
+        """A new account with the entries of both."""
+        joint = Account()
+        joint.add(self)
+        joint.add(other)
+        return joint
+
     def renamed(self, subject: str) -> "Account":
         """One subject's account, under the name that the subject has here."""
         return Account(

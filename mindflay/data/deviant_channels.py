@@ -4,14 +4,12 @@ The rule reads no labels, and only a few hundred samples of each channel.
 """
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats
 from mindflay.data.epochs import Epochs
-
-Floats = NDArray[np.floating[Any]]
 
 REASON = "over 10 times as noisy as is usual for its type"
 _LEAST_RATIO = 10

@@ -217,10 +217,7 @@ class Epochs:
 
     def carrying(self, account: Account) -> Self:
         """These epochs, with ``account`` added to their own."""
-        joint = Account()
-        joint.add(self.account)
-        joint.add(account)
-        return replace(self, account=joint)
+        return replace(self, account=self.account.joined(account))
 
     def pick(self, names: Sequence[str]) -> Self:
         """Keep the named channels, in that order."""

@@ -39,17 +39,18 @@ def _binned(epochs: Epochs, names: list[str]) -> tuple[Values, Values]:
     """(trial, channel, bin) means over 25 ms from time 0 on, at any sampling rate, and the bins' numbers."""
     step = 1 / (epochs.sfreq or 1)
     width = max(step, _BIN_SECONDS)
+    rows = epochs.channels.indices(names)
     times = epochs.times[: epochs.trials["length"].iloc[:_TRIALS_FOR_MEANS].min()]
     if len(times) < 2 * _FEWEST_FOR_SLOPES:
-        return epochs.data[:_TRIALS_FOR_MEANS, epochs.channels.indices(names), : len(times)], np.arange(len(times))
+        return epochs.data[:_TRIALS_FOR_MEANS, rows, : len(times)], np.arange(len(times))
     numbers = np.arange(np.ceil(times[0] / width), np.floor(times[-1] / width))
     first = max(0, min(int(np.searchsorted(numbers, 0)), len(numbers) - _N_BINS))
     numbers = numbers[first : first + _N_BINS]
     if not len(numbers):
-        return epochs.data[:_TRIALS_FOR_MEANS, epochs.channels.indices(names), :1], np.arange(1)
+        return epochs.data[:_TRIALS_FOR_MEANS, rows, :1], np.arange(1)
     start, stop = np.searchsorted(times, [(numbers[0] - 1) * width, (numbers[-1] + 1) * width])
     weights = np.maximum(0, 1 - np.abs(times[start:stop, None] / width - numbers))
-    samples = epochs.data[:_TRIALS_FOR_MEANS, epochs.channels.indices(names), start:stop]
+    samples = epochs.data[:_TRIALS_FOR_MEANS, rows, start:stop]
     with np.errstate(invalid="ignore"):
         means = samples.reshape(-1, stop - start) @ (weights / weights.sum(axis=0)).astype(samples.dtype)
     return means.reshape(*samples.shape[:2], -1), numbers.astype(int)
@@ -81,8 +82,10 @@ def fingerprint(epochs: Epochs) -> str:
     sums = np.zeros((len(features), _N_BITS))
     for channel, name in enumerate(names):
         random = np.frombuffer(_hashed(name), np.uint8) - 127.5
-        sums += features[:, channel] @ random[(numbers[:, None] + np.arange(_N_BITS)) % _N_BITS]
-    return kind + b64encode(np.packbits(sums[sums.any(axis=1)] > 0).tobytes()).decode()
+        rotations = (numbers[:, None] + np.arange(_N_BITS)) % _N_BITS
+        sums += features[:, channel] @ random[rotations]
+    bits = sums[sums.any(axis=1)] > 0
+    return kind + b64encode(np.packbits(bits).tobytes()).decode()
 
 
 def _signs(text: str) -> Values:
@@ -117,7 +120,8 @@ def same_subjects(fingerprints: Mapping[str, str]) -> list[tuple[str, str]]:
     pairs = []
     for index, first in enumerate(names[:-1]):
         later = starts[index + 1 : -1]
-        closest = np.maximum.reduceat((signs[first] @ everyone[later[0] :].T).max(axis=0), later - later[0])
+        closest_by_trial = (signs[first] @ everyone[later[0] :].T).max(axis=0)
+        closest = np.maximum.reduceat(closest_by_trial, later - later[0])
         for second in compress(names[index + 1 :], closest > _LEAST_AGREEMENT[_NOISE]):
             least = max(_LEAST_AGREEMENT[fingerprints[name][0]] for name in (first, second))
             if _are_one(signs[first] @ signs[second].T, least):

@@ -80,7 +80,8 @@ def join_runs(parts: Sequence[Epochs], sources: Sequence[object]) -> Epochs:
     counted = [parts[0]]
     n_before = 0
     for earlier, part in pairwise(parts):
-        n_before += (earlier.trials["offset"] + earlier.trials["number"]).to_numpy().max(initial=-1) + 1
+        running_numbers = earlier.trials["offset"] + earlier.trials["number"]
+        n_before += running_numbers.to_numpy().max(initial=-1) + 1
         counted.append(replace(part, trials=part.trials.assign(offset=part.trials["offset"] + n_before)))
     return join_trials(counted, sources)
 
@@ -138,10 +139,7 @@ class Study:
         """This study, with ``account`` added to that of each subject."""
 
         def with_account(subject: Subject) -> Subject:
-            joint = Account()
-            joint.add(subject.account)
-            joint.add(account)
-            return replace(subject, account=joint)
+            return replace(subject, account=subject.account.joined(account))
 
         return replace(self, subjects=lambda: map(with_account, self.subjects()))
 

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Indices, Mask
 from mindflay.data.channels import BRAIN_TYPES
 from mindflay.data.epochs import Epochs, trial_table
 from mindflay.errors import DataError
 
-Indices = NDArray[np.intp]
 Values = NDArray[Any]
 
 _CHANNELS_TO_SCREEN = 24
@@ -41,6 +41,10 @@ _MAD_TO_SD = 1.4826
 _LEAST_CANONICAL = 0.8
 _LONGEST_DELAY = 0.035
 """Seconds by which a causal filter may delay a version. Trials that lie further apart merely overlap."""
+# The axes of (trial, channel, frequency) to reduce over, for one value of each trial, channel or frequency.
+_EACH_TRIAL = (1, 2)
+_EACH_CHANNEL = (0, 2)
+_EACH_FREQUENCY = (0, 1)
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,16 @@ class _Spectra:
 
 def signal_channels(epochs: Epochs) -> list[str]:
     """The channels that record the brain. Stimuli and triggers may well repeat."""
-    described = zip(epochs.channels.names, epochs.channels.types, strict=True)
-    return [name for name, kind in described if kind in BRAIN_TYPES or kind == "meg"]
+    return epochs.channels.of_type(*BRAIN_TYPES, "meg")
 
 
 def is_continuous(epochs: Epochs) -> bool:
     """Whether the trials are few and long enough to be whole recordings."""
-    long = len(epochs.times) >= 2 * _FEWEST_TRIALS * _window_samples(epochs)
-    return epochs.markers is not None or (long and len(epochs) < 2 * _FEWEST_TRIALS and not epochs.is_average)
+    if epochs.markers is not None:
+        return True
+    are_long = len(epochs.times) >= 2 * _FEWEST_TRIALS * _window_samples(epochs)
+    are_few = len(epochs) < 2 * _FEWEST_TRIALS
+    return are_long and are_few and not epochs.is_average
 
 
 def _window_samples(epochs: Epochs) -> int:
@@ -102,9 +108,10 @@ def whitened(values: Values) -> Values:
 
     The symmetric root (C + 0.01 I)^(−1/2) keeps each channel closest to itself.
     """
-    values = _unit_scaled(values, (0, 2))
+    values = _unit_scaled(values, _EACH_CHANNEL)
     rows = _channel_rows(values)
-    variances, vectors = np.linalg.eigh((rows @ rows.T / values[:, 0].size).astype(float))
+    covariance = rows @ rows.T / values[:, 0].size
+    variances, vectors = np.linalg.eigh(covariance.astype(float))
     root = vectors / np.sqrt(np.maximum(variances, 0) + 0.01) @ vectors.T
     return np.asarray(root.astype(values.dtype) @ values)
 
@@ -138,7 +145,8 @@ def _transformed(samples: Values, times: Values, duration: float, frequencies: V
     """Hann-tapered Fourier coefficients that ignore each trial's offset and slope, on any grid of times."""
     if frequencies is None:
         return samples.astype(complex)
-    waves = np.sin(np.pi * times / duration)[:, None] ** 2 * np.exp(-2j * np.pi * np.outer(times, frequencies))
+    taper = np.sin(np.pi * times / duration) ** 2
+    waves = taper[:, None] * np.exp(-2j * np.pi * np.outer(times, frequencies))
     lines = np.linalg.qr(np.vander(times, 2))[0]
     waves -= lines @ (lines.T @ waves)
     with np.errstate(invalid="ignore"):
@@ -148,9 +156,10 @@ def _transformed(samples: Values, times: Values, duration: float, frequencies: V
 
 def _balanced(values: Values) -> Values:
     """Give every channel, frequency and trial the same weight, so that gains, filters and artefacts matter little."""
-    values = _unit_scaled(values, (0, 2)).astype(np.complex64)
-    values = _unit_scaled(_unit_scaled(values, (0, 1)), (1, 2))
-    return whitened(_unit_scaled(values, (0, 1)))
+    values = _unit_scaled(values, _EACH_CHANNEL).astype(np.complex64)
+    for axes in (_EACH_FREQUENCY, _EACH_TRIAL, _EACH_FREQUENCY):
+        values = _unit_scaled(values, axes)
+    return whitened(values)
 
 
 def _evenly(n_items: int, most: int) -> Indices:
@@ -176,10 +185,12 @@ def _views(values: Values) -> Iterator[tuple[slice, Values]]:
         yield everything, centred / np.sqrt(centred.shape[1], dtype=np.float32)
 
 
-def _outstanding(correlations: Values) -> NDArray[np.bool_]:
+def _outstanding(correlations: Values) -> Mask:
     """The correlations that lie far beyond the spread of them all, on Fisher's scale."""
-    typical = np.median(np.abs(correlations.ravel()[:: 1 + correlations.size // 20011]))
-    return np.asarray(correlations > np.tanh(_LEAST_Z * _MAD_TO_SD * np.arctanh(min(typical, 0.99))))
+    stride = 1 + correlations.size // 20011
+    typical = np.median(np.abs(correlations.ravel()[::stride]))
+    least_z = _LEAST_Z * _MAD_TO_SD * np.arctanh(min(typical, 0.99))
+    return np.asarray(correlations > np.tanh(least_z))
 
 
 def _suspects(spectra: Sequence[_Spectra]) -> list[tuple[int, int]]:
@@ -193,9 +204,11 @@ def _suspects(spectra: Sequence[_Spectra]) -> list[tuple[int, int]]:
     starts = [rows[0] for rows in members]
     found = set()
     for _, vectors in _views(np.concatenate([each.values for each in spectra])):
-        hits = np.logical_or.reduceat(_outstanding(vectors[probes] @ vectors.T), starts, axis=1)
-        counts = np.add.reduceat(hits.astype(int), np.searchsorted(probes, starts), axis=0)
-        found |= {(int(a), int(b)) for a, b in np.argwhere(np.triu(counts + counts.T >= 3, 1))}
+        stands_out = _outstanding(vectors[probes] @ vectors.T)  # (probe, trial)
+        hits = np.logical_or.reduceat(stands_out, starts, axis=1)  # (probe, part)
+        counts = np.add.reduceat(hits.astype(int), np.searchsorted(probes, starts), axis=0)  # (part, part)
+        is_suspect = np.triu(counts + counts.T >= 3, 1)
+        found |= {(int(a), int(b)) for a, b in np.argwhere(is_suspect)}
     return sorted(found)
 
 
@@ -205,9 +218,10 @@ def _mutual_best(correlations: Values) -> tuple[Indices, Indices]:
     return rows, partners[rows]
 
 
-def _without_rival(correlations: Values) -> NDArray[np.bool_]:
+def _without_rival(correlations: Values) -> Mask:
     """Rows whose best is far ahead of their second best. Mains hum makes all trials of one phase look alike."""
-    runner_up, best = np.arctanh(np.partition(correlations, -2, axis=1)[:, -2:].clip(-0.999, 0.999)).T
+    top_two = np.partition(correlations, -2, axis=1)[:, -2:]
+    runner_up, best = np.arctanh(top_two.clip(-0.999, 0.999)).T
     return np.asarray(best > _LEAST_LEAD * runner_up)
 
 
@@ -227,7 +241,8 @@ def _median_canonical(ours: Values, theirs: Values) -> float:
 def _delay(cross: Values, frequencies: Values) -> float:
     """The lag, in seconds, at which a cross-spectrum's correlation peaks."""
     lags = np.linspace(-0.5, 0.5, 401) / frequencies[0]
-    return float(lags[(np.exp(2j * np.pi * np.outer(lags, frequencies)) @ cross).real.argmax()])
+    correlation = (np.exp(2j * np.pi * np.outer(lags, frequencies)) @ cross).real
+    return float(lags[correlation.argmax()])
 
 
 def _pairs(first: _Spectra, second: _Spectra, least_canonical: float, in_seconds: bool) -> tuple[Indices, Indices]:
@@ -274,6 +289,11 @@ def same_trials(first: Epochs, second: Epochs, least_canonical: float = _LEAST_C
     return _pairs(ours, theirs, least_canonical, bool(first.sfreq))
 
 
+def _share_trials(first: Epochs, second: Epochs) -> bool:
+    rows, _ = same_trials(first, second)
+    return len(rows) > 0
+
+
 def _are_copies(first: Epochs, second: Epochs) -> bool:
     """Exact copies, which show even where trials or samples are too few to correlate."""
     if len(first) < 2 or first.data.shape != second.data.shape:
@@ -294,28 +314,37 @@ def _share_a_stretch(first: Epochs, second: Epochs) -> bool:
     skipped = round((_start(late) - _start(early)) * (early.sfreq or 1))
     if not 0 < skipped < early.trials["length"].iat[0]:
         return False
-    return len(same_trials(in_pieces(early, _MOST_PIECES, skipped), in_pieces(late, _MOST_PIECES))[0]) > 0
+    return _share_trials(in_pieces(early, _MOST_PIECES, skipped), in_pieces(late, _MOST_PIECES))
+
+
+def _comparable_groups(parts: Sequence[Epochs]) -> list[list[int]]:
+    """The indices of parts that share channels. Different modalities, as `fuse` takes them, have nothing to compare."""
+    groups: list[list[int]] = []
+    for index, part in enumerate(parts):
+        if not _has_enough(part):
+            continue
+        names = set(signal_channels(part))
+        for group in groups:
+            if names.intersection(parts[group[0]].channels.names):
+                group.append(index)
+                break
+        else:
+            groups.append([index])
+    return [group for group in groups if len(group) > 1]
 
 
 def find_versions(parts: Sequence[Epochs]) -> tuple[int, int] | None:
     """The first two parts that share trials, if any do."""
-    recordings = {index for index, part in enumerate(parts) if len(part) and is_continuous(part)}
+    continuous = {index for index, part in enumerate(parts) if len(part) and is_continuous(part)}
     for a, b in combinations(range(len(parts)), 2):
-        if _share_a_stretch(parts[a], parts[b]) if {a, b} <= recordings else _are_copies(parts[a], parts[b]):
+        are_one = _share_a_stretch if {a, b} <= continuous else _are_copies
+        if are_one(parts[a], parts[b]):
             return a, b
-    cut = [in_pieces(part, _MOST_PIECES) if index in recordings else part for index, part in enumerate(parts)]
-    groups: list[list[int]] = []
-    for index in (index for index, part in enumerate(cut) if _has_enough(part)):
-        # Files of different modalities, as `fuse` takes them, have nothing to compare.
-        names = set(signal_channels(cut[index]))
-        alike = next((group for group in groups if names.intersection(cut[group[0]].channels.names)), None)
-        if alike is None:
-            groups.append([index])
-        else:
-            alike.append(index)
-    for group in (group for group in groups if len(group) > 1):
-        for a, b in _suspects(_spectra([cut[index] for index in group], _CHANNELS_TO_SCREEN)):
-            if len(same_trials(cut[group[a]], cut[group[b]])[0]):
+    in_trials = [in_pieces(part, _MOST_PIECES) if index in continuous else part for index, part in enumerate(parts)]
+    for group in _comparable_groups(in_trials):
+        members = [in_trials[index] for index in group]
+        for a, b in _suspects(_spectra(members, _CHANNELS_TO_SCREEN)):
+            if _share_trials(members[a], members[b]):
                 return group[a], group[b]
     return None
 

@@ -63,8 +63,9 @@ def subject_paths(path: Path, names: tuple[str, ...]) -> list[Path]:
     if PLACEHOLDER not in str(path) and len(names) > 1:
         path = path.with_name(f"{PLACEHOLDER}_{path.name}")
     format_ = split_suffix(path)[1]
-    unlabelled = not all(bids_entity(Path(name), "sub") for name in names)
-    if format_ and format_.folder_is_subject and unlabelled and len(names) > 1 and PLACEHOLDER not in str(path.parent):
+    are_labelled = all(bids_entity(Path(name), "sub") for name in names)
+    share_a_folder = len(names) > 1 and PLACEHOLDER not in str(path.parent)
+    if format_ and format_.folder_is_subject and share_a_folder and not are_labelled:
         # Files of this format that share a folder would be read back as one subject.
         path = path.parent / PLACEHOLDER / path.name
     paths = [Path(str(path).replace(PLACEHOLDER, for_file_name(name))) for name in names]

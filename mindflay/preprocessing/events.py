@@ -103,7 +103,9 @@ class Sorted:
 
     def warn_of_losses(self, entries: tuple[str, ...]) -> None:
         """Warn where names that ``--events`` asks for were taken for something else."""
-        asked = self.markers["event"].isin(list(labels_for(entries, set(self.markers["event"]))) if entries else [])
+        events = self.markers["event"]
+        asked_names = list(labels_for(entries, set(events))) if entries else []
+        asked = events.isin(asked_names)
         if PASSED_OVER in self.markers:
             lost = self.markers[asked & ~self.markers[PASSED_OVER].isin(["", AT_THE_START])]
             for reason, names in lost.groupby(PASSED_OVER)["event"]:
@@ -112,7 +114,8 @@ class Sorted:
                     "If they are events, give --every-step.",
                     warning=True,
                 )
-        if entries != ("*",) and (names := sorted(set(self.marks["event"][asked[self.marks.index]]))):
+        asked_marks = self.marks["event"][asked[self.marks.index]]
+        if entries != ("*",) and (names := sorted(set(asked_marks))):
             note(f"{listing(names, 4)} marks bad stretches or breaks. To cut epochs there, name it in full.")
 
 
@@ -163,5 +166,6 @@ def bad_samples(epochs: Epochs) -> NDArray[np.bool_]:
         midpoints = epochs.times + 0.5 / (epochs.sfreq or 1)
         recordings = epochs.trials["recording"].to_numpy()
         for recording, start, duration in zip(marks["recording"], marks["time"], marks["duration"], strict=True):
-            bad[recordings == recording, slice(*np.searchsorted(midpoints, (start, start + duration)))] = True
+            first, stop = np.searchsorted(midpoints, (start, start + duration))
+            bad[recordings == recording, first:stop] = True
     return bad

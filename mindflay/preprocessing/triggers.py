@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats
 from mindflay.data.accounts import note
 from mindflay.data.channels import type_from_name
 from mindflay.data.epochs import Epochs, marker_table
@@ -30,12 +31,16 @@ def trigger_channel(recording: Epochs) -> str | None:
     described = zip(channels.names, channels.types, strict=True)
     triggers = [name for name, kind in described if "stim" in (kind, type_from_name(name))]
     ranked = [name for name in (*_COMBINED_TRIGGERS, *triggers) if name in triggers]
-    changing = (name for name in ranked if np.ptp(recording.trial(0)[channels.names.index(name)]) > 0)
+    changing = (name for name in ranked if np.ptp(_samples(recording, name)) > 0)
     return next(changing, ranked[0] if ranked else None)
 
 
+def _samples(recording: Epochs, channel: str) -> Floats:
+    return recording.trial(0)[recording.channels.names.index(channel)]
+
+
 def holds_codes(recording: Epochs, channel: str) -> bool:
-    samples = recording.trial(0)[recording.channels.names.index(channel)]
+    samples = _samples(recording, channel)
     are_whole = np.allclose(samples, np.rint(samples), rtol=1e-6, atol=1e-3)
     return bool(are_whole and not 0 < np.abs(samples).max() < 0.5)
 
@@ -43,7 +48,7 @@ def holds_codes(recording: Epochs, channel: str) -> bool:
 def _codes(recording: Epochs, channel: str, mask: int | None) -> Codes:
     if not holds_codes(recording, channel):
         raise DataError(f"Channel {channel} does not hold whole numbers. Name a trigger channel with --events-from.")
-    codes: Codes = np.rint(recording.trial(0)[recording.channels.names.index(channel)]).astype(np.int64)
+    codes: Codes = np.rint(_samples(recording, channel)).astype(np.int64)
     if -(2**15) <= codes.min() < -255:
         codes &= 0xFFFF  # Line 16 of a port that was stored as a signed number.
     if mask:
@@ -129,7 +134,8 @@ def trigger_events(recording: Epochs, channel: str, mask: int | None, every_step
     """A `marker_table` of the steps to a new code, with the column `PASSED_OVER`."""
     codes = _codes(recording, channel, mask)
     ports = [codes]
-    if held := 0 if every_step else _held_lines(codes):
+    held = 0 if every_step else _held_lines(codes)
+    if held:
         note(f"In {channel}, the lines of {held} stay on while other codes pass, and are events of their own.")
         ports = [codes & ~held, codes & held]
     steps = pd.concat([_steps(port, every_step) for port in ports]).sort_values("sample", kind="stable")

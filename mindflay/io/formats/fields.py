@@ -41,6 +41,19 @@ def _length(signals: Group) -> int:
     return int(short if long not in shared and short in shared and long < 4 * short else long)
 
 
+def _size(fields: Group) -> int:
+    return sum(array.size for array in fields.values())
+
+
+def _single_values(group: Group) -> dict[str, Any]:
+    return {name: np.asarray(array).item() for name, array in group.items() if array.size == 1}
+
+
+def numbered_names(field: str, width: int) -> list[str]:
+    """The channels of a field that names none: ``eeg_1``, ``eeg_2``, …, or the field's own name for a single one."""
+    return [field] if width == 1 else [f"{field}_{number}" for number in range(1, width + 1)]
+
+
 def _fields(group: Group) -> Group:
     """The signals that share the time axis, in order of name."""
     signals = {name: group[name] for name in sorted(group, key=natural_key) if is_signal(group[name])}
@@ -65,7 +78,7 @@ def _channels_first(fields: Group) -> dict[str, Any]:
 def _trials(groups: dict[str, Group]) -> dict[str, Group]:
     """The groups that hold the same fields as the largest one."""
     fields = {trial: _fields(group) for trial, group in groups.items()}
-    model = max(fields, key=lambda trial: sum(array.size for array in fields[trial].values()))
+    model = max(fields, key=lambda trial: _size(fields[trial]))
     trials = {trial: each for trial, each in fields.items() if each.keys() & fields[model].keys()}
     for trial, each in trials.items():
         if each.keys() != fields[model].keys():
@@ -88,9 +101,7 @@ def _channel_names(widths: dict[str, int], given: Sequence[str] | None) -> list[
     """``given`` names all channels, or those of the one field that has as many; the others are numbered."""
     if given and len(given) == sum(widths.values()):
         return list(given)
-    names = {
-        field: [field] if width == 1 else [f"{field}_{i + 1}" for i in range(width)] for field, width in widths.items()
-    }
+    names = {field: numbered_names(field, width) for field, width in widths.items()}
     if given and len(fitting := [field for field, width in widths.items() if width == len(given)]) == 1:
         names[fitting[0]] = list(given)
     elif given:
@@ -103,7 +114,8 @@ def epochs_from_fields(arrays: Mapping[str, Any], channels: Sequence[str] | None
     groups = _groups(arrays)
     trials = _trials(groups)
     lengths = [_length(fields) for fields in trials.values()]
-    frame_bytes = max(sum(a.size for a in f.values()) * 8 / n for f, n in zip(trials.values(), lengths, strict=True))
+    sizes = [_size(fields) for fields in trials.values()]
+    frame_bytes = 8 * max(size / length for size, length in zip(sizes, lengths, strict=True))
     require_memory(3 * frame_bytes * max(lengths) * len(trials), "Its content", "If it is not damaged, split it.")
     loaded = [_channels_first(fields) for fields in trials.values()]
     widths = {field: len(samples) for field, samples in loaded[0].items()}
@@ -111,13 +123,14 @@ def epochs_from_fields(arrays: Mapping[str, Any], channels: Sequence[str] | None
         raise DataError(f"The trials differ in the number of channels of {listing(widths)}. Give each the same.")
     stored = next(iter(trials.values()))
     units = {field: as_name(getattr(stored[field], "attrs", {}).get("units")) for field in widths}
-    singles = [{n: np.asarray(a).item() for n, a in groups[t].items() if a.size == 1} if t else {} for t in trials]
+    singles = [_single_values(groups[trial]) if trial else {} for trial in trials]
     metadata = pd.DataFrame(singles).map(lambda value: as_name(value) if isinstance(value, bytes) else value)
+    types = [field for field, width in widths.items() for _ in range(width)]
     epochs = Epochs.from_arrays(
         [np.concatenate(list(each.values())) for each in loaded],
         channels=_channel_names(widths, channels),
-        types=[field for field, width in widths.items() for _ in range(width)],
-        units=[units[field] for field, width in widths.items() for _ in range(width)],
+        types=types,
+        units=[units[field] for field in types],
         metadata=metadata.assign(group=list(trials)) if len(trials) > 1 else metadata,
         **time_axis,
     )

@@ -139,8 +139,8 @@ def to_mne(epochs: Epochs) -> Any:
     if epochs.sfreq is None:
         raise DataError("MNE's formats need a sampling rate, and the data store none. Give --sfreq.")
     channels = epochs.channels
-    described = zip(channels.names, channels.types, channels.units, strict=True)
-    if unitless := [name for name, kind, unit in described if kind in (*ELECTRODE_TYPES, "mag", "grad") and not unit]:
+    unit_of = dict(zip(channels.names, channels.units, strict=True))
+    if unitless := [name for name in channels.of_type(*ELECTRODE_TYPES, "mag", "grad") if not unit_of[name]]:
         raise DataError(f"MNE's formats hold volts and teslas, but {listing(unitless, 3)} state no unit. Give --unit.")
     info = to_mne_info(channels, epochs.sfreq, epochs.mne_info() if epochs.mne_info else None)
     # MNE would make this copy while other threads wait, and rescales trials in place as it saves.

@@ -18,6 +18,7 @@ from mindflay.data.epochs import Epochs
 from mindflay.data.names import as_name, natural_key
 from mindflay.errors import DataError, listing
 from mindflay.io.formats import epochs_dataset, netcdf, tfrecord_examples
+from mindflay.io.formats.fields import numbered_names
 from mindflay.io.formats.tfrecord_framing import read_records, write_records
 from mindflay.options import Reading
 
@@ -28,7 +29,7 @@ def _from_fields(columns: dict[str, NDArray[np.float32]]) -> Epochs:
     widths = {field: column.shape[1] for field, column in columns.items()}
     return Epochs.from_arrays(
         np.concatenate(list(columns.values()), axis=1).T[None],
-        channels=[f"{field}_{i + 1}" if width > 1 else field for field, width in widths.items() for i in range(width)],
+        channels=[name for field, width in widths.items() for name in numbered_names(field, width)],
         types=[field for field, width in widths.items() for _ in range(width)],
     )
 

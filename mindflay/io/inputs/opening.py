@@ -43,6 +43,10 @@ _SETTLED_ON_OPENING = ("--input-format", "--subject-pattern")
 Opened = Study | xr.Dataset
 
 
+def _content(reader: StreamReader, subjects: Callable[[], Iterator[Subject]]) -> Opened:
+    return Study(reader.names, subjects, history=reader.history) if reader.holds_epochs else reader.result()
+
+
 def _open_stream(reopen: Callable[[], AbstractContextManager[IO[Any]]], name: str) -> Opened:
     """Open a stream that can be read again from its start."""
 
@@ -52,13 +56,13 @@ def _open_stream(reopen: Callable[[], AbstractContextManager[IO[Any]]], name: st
 
     with reopen() as source:
         reader = StreamReader(source, name)
-        return Study(reader.names, subjects, history=reader.history) if reader.holds_epochs else reader.result()
+        return _content(reader, subjects)
 
 
 def _open_pipe(pipe: IO[bytes], name: str, replay: bool) -> Opened:
     if not replay:
         reader = StreamReader(pipe, name)
-        return Study(reader.names, reader.subjects, history=reader.history) if reader.holds_epochs else reader.result()
+        return _content(reader, reader.subjects)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the study
     shutil.copyfileobj(pipe, spool, 2**20)
 
