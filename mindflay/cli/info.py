@@ -42,11 +42,13 @@ def _epochs_facts(epochs: "Epochs") -> dict[str, Any]:
 
     from mindflay.data.epochs import describe_times
 
-    channels, lengths = epochs.channels, epochs.trials["length"]
+    channels = epochs.channels
+    lengths = epochs.trials["length"]
     kinds = (f"{kind} in {unit}" if unit else kind for kind, unit in zip(channels.types, channels.units, strict=True))
+    rows_are = "trials" if epochs.markers is None else "recordings"
     facts = {
         "subject": epochs.subject,
-        "averages" if epochs.is_average else "trials" if epochs.markers is None else "recordings": len(epochs),
+        "averages" if epochs.is_average else rows_are: len(epochs),
         "events": _counted(epochs.trials["event"]) if epochs.markers is None else None,
         "markers": None if epochs.markers is None else _counted(epochs.markers["event"]),
         "times": f"{describe_times(epochs.times)} {epochs.time_unit}",
@@ -82,7 +84,9 @@ def _result_facts(result: "xr.Dataset") -> dict[str, Any]:
 def _as_text(value: Any) -> str:
     if isinstance(value, dict):
         return listing(f"{name} ({count})" for name, count in value.items())
-    return listing(value) if isinstance(value, list) else f"{value:g}" if isinstance(value, float) else str(value)
+    if isinstance(value, list):
+        return listing(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _show_left_out(entries: list[dict[str, Any]]) -> None:

@@ -98,7 +98,9 @@ def require_distinct_subjects(names: Sequence[str], values: ArrayLike | None = N
     """
     known = (open_account() or Account()).fingerprints
     pairs = same_subjects({name: known[name] for name in names if name in known})
-    if pairs := pairs or ([] if values is None else _equal_rows(names, values)):
+    if not pairs and values is not None:
+        pairs = _equal_rows(names, values)
+    if pairs:
         raise DataError(
             f"{_pairs_in_words(pairs)} hold the same data, so one subject would count twice. Leave out one of each "
             "pair, or give --allow-copies if they are different subjects after all."
@@ -189,7 +191,8 @@ def _on_axes_of(first: xr.Dataset, other: xr.Dataset, names: tuple[str, str]) ->
                 "Analyse all subjects with the same classes and options."
             )
     for dim in first.indexes.keys() & other.indexes.keys() - {"subject"}:
-        ours, theirs = first[dim].values, other[dim].values
+        ours = first[dim].values
+        theirs = other[dim].values
         if is_time(dim):
             if not same_times(ours, theirs):
                 raise DataError(
@@ -250,9 +253,8 @@ def join_subjects(parts: Sequence[xr.Dataset]) -> xr.Dataset:
         raise DataError(f"Subjects {listing(repeated)} appear more than once. Give each subject once.")
     parts = [_on_axes_of(parts[0], part, (names[0], name)) for part, name in zip(parts, names, strict=True)]
     for dim in parts[0].indexes.keys() - {"subject"}:
-        if all(dim in p.indexes for p in parts) and not all(
-            p.indexes[dim].equals(parts[0].indexes[dim]) for p in parts
-        ):
+        is_everywhere = all(dim in part.indexes for part in parts)
+        if is_everywhere and not all(part.indexes[dim].equals(parts[0].indexes[dim]) for part in parts):
             coords = _union_coords(parts, dim)
             parts = [part.reindex({dim: coords[dim][1]}).assign_coords(coords) for part in parts]
     joined = xr.concat(

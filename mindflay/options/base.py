@@ -176,7 +176,8 @@ class Options:
         """The command-line words that reproduce this group, leaving defaults out."""
         settings = self.settings()
         for spec in fields(self):
-            value, flag = settings.get(spec.name, spec.default), flag_of(spec)
+            value = settings.get(spec.name, spec.default)
+            flag = flag_of(spec)
             if value is spec.default or (isinstance(value, str | int | float | tuple) and value == spec.default):
                 continue
             if isinstance(value, bool):

@@ -10,6 +10,7 @@ from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from itertools import chain
 from pkgutil import iter_modules, resolve_name
 from typing import Any, TypeVar
 
@@ -85,14 +86,15 @@ class Registry:
 
     def culprit(self, error: BaseException) -> str | None:
         """The third-party plugin whose code an error passed through, if any."""
-        packages = {
-            value.partition(":")[0].partition(".")[0]: owner
-            for record, owner in self.owners.items()
-            for value in vars(record).values()
-            if owner != BUILT_IN and isinstance(value, str) and ":" in value
-        }
-        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
-        return next((packages[name] for module in modules if (name := module.partition(".")[0]) in packages), None)
+        packages = {}
+        for record, owner in self.owners.items():
+            targets = [value for value in vars(record).values() if isinstance(value, str) and ":" in value]
+            if owner != BUILT_IN:
+                packages |= dict.fromkeys(map(_package_of, targets), owner)
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if culprit := packages.get(_package_of(frame.f_globals.get("__name__", ""))):
+                return culprit
+        return None
 
     def resolve(self, record: Record, target: str) -> Any:
         """Import one of a record's implementations."""
@@ -108,6 +110,11 @@ class Registry:
                 f"Plugin {self.owners[record]} cannot load its {_kind(record)} '{record.name}' "
                 f"({type(error).__name__}: {error}). Update or uninstall the plugin."
             ) from error
+
+
+def _package_of(target: str) -> str:
+    module = target.partition(":")[0]
+    return module.partition(".")[0]
 
 
 def _kind(record: Record) -> str:
@@ -129,7 +136,7 @@ def _records_of(plugin: object, name: str) -> list[Record]:
         raise PluginError("it has no hook; mark each one with @hookimpl")
     records = []
     for hook, kind in _HOOKS.items():
-        for record in (record for returned in getattr(manager.hook, hook)() for record in returned):
+        for record in chain.from_iterable(getattr(manager.hook, hook)()):
             if not isinstance(record, kind):
                 raise PluginError(f"{hook} returned a {type(record).__name__}, not a {kind.__name__}")
             records.append(record)

@@ -106,6 +106,8 @@ class Analysis(Command):
     """Gives the report's checks for confounds."""
     gives_epochs: bool = False
     """Whether the function returns a `Study`."""
+    takes_results: bool = False
+    """Whether its input may be another analysis's result."""
     respell: str | None = None
     """``respell(words) -> words`` rewrites the command line before it is parsed."""
 

@@ -39,7 +39,8 @@ def array_backend(computing: Computing) -> ArrayBackend:
 def _solves(arrays: object) -> bool:
     if not isinstance(arrays, ArrayBackend):
         return False
-    matrices, expected = np.array([[[2.0, 1.0], [1.0, 3.0]]]), np.array([[[0.1], [-0.7]]])
+    matrices = np.array([[[2.0, 1.0], [1.0, 3.0]]])
+    expected = np.array([[[0.1], [-0.7]]])
     found = arrays.to_numpy(arrays.solve_positive(arrays.asarray(matrices), arrays.asarray(matrices @ expected)))
     return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-12, atol=0)
 

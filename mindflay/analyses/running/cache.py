@@ -61,7 +61,8 @@ class Cached:
 
     def __call__(self, epochs: Epochs) -> xr.Dataset:
         inputs = [epochs, *(self.companions(epochs) if self.companions else ())]
-        path = self.folder / f"{hashlib.sha256(self.run.encode() + b''.join(map(_digest, inputs))).hexdigest()}.cache"
+        key = hashlib.sha256(self.run.encode() + b"".join(map(_digest, inputs)))
+        path = self.folder / f"{key.hexdigest()}.cache"
         with suppress(OSError):
             stored = path.read_bytes()
             if hashlib.sha256(stored[32:]).digest() == stored[:32]:

@@ -20,7 +20,7 @@ from mindflay.options import Distributing, Options, Running
 from mindflay.plugins import Executor
 from mindflay.plugins.loader import registry
 
-Analysis = Callable[[Epochs], xr.Dataset]
+Analyse = Callable[[Epochs], xr.Dataset]
 """Returns its notes as lines in ``attrs["notes"]``. To run on other machines it must be picklable, as a
 `functools.partial` of a module's function is."""
 
@@ -55,7 +55,7 @@ def _loaded(analyse: Callable[[Epochs], Outcome], subject: Subject) -> Outcome:
     return analyse(subject.load())
 
 
-def _keeping_account(analyse: Analysis, epochs: Epochs) -> xr.Dataset:
+def _keeping_account(analyse: Analyse, epochs: Epochs) -> xr.Dataset:
     """Put what the analysis lists into its result, so that the cache keeps it."""
     try:
         with accounting() as account:
@@ -65,7 +65,7 @@ def _keeping_account(analyse: Analysis, epochs: Epochs) -> xr.Dataset:
         raise
 
 
-def _analysed(analyse: Analysis, subject: Subject) -> xr.Dataset:
+def _analysed(analyse: Analyse, subject: Subject) -> xr.Dataset:
     result = analyse(subject.load())
     hand_on(Account.from_json(result.attrs.pop(_ACCOUNT, "{}")))
     return result
@@ -75,7 +75,8 @@ def _outcomes(parts: Sequence[Work[Outcome]], study: Study, running: Running, de
     executor = registry().get(Executor, running.executor_name if isinstance(running, Distributing) else "threads")
     run: Callable[..., Iterator[tuple[Outcome, Account]]] = registry().resolve(executor, executor.target)
     tasks = ((part, subject) for subject in study.subjects() for part in parts)
-    outcomes, joint = [], Account()
+    outcomes = []
+    joint = Account()
     with own_threading():
         for outcome, account in track(run(_run_accounted, tasks, running), description, len(study) * len(parts)):
             outcomes.append(outcome)
@@ -100,7 +101,7 @@ def map_subjects(
 
 
 def analyse_subjects(
-    analyse: Analysis | Sequence[Analysis],
+    analyse: Analyse | Sequence[Analyse],
     study: Study,
     running: Running,
     description: str,
@@ -115,7 +116,7 @@ def analyse_subjects(
     subjects' results together, after the cache and before they are joined.
     """
     analyses = [analyse] if callable(analyse) else analyse
-    parts: list[Analysis] = [partial(_keeping_account, each) for each in analyses]
+    parts: list[Analyse] = [partial(_keeping_account, each) for each in analyses]
     if isinstance(running, Distributing) and running.cache:
         check_output(running.cache / "entry")
         run = describe_run(description, groups)

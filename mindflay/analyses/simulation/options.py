@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mindflay.data.time_units import seconds_hint
 from mindflay.errors import UsageError
 from mindflay.options.base import Names, Options, option
 
@@ -35,6 +36,6 @@ class Simulation(Options):
         super().__post_init__()
         for name in ("tmin", "tmax", "onset", "offset"):
             if abs(time := getattr(self, name)) > _MOST_SECONDS:
-                raise UsageError(f"--{name} {time:g} is beyond {_MOST_SECONDS} s. Give seconds, as in {time / 1000:g}.")
+                raise UsageError(f"--{name} {time:g} is beyond {_MOST_SECONDS} s. {seconds_hint(time)}")
         if len(set(self.classes)) < len(self.classes):
             raise UsageError(f"--classes {','.join(self.classes)} repeats a class. Name each once.")

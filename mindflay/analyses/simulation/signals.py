@@ -1,17 +1,14 @@
 """Simulated EEG: background activity that is correlated in space and time, plus a planted effect."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from mindflay.analyses.simulation.options import Simulation
+from mindflay.compute.arrays import Floats
 from mindflay.compute.limits import require_memory
 from mindflay.data.epochs import Channels, Epochs, trial_table
 from mindflay.errors import UsageError
-
-Floats = NDArray[np.floating[Any]]
 
 _SENSOR_NOISE = 0.3
 """Independent noise of each electrode, relative to the background activity."""
@@ -73,7 +70,8 @@ def time_axis(options: Simulation, n_channels: int) -> NDArray[np.float64]:
     """The simulated times, once the options are known to make sense and to fit in memory."""
     if options.tmin >= options.tmax or options.onset >= options.offset:
         raise UsageError("--tmin must be before --tmax, and --onset before --offset.")
-    first, last = round(options.tmin * options.sfreq), round(options.tmax * options.sfreq)
+    first = round(options.tmin * options.sfreq)
+    last = round(options.tmax * options.sfreq)
     n_samples = float(_class_sizes(options).sum()) * max(n_channels, 40) * (last - first + 1)
     require_memory(32 * n_samples, "One simulated subject", "Ask for fewer trials or times, which are seconds.")
     return np.arange(first, last + 1) / options.sfreq
@@ -81,11 +79,17 @@ def time_axis(options: Simulation, n_channels: int) -> NDArray[np.float64]:
 
 def simulate_subject(options: Simulation, channels: Channels, index: int) -> Epochs:
     """Subjects share the effect's topographies, and differ in its size, their noise and their trial order."""
-    times, rng = time_axis(options, len(channels)), np.random.default_rng([options.seed, index + 1])
-    labels, courses = _label_sequence(options, rng), _time_courses(options, times)
-    n_trials, n_classes = len(labels), len(options.classes)
-    maps = dipole_maps(channels.positions, n_classes * len(courses), np.random.default_rng([options.seed, 0]))
-    effects = maps.reshape(n_classes, len(courses), -1).mT @ courses * options.effect * rng.lognormal(0, 0.25)
+    times = time_axis(options, len(channels))
+    rng = np.random.default_rng([options.seed, index + 1])
+    labels = _label_sequence(options, rng)
+    courses = _time_courses(options, times)
+    n_trials = len(labels)
+    n_classes = len(options.classes)
+
+    shared_rng = np.random.default_rng([options.seed, 0])
+    maps = dipole_maps(channels.positions, n_classes * len(courses), shared_rng)
+    responses = maps.reshape(n_classes, len(courses), -1).mT @ courses  # (class, channel, time)
+    effects = responses * options.effect * rng.lognormal(0, 0.25)
     data = options.noise * background(channels.positions, n_trials, len(times), options.sfreq, rng)
     data += effects.astype(np.float32)[labels]
     if options.drift:

@@ -35,7 +35,8 @@ class Network:
                 f"This session has already loaded Keras on {keras.config.backend()}. Start a new one, or use "
                 "--backend torch."
             )
-        self._mlp, self._device = mlp, device
+        self._mlp = mlp
+        self._device = device
         norms = [Normalisation.neutral(layer) for layer in layers[:-1] if mlp.batch_norm]
         batch = tf.TensorSpec((None, None, None), tf.float32)
         masks = [batch for _ in mlp.hidden_units if mlp.dropout]

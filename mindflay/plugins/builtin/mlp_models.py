@@ -38,10 +38,19 @@ def _description(task: Task) -> Mlp:
 
 def _fit(network: str, x: NDArray[np.float32], y: NDArray[Any], task: Task) -> Decide:
     """A fifth of each class's training trials is set aside, to stop each time point's network at its best."""
-    mlp, rng, continuous = _description(task), np.random.default_rng(task.seed), task.n_classes == 1
-    centre, spread = (y.mean(), y.std() or 1.0) if continuous else (0.0, 1.0)
-    targets = (((y - centre) / spread)[:, None] if continuous else np.eye(task.n_classes)[y]).astype(np.float32)
-    strata = [np.arange(len(y))] if continuous else [np.flatnonzero(y == label) for label in range(task.n_classes)]
+    mlp = _description(task)
+    rng = np.random.default_rng(task.seed)
+    continuous = task.n_classes == 1
+    if continuous:
+        centre = y.mean()
+        spread = y.std() or 1.0
+        targets = ((y - centre) / spread)[:, None].astype(np.float32)
+        strata = [np.arange(len(y))]
+    else:
+        centre = 0.0
+        spread = 1.0
+        targets = np.eye(task.n_classes, dtype=np.float32)[y]
+        strata = [np.flatnonzero(y == label) for label in range(task.n_classes)]
     if min(map(len, strata)) < 2:
         raise DataError("A network needs two training trials of each class. Use more --averages, or a linear model.")
     aside = np.concatenate([rows[-max(1, int(_VALIDATION_SHARE * len(rows))) :] for rows in strata])

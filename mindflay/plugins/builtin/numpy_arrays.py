@@ -50,7 +50,9 @@ class NumpyArrays(ArrayBackend):
         posv, solutions = _posv(dtype.char), np.array(right_sides.mT, dtype, order="C")
         factor, failed = np.empty((order, order), dtype), ctypes.c_int()
         size, count = ctypes.byref(ctypes.c_int(order)), ctypes.byref(ctypes.c_int(n_sides))
-        factor_at, solutions_at, stride = factor.ctypes.data, solutions.ctypes.data, order * n_sides * dtype.itemsize
+        factor_at = factor.ctypes.data
+        solutions_at = solutions.ctypes.data
+        stride = order * n_sides * dtype.itemsize
         for position, index in enumerate(np.ndindex(matrices.shape[:-2])):
             factor[...] = matrices[index]
             posv(b"L", size, count, factor_at, size, solutions_at + position * stride, size, ctypes.byref(failed))

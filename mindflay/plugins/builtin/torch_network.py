@@ -22,7 +22,8 @@ _ADAM = {
 
 class Network:
     def __init__(self, mlp: Mlp, layers: Sequence[Layer], device: str = "cpu") -> None:
-        self._mlp, self._arrays = mlp, TorchArrays(device)
+        self._mlp = mlp
+        self._arrays = TorchArrays(device)
         norms = [Normalisation.neutral(layer) for layer in layers[:-1] if mlp.batch_norm]
         self._layers: list[Any] = [Layer(*map(self._variable, layer)) for layer in layers]
         self._norms: list[Any] = [Normalisation(*map(self._variable, norm)) for norm in norms]
