@@ -180,6 +180,8 @@ def decode(
     train_where: str | None = None,
     test_where: str | None = None,
     test: Any | str = None,
+    test_classes: str | float | Iterable[str | float] | None = (),
+    confounds: str | float | Iterable[str | float] | None = (),
     leave_subject_out: bool = False,
     metric: Literal["auc", "accuracy", "balanced-accuracy", "f1", "crossnobis", "r", "r2"] | None = None,
     permutations: int | None = None,
@@ -252,7 +254,9 @@ def decode(
     train_where: Train only on the trials that match.
     test_where: Test only on the trials that match.
     test: Test on these recordings: a file, folder or quoted glob.
-    leave_subject_out: Train on the other subjects, and test on each in turn.
+    test_classes: Test on these classes, which stand for those of --classes in order.
+    confounds: Remove these numeric columns from the data, inside the folds.
+    leave_subject_out: Train on the other subjects, and test on each. If each has one --label, classify the subjects.
     metric: Score (default: auc, or r for --target).
     permutations: Also store the scores of N label permutations (default: none, or 99 for lda or ridge across subjects).
     allow_unequal_noise: Give accuracy or F1 even if the classes differ in noise.
@@ -575,6 +579,8 @@ def generalize(
     train_where: str | None = None,
     test_where: str | None = None,
     test: Any | str = None,
+    test_classes: str | float | Iterable[str | float] | None = (),
+    confounds: str | float | Iterable[str | float] | None = (),
     leave_subject_out: bool = False,
     metric: Literal["auc", "accuracy", "balanced-accuracy", "f1", "crossnobis", "r", "r2"] | None = None,
     permutations: int | None = None,
@@ -641,7 +647,9 @@ def generalize(
     train_where: Train only on the trials that match.
     test_where: Test only on the trials that match.
     test: Test on these recordings: a file, folder or quoted glob.
-    leave_subject_out: Train on the other subjects, and test on each in turn.
+    test_classes: Test on these classes, which stand for those of --classes in order.
+    confounds: Remove these numeric columns from the data, inside the folds.
+    leave_subject_out: Train on the other subjects, and test on each. If each has one --label, classify the subjects.
     metric: Score (default: auc, or r for --target).
     permutations: Also store the scores of N label permutations (default: none, or 99 for lda or ridge across subjects).
     allow_unequal_noise: Give accuracy or F1 even if the classes differ in noise.
