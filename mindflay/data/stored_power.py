@@ -1,0 +1,82 @@
+"""Power that another program computed, held as `Epochs`.
+
+Each pair of a frequency and a sensor is one channel, named as in ``Oz 10 Hz``, frequency by frequency. So such trials
+are joined, floored, selected and streamed like any others. Points that the program did not compute are 0.
+"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from mindflay.compute.arrays import Floats
+from mindflay.data.channels import Channels
+from mindflay.data.epochs import Epochs
+from mindflay.errors import DataError
+
+_UNIT = "power"
+_SIGNED_UNIT = "relative power"
+_NAME = re.compile(r"(.+) (\S+) Hz")
+
+
+def holds_power(epochs: Epochs) -> bool:
+    return all(unit.startswith((_UNIT, _SIGNED_UNIT)) for unit in epochs.channels.units)
+
+
+def is_relative(epochs: Epochs) -> bool:
+    """Whether the values have signs, as after a logarithm or the subtraction of a baseline."""
+    return epochs.channels.units[0] == _SIGNED_UNIT
+
+
+def with_power(epochs: Epochs, power: Floats, frequencies: Floats) -> Epochs:
+    """``epochs``, which describe the trials, sensors and times, with (trial, channel, frequency, time) ``power``.
+
+    Complex coefficients are squared. NaN marks the points that were not computed.
+    """
+    if np.iscomplexobj(power):
+        power = np.abs(power) ** 2
+    if len(np.unique(frequencies)) < len(frequencies):
+        raise DataError("Its frequencies repeat. Compute each once.")
+    order = np.argsort(frequencies)
+    data = power.transpose(0, 2, 1, 3).take(order, axis=1)
+    is_missing = np.isnan(data)
+    # A point that only some trials have would tell those trials from the others.
+    lacking = is_missing.any(axis=0) & ~is_missing.all(axis=(0, 1, 3))[:, None]
+    data[:, np.broadcast_to(lacking.any(axis=1, keepdims=True), lacking.shape)] = 0
+    sensors = epochs.channels
+    units = (_SIGNED_UNIT,) * len(sensors) if (data < 0).any() else tuple(f"{_UNIT} {u}".strip() for u in sensors.units)
+    names = {
+        f"{name} {frequency:.7g} Hz": name in sensors.bads for frequency in frequencies[order] for name in sensors.names
+    }
+    channels = Channels(
+        names=tuple(names),
+        types=sensors.types * len(order),
+        units=units * len(order),
+        positions=np.tile(sensors.positions, (len(order), 1)),
+        bads=frozenset(name for name, is_bad in names.items() if is_bad),
+    )
+    return replace(epochs, data=data.reshape(len(data), len(channels), -1), channels=channels, mne_info=None)
+
+
+def split_power(epochs: Epochs) -> dict[float, Epochs]:
+    """The stored power at each frequency, under the sensors' own names and with the units of their signals."""
+    places: dict[float, dict[str, int]] = {}
+    for index, name in enumerate(epochs.channels.names):
+        match = _NAME.fullmatch(name)
+        if match is None:
+            raise DataError(f"Channel '{name}' holds power, but its name gives no frequency. Read the original file.")
+        places.setdefault(float(match[2]), {})[match[1]] = index
+    parts = {}
+    for frequency, sensors in sorted(places.items()):
+        indices = list(sensors.values())
+        channels = epochs.channels.take(indices)
+        bads = frozenset(name.rsplit(" ", 2)[0] for name in channels.bads)
+        units = tuple("" if is_relative(epochs) else unit.removeprefix(_UNIT).strip() for unit in channels.units)
+        is_stretch = indices == list(range(indices[0], indices[-1] + 1))
+        data = epochs.data[:, indices[0] : indices[-1] + 1] if is_stretch else epochs.data[:, indices]
+        parts[frequency] = replace(
+            epochs, data=data, channels=replace(channels, names=tuple(sensors), units=units, bads=bads)
+        )
+    if len({part.channels.names for part in parts.values()}) > 1:
+        raise DataError("Its frequencies have different sensors. Select channels in this command, not before it.")
+    return parts

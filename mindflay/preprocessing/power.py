@@ -1,0 +1,301 @@
+"""Power in decibels, one frequency at a time, from waveforms or from a time-frequency file.
+
+An analysis asks `is_spectral`, takes its trials and channels from `select_for_power`, plans once, and then hands its
+numerics to `over_frequencies`.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.compute.arrays import Floats, Indices, Mask
+from mindflay.compute.limits import require_memory
+from mindflay.data.accounts import note
+from mindflay.data.description import axis_attributes, value_range
+from mindflay.data.epochs import Channels, Epochs, describe_times
+from mindflay.data.selection import require_whole_trials, select_trials, time_slice, with_channels
+from mindflay.data.stored_power import holds_power, is_relative, split_power
+from mindflay.errors import DataError, UsageError, listing
+from mindflay.options import Selection
+from mindflay.options.spectral import Spectral
+from mindflay.preprocessing.wavelets import Wavelet, squared_magnitude, to_decibels, window_means, without_erps
+
+SMEAR = "smear"
+"""A coordinate along ``frequency``: the seconds by which an effect can seem to start early, or to end late."""
+DECIBELS = "dB"
+NO_BASELINE = "Power has no level that stands for no effect. Compare conditions with --contrast A,B."
+_NEAR_ENOUGH = 0.02
+"""How far, in proportion, a stored frequency may lie from one that is asked for. FieldTrip rounds them."""
+
+
+def is_spectral(epochs: Epochs, spectral: Spectral) -> bool:
+    """Whether the analysis is of power. Refuses options that could not act."""
+    if holds_power(epochs):
+        if spectral.induced:
+            raise UsageError("It holds power, from which no ERP can be removed. Give the epochs, with --freqs.")
+        return True
+    if spectral.freqs is None and (spectral.cycles is not None or spectral.induced):
+        raise UsageError("--cycles and --induced describe wavelet power. Give --freqs too, as in --freqs 4:40:2.")
+    return spectral.freqs is not None
+
+
+def _with_sensors(epochs: Epochs, wanted: tuple[str, ...]) -> Epochs:
+    """`with_channels` for stored power, which judges each sensor by its amplitude over all frequencies."""
+    parts = list(split_power(epochs).values())
+    amplitudes = np.sqrt(sum(np.abs(part.data) for part in parts))
+    computed = np.flatnonzero(amplitudes.any(axis=(0, 1)))
+    if not len(computed):
+        raise DataError("Every value is zero or NaN. Compute the power again, with shorter wavelets.")
+    sensors = replace(parts[0], data=amplitudes).crop(slice(computed[0], computed[-1] + 1))
+    kept = set(with_channels(sensors, wanted).channels.names)
+    return epochs.pick([name for name in epochs.channels.names if name.rsplit(" ", 2)[0] in kept])
+
+
+def select_for_power(epochs: Epochs, selection: Selection) -> Epochs:
+    """Select trials and channels. All times stay, since wavelets draw on those beside the selection."""
+    epochs = select_trials(epochs, selection)
+    choose = _with_sensors if holds_power(epochs) else with_channels
+    epochs = choose(epochs, selection.channels)
+    require_whole_trials(epochs)
+    return epochs
+
+
+def _stored_at(epochs: Epochs, wanted: list[float]) -> dict[float, Epochs]:
+    stored = split_power(epochs)
+    nearest = [min(stored, key=lambda own: abs(own - frequency)) for frequency in wanted]
+    if absent := [f"{a:g}" for a, b in zip(wanted, nearest, strict=True) if abs(a - b) > _NEAR_ENOUGH * a]:
+        raise DataError(
+            f"It holds no power at {listing(absent)} Hz. Choose --freqs from: {listing(f'{f:g}' for f in stored)}."
+        )
+    return {frequency: stored[frequency] for frequency in nearest or stored}
+
+
+def _require_waveforms(epochs: Epochs, frequencies: list[float]) -> None:
+    if epochs.sfreq is None:
+        raise UsageError("--freqs needs a sampling rate, and the data store none. Give --sfreq.")
+    if frequencies[-1] >= epochs.sfreq / 2:
+        raise UsageError(
+            f"--freqs reaches {frequencies[-1]:g} Hz, but data at {epochs.sfreq:g} Hz end below {epochs.sfreq / 2:g} "
+            "Hz, their Nyquist frequency. Lower it, or decimate only in this command."
+        )
+
+
+def in_single_precision(epochs: Epochs, rows: Indices) -> tuple[NDArray[np.float32], Floats]:
+    """The trials at ``rows``, and each channel's gain in them: a power of two that keeps their squares in range."""
+    sizes = np.abs(epochs.data[rows[:: max(1, len(rows) // 16)]]).mean(axis=(0, 2), dtype=np.float64)
+    gains = 2.0 ** -np.round(np.log2(np.where(sizes > 0, sizes, 1)))
+    factors = gains.astype(epochs.data.dtype)[:, None]
+    samples = np.empty((len(rows), *epochs.data.shape[1:]), np.float32)
+    for row, trial in zip(rows, samples, strict=True):
+        np.multiply(epochs.data[row], factors, out=trial)
+    return samples, gains
+
+
+class Power:
+    """The power of the trials at ``rows`` of epochs from `select_for_power`.
+
+    ``kept`` are the samples that the selection names. Each step of the result averages ``width`` of them, and a
+    frequency scores only the steps whose wavelets lie within the epoch.
+    """
+
+    def __init__(
+        self,
+        epochs: Epochs,
+        selection: Selection,
+        spectral: Spectral,
+        window: str | float | None = None,
+        rows: Indices | None = None,
+        jobs: int | None = 1,
+    ) -> None:
+        self.epochs = epochs
+        self.rows = np.arange(len(epochs)) if rows is None else rows
+        self.jobs = jobs
+        self.stored = _stored_at(epochs, spectral.frequencies) if holds_power(epochs) else {}
+        self.frequencies = list(self.stored) or spectral.frequencies
+        if not self.stored:
+            _require_waveforms(epochs, self.frequencies)
+        self.wavelets: list[Wavelet] = []
+        if not self.stored or spectral.cycles is not None:
+            cycles = spectral.cycles_at(self.frequencies)
+            self.wavelets = [Wavelet(f, n, epochs.sfreq or 1) for f, n in zip(self.frequencies, cycles, strict=True)]
+        kept = time_slice(epochs.times, selection.tmin, selection.tmax, selection.decimate)
+        self.kept = np.arange(len(epochs.times))[kept]
+        self.spacing = selection.decimate / (epochs.sfreq or 1)
+        self.width = 1 if window in (None, "all") else max(1, round(float(str(window)) / self.spacing))
+        self.spans = [self._span(index) for index in range(len(self.frequencies))]
+        if window == "all":
+            self._take_whole_stretch()
+        if self.stored and not self.wavelets and all(span == range(len(self.kept)) for span in self.spans):
+            note("The file does not say how long its wavelets were. Give their --cycles to leave out the edges.")
+
+    def _is_within(self, index: int) -> Mask:
+        """The kept samples at which this frequency's power rests on recorded signal."""
+        times = self.epochs.times
+        margins = np.minimum(times - times[0], times[-1] - times)[self.kept]
+        is_within = margins >= (self.wavelets[index].reach - 1e-9 if self.wavelets else 0)
+        if self.stored:
+            is_within &= self.stored[self.frequencies[index]].data.any(axis=(0, 1))[self.kept]
+        return np.asarray(is_within)
+
+    def _span(self, index: int) -> range:
+        """The places in ``kept`` that this frequency uses."""
+        places = np.flatnonzero(self._is_within(index))
+        if len(places) >= self.width:
+            return range(places[0], places[-1] + 1)
+        frequency = self.frequencies[index]
+        if len(places):
+            raise UsageError(
+                f"--window is {self.width} samples, but at {frequency:g} Hz only {len(places)} lie far enough from "
+                "the epoch's ends. Give a shorter one, in seconds, or --window all."
+            )
+        if not self.wavelets:
+            raise DataError(f"It holds no power at {frequency:g} Hz in this time range. Choose others with --freqs.")
+        wavelet = self.wavelets[index]
+        raise DataError(
+            f"The epochs ({describe_times(self.epochs.times)} s) are too short for the wavelet at {frequency:g} Hz, "
+            f"whose {wavelet.cycles:g} cycles need {wavelet.reach:.3g} s on both sides of a selected time. Use fewer "
+            "--cycles, higher --freqs or longer epochs."
+        )
+
+    def _take_whole_stretch(self) -> None:
+        """One window, over the samples that every frequency has."""
+        start = max(span.start for span in self.spans)
+        stop = min(span.stop for span in self.spans)
+        self.kept = self.kept[start:stop]
+        self.width = len(self.kept)
+        self.spans = [range(self.width)] * len(self.spans)
+
+    @cached_property
+    def channels(self) -> Channels:
+        return self.stored[self.frequencies[0]].channels if self.stored else self.epochs.channels
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether a file's values were already set against a baseline, and are used as they are."""
+        return bool(self.stored) and is_relative(self.epochs)
+
+    @property
+    def unit(self) -> str:
+        return "" if self.is_relative else DECIBELS
+
+    @cached_property
+    def times(self) -> NDArray[np.float64]:
+        """The centre of each step's window."""
+        times = self.epochs.times[self.kept]
+        return np.asarray((times[: len(times) - self.width + 1] + times[self.width - 1 :]) / 2)
+
+    def steps(self, index: int) -> slice:
+        """The places in `times` that this frequency scores."""
+        span = self.spans[index]
+        return slice(span.start, span.stop - self.width + 1)
+
+    @cached_property
+    def _samples(self) -> tuple[NDArray[np.float32], Floats]:
+        n_values = len(self.rows) * len(self.channels) * (len(self.epochs.times) + 5 * len(self.kept))
+        require_memory(4.0 * n_values, "The power at one frequency", "Use --decimate or --channels.")
+        return in_single_precision(self.epochs, self.rows)
+
+    @property
+    def gains(self) -> Floats:
+        """(channel,) the factors by which `coefficients` exceed those of the signal in SI units."""
+        return self._samples[1]
+
+    def coefficients(self, index: int) -> NDArray[np.float32]:
+        """(time, part, trial, channel) at this frequency's span."""
+        return self.wavelets[index].coefficients(self._samples[0], self.kept[self.spans[index]], self.jobs)
+
+    def levels_of(self, coefficients: NDArray[np.float32]) -> NDArray[np.float32]:
+        """(step, trial, channel) dB above 1 µV², fT² or (fT/cm)² of the mean power in each window."""
+        offsets = 20 * np.log10(self.channels.customary()[1] / self.gains)
+        return to_decibels(window_means(squared_magnitude(coefficients), self.width), offsets)
+
+    def levels(self, index: int, erp_groups: Indices | None = None) -> NDArray[np.float32]:
+        """`levels_of` one frequency, after removing the ERP of each of the trials' ``erp_groups``, if given."""
+        if not self.stored:
+            coefficients = self.coefficients(index)
+            return self.levels_of(coefficients if erp_groups is None else without_erps(coefficients, erp_groups))
+        data = self.stored[self.frequencies[index]].data
+        power = data[:, :, self.kept[self.spans[index]]][self.rows].transpose(2, 0, 1)
+        if self.is_relative:
+            return window_means(np.ascontiguousarray(power, np.float32), self.width)
+        sizes = power.max(axis=(0, 1)).astype(np.float64)
+        sizes[sizes == 0] = 1
+        scaled = np.ascontiguousarray(power / sizes, np.float32)
+        offsets = 10 * np.log10(sizes * self.channels.customary()[1] ** 2)
+        return to_decibels(window_means(scaled, self.width), offsets)
+
+    def as_epochs(self, index: int, levels: NDArray[np.float32]) -> Epochs:
+        """(step, trial, channel) ``levels`` as the samples of epochs."""
+        times = self.times[self.steps(index)]
+        return replace(
+            self.epochs,
+            data=np.ascontiguousarray(levels.transpose(1, 2, 0)),
+            times=times,
+            sfreq=1 / self.spacing,
+            channels=replace(self.channels, units=(self.unit,) * len(self.channels)),
+            trials=self.epochs.trials.iloc[self.rows].reset_index(drop=True).assign(length=len(times)),
+            metadata=self.epochs.metadata.iloc[self.rows].reset_index(drop=True),
+            mne_info=None,
+        )
+
+    def coordinates(self) -> dict[str, Any]:
+        coords: dict[str, Any] = {
+            "frequency": ("frequency", self.frequencies, axis_attributes("frequency", "frequency", "Hz")),
+            "time": ("time", self.times, {"units": self.epochs.time_unit}),
+        }
+        if self.wavelets:
+            half_window = (self.width - 1) * self.spacing / 2
+            smears = [wavelet.reach + half_window for wavelet in self.wavelets]
+            coords[SMEAR] = "frequency", smears, {"long_name": "smear in time", "units": "s"}
+        return coords
+
+    def joined(self, parts: Iterable[xr.Dataset]) -> xr.Dataset:
+        """Join one result for each frequency. Variables over ``time`` gain ``frequency`` before it, and are NaN where
+        they were not scored. The others are those of the first frequency."""
+        variables: dict[Any, xr.Variable] = {}
+        for index, part in enumerate(parts):
+            if not index:
+                timeless = part.drop_dims("time")
+            for name in part.data_vars.keys() - timeless.data_vars.keys():
+                own = part.variables[name].transpose(..., "time")
+                if not index:
+                    shape = (*own.shape[:-1], len(self.frequencies), len(self.times))
+                    blank = np.full(shape, np.nan, np.result_type(own.dtype, np.float32))
+                    variables[name] = xr.Variable((*own.dims[:-1], "frequency", "time"), blank, own.attrs)
+                variables[name].values[..., index, self.steps(index)] = own.values
+        for variable in variables.values():
+            if "actual_range" in variable.attrs:
+                variable.attrs["actual_range"] = value_range(variable.values)
+        coords = {name: coordinate.variable for name, coordinate in part.coords.items() if name in timeless.coords}
+        ordered = {name: variables.get(name, timeless.variables.get(name)) for name in part.data_vars}
+        return xr.Dataset(ordered, coords | self.coordinates(), timeless.attrs)
+
+
+def over_frequencies(
+    analyse: Callable[[Epochs], xr.Dataset],
+    epochs: Epochs,
+    selection: Selection,
+    spectral: Spectral,
+    *,
+    window: str | float | None = None,
+    erp_groups: Indices | None = None,
+    jobs: int | None = 1,
+) -> xr.Dataset:
+    """Run ``analyse`` on epochs of power in dB at each frequency, and join its results, which have a ``time`` axis.
+
+    With ``--induced``, the trials in each of the ``erp_groups`` lose their own ERP. By default all trials are one
+    group, which is blind to the labels. Trials that share a group are no longer independent.
+    """
+    power = Power(epochs, selection, spectral, window, jobs=jobs)
+    groups = None
+    if spectral.induced:
+        groups = np.zeros(len(epochs), np.intp) if erp_groups is None else np.unique_inverse(erp_groups)[1]
+        if epochs.is_average or np.bincount(groups).min() < 2:
+            raise DataError("--induced needs at least two single trials for each ERP. Give more, or leave it out.")
+    indices = range(len(power.frequencies))
+    return power.joined(analyse(power.as_epochs(index, power.levels(index, groups))) for index in indices)
