@@ -144,7 +144,7 @@ def _info_after(stored: Callable[[], str], options: Epoching) -> str:
     return json.dumps(info)
 
 
-def _new_times(recording: Epochs, options: Epoching) -> Floats:
+def _new_times(recording: Epochs, options: Epoching) -> NDArray[np.float64]:
     """The time axis of the epochs that are cut, in seconds."""
     start, end = options.window()
     sfreq = float(recording.sfreq or 1)
@@ -215,7 +215,7 @@ def cut_epochs(
     return epochs.take(rejected == ""), reasons
 
 
-def _kept_times(stored: Floats, sfreq: float, options: Epoching) -> Floats:
+def _kept_times(stored: NDArray[np.float64], sfreq: float, options: Epoching) -> NDArray[np.float64]:
     """The times of existing epochs that remain, at the new rate if there is one."""
     start, end = options.window((stored[0], stored[-1]))
     slack = 0.5 / sfreq
@@ -229,7 +229,7 @@ def _kept_times(stored: Floats, sfreq: float, options: Epoching) -> Floats:
     if options.resample:
         steps = np.arange(np.ceil(stored[0] * rate - 1e-6), np.floor(stored[-1] * rate + 1e-6) + 1)
         times = steps / rate
-    kept: Floats = times[(times >= start - 0.5 / rate) & (times < end + 0.5 / rate)]
+    kept: NDArray[np.float64] = times[(times >= start - 0.5 / rate) & (times < end + 0.5 / rate)]
     if len(kept) < 2:
         raise DataError("Fewer than two samples would be left. Widen --tmin and --tmax, or raise --resample.")
     return kept
@@ -257,7 +257,7 @@ def prepare_epochs(epochs: Epochs, options: Epoching) -> tuple[Epochs, NDArray[A
     data = np.empty((len(epochs), len(types), len(times)), epochs.data.dtype)
     data[:, types == "stim"] = epochs.data[:, types == "stim"][..., nearest_samples(positions)]
     for block in _channel_blocks(types):
-        signals = epochs.data[:, block].astype(np.float64)
+        signals: Floats = epochs.data[:, block].astype(np.float64)
         if reference is not None:
             signals[:, types[block] == "eeg"] -= reference[:, None]
         if kernels or not fall_on_samples(positions):

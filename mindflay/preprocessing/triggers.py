@@ -36,7 +36,8 @@ def trigger_channel(recording: Epochs) -> str | None:
 
 
 def _samples(recording: Epochs, channel: str) -> Floats:
-    return recording.trial(0)[recording.channels.names.index(channel)]
+    samples: Floats = recording.trial(0)[recording.channels.names.index(channel)]
+    return samples
 
 
 def holds_codes(recording: Epochs, channel: str) -> bool:

@@ -46,7 +46,7 @@ def to_bytes(dataset: xr.Dataset) -> memoryview:
     # An encoding left from an earlier file could cut longer strings short.
     plain = dataset.drop_encoding().assign_attrs(small)
     # Under Dask, to_netcdf would take a lock on the whole cluster. The buffer is ours alone, and h5py has its own.
-    with xr.backends.H5NetCDFStore.open(buffer, mode="w", lock=False) as store:  # type: ignore[no-untyped-call]
+    with xr.backends.H5NetCDFStore.open(buffer, mode="w", lock=False) as store:
         plain.dump_to_store(store)
     return buffer.getbuffer()
 

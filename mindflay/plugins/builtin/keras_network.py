@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mindflay.compute.networks import Floats, Layer, Mlp, Normalisation, training_pass
+from mindflay.compute.arrays import Floats
+from mindflay.compute.networks import Layer, Mlp, Normalisation, training_pass
 from mindflay.errors import UsageError
 from mindflay.plugins.descriptors import redirected
 

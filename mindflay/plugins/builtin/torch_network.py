@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch.optim.adam import adam
 
-from mindflay.compute.networks import Floats, Layer, Mlp, Normalisation, training_pass
+from mindflay.compute.arrays import Floats
+from mindflay.compute.networks import Layer, Mlp, Normalisation, training_pass
 from mindflay.plugins.builtin.torch_arrays import TorchArrays
 
 _ADAM = {
