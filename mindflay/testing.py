@@ -70,11 +70,13 @@ def check_format(name: str) -> None:
         if format_.read_result and format_.write_result:
             result = mindflay.decode(epochs)
             mindflay.write(result, path)
-            assert_allclose(mindflay.read(path)["score"], result["score"], rtol=1e-6)
+            saved: Any = mindflay.read(path)
+            assert_allclose(saved["score"], result["score"], rtol=1e-6)
         if not (format_.read and format_.write):
             return
         mindflay.write(epochs, path)
         found = mindflay.read(path)
+        assert isinstance(found, Epochs), f"{name} reads a {type(found).__name__}, not Epochs"
         assert_allclose(found.data, epochs.data, rtol=1e-5, err_msg="The samples changed. Are they read in volts?")
         assert_allclose(found.times, epochs.times, atol=1e-6, err_msg="The times changed")
         assert found.channels.names == epochs.channels.names, "The channel names changed"
@@ -118,7 +120,7 @@ def check_analysis(name: str, data: Any = None, *, test: Mapping[str, Any] | Non
 
     with tempfile.TemporaryDirectory() as folder:
         mindflay.write(result, Path(folder) / "result.nc")
-        saved = mindflay.read(Path(folder) / "result.nc")
+        saved: Any = mindflay.read(Path(folder) / "result.nc")
         assert_allclose(saved[main], result[main], err_msg=f"'{main}' changes when it is saved")
     shown = [saved]
     if test is not None or "chance" in result[main].attrs:

@@ -86,7 +86,7 @@ class Registry:
 
     def culprit(self, error: BaseException) -> str | None:
         """The third-party plugin whose code an error passed through, if any."""
-        packages = {}
+        packages: dict[str, str] = {}
         for record, owner in self.owners.items():
             targets = [value for value in vars(record).values() if isinstance(value, str) and ":" in value]
             if owner != BUILT_IN:

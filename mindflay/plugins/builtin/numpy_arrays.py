@@ -46,10 +46,14 @@ class NumpyArrays(ArrayBackend):
         """Cholesky in the arrays' own precision, where ``numpy.linalg.solve`` would do LU in double."""
         if matrices.shape[-1] < _SMALLEST_FOR_CHOLESKY:
             return np.linalg.solve(matrices, right_sides)
-        dtype, (order, n_sides) = np.result_type(matrices, right_sides), right_sides.shape[-2:]
-        posv, solutions = _posv(dtype.char), np.array(right_sides.mT, dtype, order="C")
-        factor, failed = np.empty((order, order), dtype), ctypes.c_int()
-        size, count = ctypes.byref(ctypes.c_int(order)), ctypes.byref(ctypes.c_int(n_sides))
+        dtype = np.result_type(matrices, right_sides)
+        order, n_sides = right_sides.shape[-2:]
+        posv = _posv(dtype.char)
+        solutions = np.array(right_sides.mT, dtype, order="C")
+        factor = np.empty((order, order), dtype)
+        failed = ctypes.c_int()
+        size = ctypes.byref(ctypes.c_int(order))
+        count = ctypes.byref(ctypes.c_int(n_sides))
         factor_at = factor.ctypes.data
         solutions_at = solutions.ctypes.data
         stride = order * n_sides * dtype.itemsize
