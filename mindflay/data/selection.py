@@ -13,6 +13,7 @@ from mindflay.data.classes import Labels, TrialClass, class_of_each_label, read_
 from mindflay.data.deviant_channels import REASON, deviant_channels
 from mindflay.data.epochs import Epochs, describe_times
 from mindflay.data.names import as_name, match_name, natural_key
+from mindflay.data.stored_power import holds_power, sensor_amplitudes, with_sensors
 from mindflay.data.time_units import look_like_milliseconds, seconds_hint
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.options import Selection
@@ -190,6 +191,8 @@ def without_channels(epochs: Epochs, reasons: Mapping[str, str]) -> Epochs:
 
 def with_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> Epochs:
     """Keep the good data channels, or those wanted, and list the others."""
+    if holds_power(epochs):
+        return with_sensors(epochs, with_channels(sensor_amplitudes(epochs), wanted).channels.names)
     return without_channels(epochs, unwanted_channels(epochs, wanted))
 
 

@@ -5,6 +5,7 @@ are joined, floored, selected and streamed like any others. Points that the prog
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,9 @@ _NAME = re.compile(r"(.+) (\S+) Hz")
 
 
 def holds_power(epochs: Epochs) -> bool:
-    return all(unit.startswith((_UNIT, _SIGNED_UNIT)) for unit in epochs.channels.units)
+    units = epochs.channels.units
+    is_named = bool(units) and _NAME.fullmatch(epochs.channels.names[0]) is not None
+    return is_named and all(unit.startswith((_UNIT, _SIGNED_UNIT)) for unit in units)
 
 
 def is_relative(epochs: Epochs) -> bool:
@@ -80,3 +83,18 @@ def split_power(epochs: Epochs) -> dict[float, Epochs]:
     if len({part.channels.names for part in parts.values()}) > 1:
         raise DataError("Its frequencies have different sensors. Select channels in this command, not before it.")
     return parts
+
+
+def sensor_amplitudes(epochs: Epochs) -> Epochs:
+    """Each sensor's amplitude over all frequencies, at the times that were computed, by which it can be judged."""
+    parts = list(split_power(epochs).values())
+    amplitudes = np.sqrt(sum(np.abs(part.data) for part in parts))
+    computed = np.flatnonzero(amplitudes.any(axis=(0, 1)))
+    if not len(computed):
+        raise DataError("Every value is zero or NaN. Compute the power again, with shorter wavelets.")
+    return replace(parts[0], data=amplitudes).crop(slice(computed[0], computed[-1] + 1))
+
+
+def with_sensors(epochs: Epochs, sensors: Collection[str]) -> Epochs:
+    """Keep every frequency of these sensors."""
+    return epochs.pick([name for name in epochs.channels.names if name.rsplit(" ", 2)[0] in sensors])

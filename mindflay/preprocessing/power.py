@@ -44,23 +44,9 @@ def is_spectral(epochs: Epochs, spectral: Spectral) -> bool:
     return spectral.freqs is not None
 
 
-def _with_sensors(epochs: Epochs, wanted: tuple[str, ...]) -> Epochs:
-    """`with_channels` for stored power, which judges each sensor by its amplitude over all frequencies."""
-    parts = list(split_power(epochs).values())
-    amplitudes = np.sqrt(sum(np.abs(part.data) for part in parts))
-    computed = np.flatnonzero(amplitudes.any(axis=(0, 1)))
-    if not len(computed):
-        raise DataError("Every value is zero or NaN. Compute the power again, with shorter wavelets.")
-    sensors = replace(parts[0], data=amplitudes).crop(slice(computed[0], computed[-1] + 1))
-    kept = set(with_channels(sensors, wanted).channels.names)
-    return epochs.pick([name for name in epochs.channels.names if name.rsplit(" ", 2)[0] in kept])
-
-
 def select_for_power(epochs: Epochs, selection: Selection) -> Epochs:
     """Select trials and channels. All times stay, since wavelets draw on those beside the selection."""
-    epochs = select_trials(epochs, selection)
-    choose = _with_sensors if holds_power(epochs) else with_channels
-    epochs = choose(epochs, selection.channels)
+    epochs = with_channels(select_trials(epochs, selection), selection.channels)
     require_whole_trials(epochs)
     return epochs
 

@@ -106,9 +106,9 @@ def test_warnings_of_mne_become_notes_unless_harmless(tmp_path, caplog):
     assert caplog.messages == ["MNE, on reading x.edf: Channel names are not unique, found duplicates."]
 
 
-def test_time_frequency_objects_are_refused_by_name():
-    with pytest.raises(DataError, match=r"EpochsTFR.*time-frequency"):
-        mindflay.read(mne_epochs().compute_tfr("morlet", [30.0], n_cycles=1))
+def test_spectra_are_refused_by_name():
+    with pytest.raises(DataError, match=r"EpochsSpectrum.*spectra"):
+        mindflay.read(mne_epochs().compute_psd())
 
 
 def test_no_private_part_of_a_library_is_used_in_reading():

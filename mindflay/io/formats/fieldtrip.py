@@ -10,6 +10,7 @@ from mindflay.data.accounts import note
 from mindflay.data.channels import BRAIN_TYPES, MEG_UNITS, METRES, stated_type, type_from_name
 from mindflay.data.epochs import Epochs, join_trials
 from mindflay.data.names import as_name
+from mindflay.data.stored_power import with_power
 from mindflay.errors import DataError, listing
 
 Structure = dict[str, Any]
@@ -128,13 +129,39 @@ def _read_structure(structure: Structure) -> Epochs:
     return replace(epochs, trials=epochs.trials.assign(**known))
 
 
+def _power_field(structure: Structure) -> str | None:
+    """The field that holds power, or complex coefficients, over frequency and time."""
+    fields = ("powspctrm", "fourierspctrm") if {"time", "freq"} <= structure.keys() else ()
+    return next((field for field in fields if field in structure), None)
+
+
+def _read_power(structure: Structure) -> Epochs:
+    field = str(_power_field(structure))
+    stated = as_name(structure.get(f"{field}dimord", structure.get("dimord")))
+    has_tapers = stated.startswith("rpttap") and np.max(structure.get("cumtapcnt", 1)) > 1
+    if has_tapers or stated not in (f"{trials}chan_freq_time" for trials in ("", "rpt_", "rpttap_")):
+        raise DataError(
+            f"Its dimord is '{stated}'. Give each subject's power as rpt_chan_freq_time or chan_freq_time, "
+            "as ft_freqanalysis does with cfg.output = 'pow'."
+        )
+    frequencies = np.ravel(structure["freq"]).astype(float)
+    shape = (-1, len(_texts(structure["label"])), len(frequencies), np.size(structure["time"]))
+    power = np.reshape(structure[field], shape)
+    # One frequency, read as waveforms, describes the trials, the channels and the times.
+    described = {name: value for name, value in structure.items() if name not in ("freq", "dimord", "dof")}
+    described["trial" if stated.startswith("rpt") else "avg"] = np.real(power[:, :, 0])
+    return with_power(_read_structure(described), power, frequencies)
+
+
 def read_structures(structures: dict[str, Structure]) -> Epochs:
     """One structure's events are its first column of ``trialinfo``. Several are conditions, named as the variables."""
-    others = [name for name, each in structures.items() if not _sample_field(each)]
+    has_waveforms = any(map(_sample_field, structures.values()))
+    wanted_field = _sample_field if has_waveforms else _power_field
+    others = [name for name, each in structures.items() if not wanted_field(each)]
     structures = {name: each for name, each in structures.items() if name not in others}
     if not structures:
         raise DataError(
-            "It holds FieldTrip time-frequency data, spectra or statistics, but no waveforms. "
+            "It holds FieldTrip spectra or statistics, but neither waveforms nor power over time. "
             "Give the raw or timelock data that they were made from."
         )
     if others:
@@ -146,7 +173,7 @@ def read_structures(structures: dict[str, Structure]) -> Epochs:
         )
     parts = []
     for name, structure in structures.items():
-        epochs = _read_structure(structure)
+        epochs = _read_structure(structure) if has_waveforms else _read_power(structure)
         named = len(structures) > 1 or epochs.is_average
         parts.append(replace(epochs, trials=epochs.trials.assign(event=name.rpartition("/")[2])) if named else epochs)
     try:

@@ -92,17 +92,16 @@ def _refuse_other_formats(file: h5py.File) -> None:
         raise DataError("It is a SNIRF file. Give it a name that ends in .snirf, and no --input-format.")
     if "nwb_version" in file.attrs:
         raise DataError("It is an NWB file, which mindflay does not read. Export the trials as X, with labels as y.")
-    if "mnepython" in file:
-        raise DataError(
-            "It holds time-frequency data, spectra or another object that MNE saved, and no sensor waveforms. "
-            "Give the epochs that it was made from."
-        )
 
 
 def read(path: Path, reading: Reading) -> Epochs:
     with netcdf.open_hdf5(path) as file:
         if "data" not in (reading.map or {}):
             _refuse_other_formats(file)
+            if "mnepython" in file:
+                from mindflay.io.formats import mne_power
+
+                return mne_power.read(path, file)
         if "analysis" in file.attrs and "format_version" in file.attrs:
             raise DataError("It holds a result. Give it a name that ends in .nc, or use --input-format netcdf.")
         is_own = as_name(file.attrs.get("kind")) == epochs_dataset.KIND

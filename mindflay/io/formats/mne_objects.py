@@ -172,7 +172,7 @@ def _assemble(
     )
 
 
-def _list_dropped(source: Any) -> None:
+def list_dropped(source: Any) -> None:
     """List the events whose epochs MNE has dropped, by their place in its drop log and their first cause."""
     by_cause: dict[str, list[int]] = {}
     channels = set(source.ch_names)
@@ -189,7 +189,7 @@ def from_mne_epochs(source: Any, data: Any = None, path: Path | None = None) -> 
     if data is None:
         with quiet_mne():
             data = source.get_data(copy=False)
-    _list_dropped(source)
+    list_dropped(source)
     names = {code: "" if name == UNLABELLED else unescaped(name) for name, code in source.event_id.items()}
     onsets, _, codes = source.events.T
     events = [names.get(code, str(code)) for code in codes]
@@ -236,9 +236,13 @@ def from_mne_file(raw: Any, path: Path) -> Epochs:
 def from_mne(source: Any, reading: Reading) -> Epochs:
     """Convert ``mne.Epochs``, an ``Evoked`` or a list of them, or a ``Raw``, which becomes one long trial."""
     items = source if isinstance(source, Sequence) else [source]
+    if hasattr(items[0], "freqs") and hasattr(items[0], "times"):
+        from mindflay.io.formats.mne_power import from_mne_power
+
+        return from_mne_power(items)
     if not isinstance(items[0], mne.BaseEpochs | mne.io.BaseRaw | mne.Evoked):
         raise DataError(
-            f"MNE's {type(items[0]).__name__} holds no sensor waveforms, and time-frequency data, spectra and sources "
+            f"MNE's {type(items[0]).__name__} holds no sensor waveforms, and spectra and sources "
             "are not read. Give the Epochs, Evoked or Raw that it was made from."
         )
     require_processed(items[0].info, reading)
@@ -256,7 +260,7 @@ def are_subjects(evokeds: Sequence[Any]) -> bool:
 
     Subjects share the comment, and conditions the measurement. Where the two signs disagree, the user must say.
     """
-    averages = [each for each in evokeds if each.kind == "average"]
+    averages = [each for each in evokeds if getattr(each, "kind", "average") == "average"]
     # MNE names a pooled average by each event's share of the trials, which differs between subjects.
     comments = {re.sub(r"[\d.]+ × ", "", each.comment or "") for each in averages}
     origins = {(each.info["meas_date"], str(each.info["subject_info"])) for each in averages}

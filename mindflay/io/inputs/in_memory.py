@@ -23,7 +23,7 @@ def is_mne(source: object) -> bool:
 
 def _are_averages(source: Any) -> bool:
     is_list = isinstance(source, list) and len(source) > 0
-    return is_list and all(is_mne(item) and hasattr(item, "kind") and hasattr(item, "nave") for item in source)
+    return is_list and all(is_mne(item) and hasattr(item, "comment") and hasattr(item, "nave") for item in source)
 
 
 def is_one_average_each(source: Any) -> bool:

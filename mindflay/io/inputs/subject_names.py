@@ -36,7 +36,7 @@ def for_file_name(subject: str) -> str:
 def _distinct_names(paths: Sequence[Path]) -> list[str]:
     """Name each path by the words that set it apart from the others."""
     stems = [
-        path.absolute().parent / re.sub(r"(?<=.)[-_](epo|ave|raw)$", "", split_suffix(path)[0], flags=re.IGNORECASE)
+        path.absolute().parent / re.sub(r"(?<=.)[-_](epo|ave|raw|tfr)$", "", split_suffix(path)[0], flags=re.IGNORECASE)
         for path in paths
     ]
     if len(paths) == 1:
