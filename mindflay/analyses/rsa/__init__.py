@@ -1,0 +1,16 @@
+"""`rsa`: representational similarity analysis."""
+
+from mindflay.plugins import Analysis, hookimpl
+
+
+@hookimpl
+def mindflay_analyses() -> list[Analysis]:
+    return [
+        Analysis(
+            name="rsa",
+            summary="Measure dissimilarities between classes, and compare them with models.",
+            panel="Analyses",
+            target=f"{__name__}.rsa:rsa",
+            describe=f"{__name__}.summary:summary",
+        )
+    ]

@@ -1,0 +1,195 @@
+"""Compare dissimilarities with models. Both are the pairs of the upper triangle, along the last axis."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice, permutations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.analyses.rsa.options import Comparing
+from mindflay.analyses.rsa.samples import Singles
+from mindflay.compute.arrays import Floats, Indices, Mask
+from mindflay.compute.limits import require_memory
+from mindflay.errors import DataError, UsageError, listing
+
+COMMON = "common"
+"""The label, among the models, of the variance that none explains alone."""
+METHOD_NAMES = {"rho-a": "rho-a", "spearman": "Spearman's rho", "pearson": "Pearson's r", "cosine": "cosine similarity"}
+
+_COLLINEAR = 1e-5
+
+
+@lru_cache(maxsize=2)
+def _upper(n_classes: int) -> Mask:
+    return np.triu(np.ones((n_classes, n_classes), dtype=bool), 1)
+
+
+@lru_cache(maxsize=2)
+def _upper_places(n_classes: int) -> Indices:
+    return np.flatnonzero(_upper(n_classes))
+
+
+def pairs_of(matrices: NDArray[Any]) -> NDArray[Any]:
+    """(…, pair) from (…, class, class)."""
+    flat = matrices.reshape(*matrices.shape[:-2], -1)
+    return np.take(flat, _upper_places(matrices.shape[-1]), axis=-1)
+
+
+def matrices_of(pairs: NDArray[Any]) -> NDArray[Any]:
+    """The inverse of `pairs_of`, with a diagonal of 0."""
+    n_classes = math.isqrt(2 * pairs.shape[-1]) + 1
+    upper = np.zeros((*pairs.shape[:-1], n_classes, n_classes), pairs.dtype)
+    upper[..., _upper(n_classes)] = pairs
+    return np.asarray(upper + upper.mT)
+
+
+def _centred_ranks(values: NDArray[Any]) -> Singles:
+    """Ranks less their mean, ties sharing theirs. Each value carries its index in its low bits, because one plain
+    sort is several times faster than an argsort."""
+    n_pairs = values.shape[-1]
+    bits = np.add(values, 0, dtype=np.float32).reshape(-1, n_pairs).view(np.int32)  # Adding 0 makes −0 into +0.
+    bits ^= (bits >> 31) & 0x7FFFFFFF  # Now the integers are ordered as the floats were.
+    keys = bits.astype(np.int64) << 32
+    keys |= np.arange(bits.size).reshape(bits.shape)
+    keys.sort()
+    ordered = keys >> 32
+    is_first = np.ones(bits.shape, dtype=bool)
+    is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(is_first)
+    lengths = np.diff(starts, append=bits.size)
+    shared = (2 * (starts % n_pairs) + lengths - n_pairs).astype(np.float32) / 2
+    ranks = np.empty(bits.size, np.float32)
+    ranks[keys.ravel() & 0xFFFFFFFF] = np.repeat(shared, lengths)
+    return ranks.reshape(values.shape)
+
+
+def standardised(pairs: NDArray[Any], method: str) -> Singles:
+    """Vectors whose dot product is the comparison; 0 where all pairs are equal.
+
+    Rho-a is 12 Σ(x − x̄)(y − ȳ) / (n³ − n) on ranks. Unlike Spearman's rho, it does not reward a model for its ties.
+    """
+    n_pairs = pairs.shape[-1]
+    if method == "rho-a":
+        return _centred_ranks(pairs) * np.float32(math.sqrt(12 / (n_pairs**3 - n_pairs)))
+    values = (_centred_ranks(pairs) if method == "spearman" else pairs).astype(np.float64)
+    if method == "pearson":
+        values -= values[..., :1].copy()
+        values -= values.mean(axis=-1, keepdims=True)
+    norms = np.sqrt(np.vecdot(values, values))[..., None]
+    return np.asarray(values / np.where(norms > 0, norms, 1), dtype=np.float32)
+
+
+def _class_effects(vectors: Singles) -> Floats:
+    """(…, class) coordinates of the part of centred (…, pair) vectors that has the form aᵢ + aⱼ."""
+    sums = matrices_of(vectors).sum(axis=-1, dtype=np.float64)
+    return np.asarray(sums / math.sqrt(sums.shape[-1] - 2))
+
+
+def class_permutations(n_classes: int, count: int, seed: int) -> Indices:
+    """(permutation, class) orders other than the given one: all of them, if there are no more than ``count``."""
+    if math.factorial(min(n_classes, 20)) - 1 <= count:
+        return np.array(list(islice(permutations(range(n_classes)), 1, None)))
+    return np.random.default_rng([seed, 1]).permuted(np.tile(np.arange(n_classes), (count, 1)), axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """``models`` are (model, pair) and `standardised`. ``shuffled`` holds them under each permutation of classes."""
+
+    names: tuple[str, ...]
+    models: Singles
+    options: Comparing
+    shuffled: Singles | None
+
+    @classmethod
+    def of(cls, models: dict[str, NDArray[Any]], options: Comparing, seed: int) -> "Comparison":
+        vectors = np.stack([standardised(pairs, options.method) for pairs in models.values()])
+        shuffled = None
+        if options.permutations:
+            require_memory(2.0 * options.permutations * vectors.nbytes, "The null", "Use fewer --permutations.")
+            matrices = matrices_of(vectors)
+            orders = class_permutations(matrices.shape[-1], options.permutations, seed)
+            shuffled = np.stack([pairs_of(matrices[:, order[:, None], order]) for order in orders])
+        comparison = cls(tuple(models), vectors, options, shuffled)
+        if options.is_joint:
+            comparison._require_independent()
+        return comparison
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (*self.names, COMMON) if self.options.unique else self.names
+
+    @cached_property
+    def _correlations(self) -> Floats:
+        return np.asarray(np.einsum("ap,bp->ab", self.models, self.models, dtype=np.float64))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.asarray(np.linalg.inv(self._correlations), dtype=np.float64)
+
+    @cached_property
+    def _class_correlations(self) -> Floats:
+        effects = np.stack([_class_effects(model) for model in self.models])
+        return np.asarray(effects @ effects.T)
+
+    def _require_independent(self) -> None:
+        if len(self.names) < 2:
+            raise UsageError("--partial and --unique set models against each other. Give at least two --models.")
+        if self.options.unique and COMMON in self.names:
+            raise DataError(f"With --unique, '{COMMON}' is the variance that the models share. Rename that model.")
+        if self.models.shape[1] < len(self.names) + 3:
+            raise DataError(f"{self.models.shape[1]} pairs of classes are too few to tell the models apart. Use fewer.")
+        variances, axes = np.linalg.eigh(self._correlations)
+        if variances[0] < _COLLINEAR:
+            involved = [name for name, share in zip(self.names, axes[:, 0], strict=True) if abs(share) > 0.01]
+            raise DataError(
+                f"The models {listing(involved)} follow from each other, so none has a part of its own. Leave one out."
+            )
+
+    def _chance_products(self, vectors: Singles) -> Floats:
+        """(…, model, model) the exact mean of r rᵀ over all permutations of the classes.
+
+        Permutations keep apart the class effects aᵢ + aⱼ, which have n − 1 dimensions, and the n (n − 3) / 2 others,
+        and spread each part's sum of squares evenly over its dimensions.
+        """
+        effects = _class_effects(vectors)
+        n_classes = effects.shape[-1]
+        in_classes = np.vecdot(effects, effects)[..., None, None]
+        in_pairs = np.vecdot(vectors, vectors)[..., None, None] - in_classes
+        by_classes = in_classes * self._class_correlations / (n_classes - 1)
+        by_pairs = in_pairs * (self._correlations - self._class_correlations) / max(1, n_classes * (n_classes - 3) / 2)
+        return np.asarray(by_classes + by_pairs)
+
+    @cached_property
+    def _to_own(self) -> Floats:
+        """(model, model) weights that turn correlations into semipartial ones, where models are fitted together."""
+        if not self.options.is_joint:
+            return np.eye(len(self.names))
+        return np.asarray(self._inverse / np.sqrt(self._inverse.diagonal()))
+
+    def own_fits(self, vectors: Singles) -> Floats:
+        """(row, model) comparisons of `standardised` (row, pair) dissimilarities with what is each model's own."""
+        return np.asarray(vectors @ self.models.T @ self._to_own)
+
+    def own_chance_squares(self, vectors: Singles) -> Floats:
+        """(row, model) mean squares of `own_fits` over all permutations of the classes."""
+        return np.asarray((self._chance_products(vectors) @ self._to_own * self._to_own).sum(axis=1))
+
+    def scores(self, vectors: Singles) -> Floats:
+        """(row, 1 + permutation, label): the scores that the options ask for, then their null."""
+        fits = (vectors @ self.models.T).astype(np.float64)[:, None, :]
+        if self.shuffled is not None:
+            null = vectors @ self.shuffled.reshape(-1, vectors.shape[1]).T
+            fits = np.concatenate([fits, null.reshape(len(vectors), -1, len(self.names))], axis=1)
+        if not self.options.is_joint:
+            return fits
+        explained = np.vecdot(fits @ self._inverse, fits)[..., None]
+        semipartial = fits @ self._to_own
+        if self.options.partial:
+            return np.asarray(semipartial / np.sqrt(np.maximum(1 - explained + semipartial**2, 1e-6)))
+        explained -= (self._chance_products(vectors) * self._inverse).sum(axis=(1, 2))[:, None, None]
+        unique = semipartial**2 - self.own_chance_squares(vectors)[:, None]
+        return np.concatenate([unique, explained - unique.sum(axis=-1, keepdims=True)], axis=-1)

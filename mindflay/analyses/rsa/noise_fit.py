@@ -1,0 +1,118 @@
+"""Whether the classes' noise alone fits a model.
+
+Distances are unbiased, but under noise they are skewed, so a noisier pair has a lower mean rank. And they scatter more
+where classes are noisier or share slow noise, which a permutation of classes does not know. Both are measured on
+contrasts between the folds' means, which hold that noise and no signal.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mindflay.analyses.rsa.comparison import Comparison, pairs_of, standardised
+from mindflay.analyses.rsa.distances import Folds
+from mindflay.analyses.rsa.options import Comparing
+from mindflay.analyses.rsa.samples import Samples, Singles
+from mindflay.compute.arrays import Floats, Indices
+from mindflay.compute.distances import crossvalidated_distances
+from mindflay.errors import DataError
+
+N_PROBES = 16
+_SIGNS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
+"""Of the products of three contrasts, when each may be flipped. They sum to 0, which cancels most of the scatter."""
+_TIMES_IN_A_CLUSTER = 3
+_TOLERATED_BIAS = 0.15
+"""Standard errors, which turn a false positive rate of 5% into less than 7%."""
+_TOLERATED_EXCESS = 0.5
+"""Of the variance that permutations give to one subject's score."""
+_FALSE_ALARMS = 0.002
+
+
+def _skew(n_folds: int) -> float:
+    """Proportional to the skewness of a cross-validated distance under noise."""
+    return float((n_folds - 2) / np.sqrt(n_folds * (n_folds - 1)))
+
+
+def _contrasts(folds: Folds, samples: Samples, channels: Indices) -> Iterator[Singles]:
+    """(class, channel) orthonormal contrasts between the folds' test means, at times spread over the epoch."""
+    n_folds = len(folds.split.test)
+    n_times = samples.data.shape[2]
+    n_wanted = 3 * N_PROBES
+    times = np.linspace(0, n_times, min(n_times, -(-n_wanted // (n_folds - 1))), endpoint=False, dtype=int)
+    rng = np.random.default_rng(0)
+    for time in times:
+        trials = samples.trials(folds.split.members, slice(time, time + 1))[..., channels, 0]
+        means = folds.split.test_shares.transpose(1, 0, 2) @ trials
+        if folds.covariances is not None:
+            means = means @ folds.arrays.to_numpy(folds.whiteners[0])
+        axes, _ = np.linalg.qr(np.column_stack([np.ones(n_folds), rng.normal(size=(n_folds, n_folds - 1))]))
+        for contrast in (axes[:, 1:].T @ means).transpose(1, 0, 2):
+            yield (contrast - contrast.mean(axis=0)).astype(np.float32)
+
+
+def probes(folds: Folds, samples: Samples, channels: Indices) -> list[Singles]:
+    """Up to `N_PROBES` sets of (3, class, channel) contrasts, which stand for three folds of pure noise."""
+    contrasts = list(_contrasts(folds, samples, channels))
+    return [np.stack(contrasts[start : start + 3]) for start in range(0, len(contrasts) - 2, 3)][:N_PROBES]
+
+
+def probe_fit(comparison: Comparison, n_folds: int, probe: Singles) -> Floats:
+    """(3, model): the mean score of the noise, its mean square, and the mean square that permutations expect."""
+    distances = pairs_of(crossvalidated_distances(np, probe @ np.roll(probe, 1, axis=0).mT))
+    vectors = standardised(_SIGNS @ distances, comparison.options.method)
+    fits = comparison.own_fits(vectors)
+    squares = (fits**2).mean(axis=0)
+    by_chance = squares
+    if comparison.options.unique or comparison.options.permutations:
+        by_chance = comparison.own_chance_squares(vectors).mean(axis=0)
+    return np.stack([fits.mean(axis=0) * _skew(n_folds) / _skew(3), squares, by_chance])
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    mean: Floats
+    is_real: Any
+
+
+def _over_subjects(values: Sequence[Floats]) -> _Estimate:
+    """The (model) mean of each subject's (probe, model) values, and whether it lies above 0 beyond chance."""
+    from scipy.special import stdtrit
+
+    # One subject's classes differ in noise by chance too, so a group is judged by its subjects.
+    units = np.stack([own.mean(axis=0) for own in values]) if len(values) > 4 else np.concatenate(values)
+    mean = units.mean(axis=0)
+    if len(units) < 2:
+        return _Estimate(mean, np.zeros(mean.shape, dtype=bool))
+    error = units.std(axis=0, ddof=1) / np.sqrt(len(units))
+    return _Estimate(mean, mean > error * stdtrit(len(units) - 1, 1 - _FALSE_ALARMS / len(mean)))
+
+
+def require_no_fit_to_noise(by_subject: Sequence[Floats], names: Sequence[str], options: Comparing) -> None:
+    """Refuse models that noise would fit by enough to matter, given each subject's (probe, 3, model) `probe_fit`."""
+    fits = [own for own in by_subject if len(own)]
+    if not fits:
+        return
+    squares = np.concatenate(fits)[:, 1].mean(axis=0) + 1e-30
+    by_chance = np.concatenate(fits)[:, 2].mean(axis=0) + 1e-30
+    pooling = np.sqrt(_TIMES_IN_A_CLUSTER * len(fits))
+
+    def refuse(matters: Any, remedy: str) -> None:
+        if matters.any():
+            raise DataError(
+                f"Some classes are noisier than others, or share slow noise, in a way that alone fits the model "
+                f"{names[matters.argmax()]}. {remedy} To keep these scores all the same, give --allow-unequal-noise."
+            )
+
+    excess = _over_subjects([own[:, 1] - own[:, 2] for own in fits])
+    if options.unique:
+        bias = pooling * excess.mean / (np.sqrt(2) * squares)
+        refuse(excess.is_real & (bias > _TOLERATED_BIAS), "Use --partial in place of --unique.")
+    else:
+        lean = _over_subjects([own[:, 0] for own in fits])
+        bias = pooling * lean.mean / np.sqrt(squares)
+        refuse(lean.is_real & (bias > _TOLERATED_BIAS), "Use --folds 2, with which noise favours no model.")
+    if options.permutations:
+        is_wide = excess.mean > _TOLERATED_EXCESS * by_chance
+        refuse(excess.is_real & is_wide, "Leave out --permutations, and test across subjects.")

@@ -1,0 +1,43 @@
+"""`rsa`. Help pages import this, so the work is imported when it starts."""
+
+from typing import TYPE_CHECKING, Any
+
+from mindflay.analyses.rsa.options import Comparing, Measuring
+from mindflay.options import Computing, Reading, Running, Selection, Source, takes_options
+from mindflay.trials.options import Splitting
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@takes_options
+def rsa(
+    data: Source,
+    y: Any = None,
+    *,
+    selection: Selection,
+    splitting: Splitting,
+    measuring: Measuring,
+    comparing: Comparing,
+    reading: Reading,
+    computing: Computing,
+    running: Running,
+) -> "xr.Dataset":
+    """Measure the dissimilarity of every two classes at each time, and compare it with models.
+
+    The input is epochs, or dissimilarities that this command or another program saved. Classes get equal trial
+    counts, and every distance is cross-validated and corrected for drift.
+
+    Example: `mindflay rsa sub-*_epo.fif --label image --models animacy,shape.csv | mindflay cluster-test`
+
+    Notes
+    -----
+    Returns ``distance(subject, class, other_class, time)`` or, with ``models``, ``score(subject, model, time)`` and
+    ``ceiling(bound, time)``. ``data`` is an input of `decode`, a result with a ``distance``, or an array of
+    dissimilarities.
+    """
+    from mindflay.analyses.rsa.request import Request
+    from mindflay.analyses.rsa.run import analyse
+
+    request = Request(selection, splitting, measuring, comparing, reading, computing, running)
+    return analyse(data if y is None else (data, y), request)

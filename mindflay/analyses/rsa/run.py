@@ -1,0 +1,96 @@
+"""Run `rsa` on a study or on saved dissimilarities, and add what needs all subjects."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from mindflay.analyses.rsa import saved
+from mindflay.analyses.rsa.ceiling import BOUNDS, Spool, noise_ceiling
+from mindflay.analyses.rsa.comparison import METHOD_NAMES
+from mindflay.analyses.rsa.models import Model, read_models
+from mindflay.analyses.rsa.noise_fit import require_no_fit_to_noise
+from mindflay.analyses.rsa.request import Request
+from mindflay.analyses.rsa.scoring import ROW
+from mindflay.analyses.rsa.subject import Job, analyse_subject
+from mindflay.analyses.running.backends import array_backend
+from mindflay.analyses.running.subjects import join_named, map_subjects
+from mindflay.compute.parallel import own_threading
+from mindflay.data.accounts import note
+from mindflay.data.history import history_of
+from mindflay.data.results import inherit, stamp
+from mindflay.data.study import Study
+from mindflay.io.files import one_result
+from mindflay.io.inputs.opening import open_inputs, paths_in
+from mindflay.options import Source
+from mindflay.trials.cells import require_every_cell
+
+_KEPT_FROM_DISTANCES = ("n_trials", "n_repeats", "validation")
+
+
+@contextmanager
+def _spools(names: Sequence[str], request: Request) -> Iterator[dict[str, Spool]]:
+    """A spool for each subject, if there is to be a ceiling."""
+    is_wanted = request.comparing.models and request.comparing.ceiling and len(names) > 1
+    with ExitStack() as stack:
+        yield {name: stack.enter_context(closing(Spool())) for name in names if is_wanted}
+
+
+def _with_ceiling(result: xr.Dataset, spools: dict[str, Spool], request: Request) -> xr.Dataset:
+    if not spools:
+        return result
+    comparing = request.comparing
+    rows = result[ROW]
+    result = result.drop_vars(ROW)
+    first = rows.isel(subject=0, drop=True)
+    if not (rows == first).all():
+        note("The subjects differ in their channels, so there is no noise ceiling. Choose common --channels.")
+        return result
+    with own_threading():
+        bounds = noise_ceiling(list(spools.values()), comparing.method, request.running.jobs)
+    attrs = {"long_name": "noise ceiling", "comparison": METHOD_NAMES[comparing.method]}
+    result["ceiling"] = ("bound", *first.dims), bounds[:, first.values], attrs
+    if not comparing.is_joint:  # A model's own part is on another scale.
+        result["score"].attrs["bounds"] = "ceiling"
+    return result.assign_coords(bound=np.array(BOUNDS, dtype=object))
+
+
+def _from_epochs(study: Study, request: Request, models: list[Model]) -> xr.Dataset:
+    with _spools(study.names, request) as spools:
+        job = Job(request, array_backend(request.computing), models, len(study), spools)
+        outcomes = map_subjects(partial(analyse_subject, job), study, request.running, "Measuring")
+        result = join_named([outcome.result for outcome in outcomes], study.names)
+        require_every_cell(result)
+        noise_fits = [np.array(outcome.noise_fits) for outcome in outcomes]
+        require_no_fit_to_noise(noise_fits, [model.name for model in models], request.comparing)
+        return _with_ceiling(result, spools, request).assign_attrs(dissimilarity=request.measuring.metric)
+
+
+def _from_distances(source: xr.Dataset, request: Request, models: list[Model]) -> xr.Dataset:
+    distance = saved.chosen_distances(source, request.selection, models)
+    counts = source[[name for name in _KEPT_FROM_DISTANCES if name in source]]
+    if "class" in counts.dims:
+        counts = counts.sel({"class": distance["class"].values})
+    if not models:
+        return distance.to_dataset().assign(counts.data_vars)
+    with _spools(distance["subject"].values, request) as spools:
+        result = _with_ceiling(saved.compare_saved(distance, request, models, spools), spools, request)
+    return result.assign(counts.data_vars)
+
+
+def analyse(data: Source, request: Request) -> xr.Dataset:
+    models = read_models(request.comparing.models)
+    foreign = saved.foreign_dissimilarities(data, request)
+    opened = [foreign] if foreign is not None else open_inputs(data, request.reading)
+    if isinstance(opened, Study):
+        result = _from_epochs(opened, request, models)
+        inputs, history = list(opened.inputs), list(opened.history)
+    else:
+        saved.require_no_idle_options(request, foreign is not None)
+        source = one_result(opened)
+        inherit(source)
+        result = _from_distances(source, request, models)
+        inputs, history = paths_in(data), list(history_of(source))
+    return stamp(result, "rsa", "score" if models else "distance", request.groups, inputs=inputs, history=history)

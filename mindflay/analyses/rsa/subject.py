@@ -1,0 +1,217 @@
+"""From one subject's epochs to its dissimilarities, or to their scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mindflay.analyses.rsa.ceiling import Spool
+from mindflay.analyses.rsa.comparison import Comparison
+from mindflay.analyses.rsa.distances import METRICS, Folds, Metric
+from mindflay.analyses.rsa.models import Classes, Model, model_pairs
+from mindflay.analyses.rsa.noise import noise_covariances
+from mindflay.analyses.rsa.noise_fit import probe_fit, probes
+from mindflay.analyses.rsa.planning import plans_of
+from mindflay.analyses.rsa.request import Request
+from mindflay.analyses.rsa.samples import Samples
+from mindflay.analyses.rsa.scoring import Distances, Scores
+from mindflay.analyses.rsa.splits import Split, splits_of
+from mindflay.analyses.rsa.traits import class_coordinates, class_traits, trait
+from mindflay.compute.arrays import ArrayBackend, Floats, Indices
+from mindflay.compute.parallel import spread
+from mindflay.data.description import plan_coordinate
+from mindflay.data.epochs import Epochs
+from mindflay.data.names import natural_key
+from mindflay.data.neighbours import channel_neighbours
+from mindflay.data.selection import class_codes, column, require_whole_trials, selected
+from mindflay.errors import DataError, listing
+from mindflay.options import Selection
+from mindflay.trials import cells
+from mindflay.trials.design import with_quota_classes
+from mindflay.trials.plans import Plan
+
+COMPARED_ON = ("trials per class", "validation", "dissimilarity")
+"""The items of the plan on which results must agree before they are compared."""
+
+_TIMES_IN_A_BLOCK = 16
+"""As many single-precision samples as memory delivers at once."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all subjects share. Each subject leaves its ``spools`` entry here, to be closed by the caller."""
+
+    request: Request
+    arrays: ArrayBackend
+    models: list[Model]
+    n_subjects: int
+    spools: dict[str, Spool]
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.request.measuring.metric]
+
+    @property
+    def jobs(self) -> int | None:
+        return self.arrays.usable_jobs(self.request.running.jobs)
+
+
+@dataclass
+class Outcome:
+    """``noise_fits`` holds each `probe_fit`."""
+
+    result: xr.Dataset = field(default_factory=xr.Dataset)
+    noise_fits: list[Floats] = field(default_factory=list)
+
+
+def _folds(job: Job, samples: Samples, split: Split) -> Folds:
+    if job.request.measuring.metric == "accuracy" and split.train.sum(axis=2).min() < 2:
+        raise DataError("A fold leaves one trial of a class to train on, and accuracy needs two. Use more --folds.")
+    if not job.metric.is_normalised:
+        return Folds(job.arrays, split, None)
+    return Folds(job.arrays, split, noise_covariances(job.arrays, samples, split.members, split.train))
+
+
+def _within(folds: Folds, channels: Indices) -> Folds:
+    if folds.covariances is None:
+        return folds
+    return replace(folds, covariances=folds.covariances[:, channels[:, None], channels])
+
+
+def _measure_block(
+    job: Job, samples: Samples, regions: list[tuple[Indices, list[Folds]]], sink: Scores | Distances, start: int
+) -> None:
+    arrays = job.arrays
+    times = slice(start, start + _TIMES_IN_A_BLOCK)
+    block = samples.by_time(times)
+    baseline = samples.baseline(times)
+    n_classes = len(regions[0][1][0].split.members)
+    for region, (channels, draws) in enumerate(regions):
+        picks = slice(None) if len(channels) == block.shape[2] else channels
+        step = max(1, arrays.batch_bytes // (32 * max(block.shape[1] * len(channels), n_classes**2)))
+        for first in range(0, len(block), step):
+            x = arrays.asarray(np.ascontiguousarray(block[first : first + step, :, picks]))
+            offsets = arrays.asarray(baseline[first : first + step, picks])
+            matrices = (arrays.to_numpy(job.metric.measure(folds, x, offsets)) for folds in draws)
+            sink.add(region * samples.data.shape[2] + start + first, matrices)
+
+
+def _neighbourhoods(epochs: Epochs, job: Job) -> list[Indices]:
+    n_channels = len(epochs.channels)
+    if not job.request.measuring.searchlight:
+        return [np.arange(n_channels)]
+    linked = channel_neighbours(epochs.channels) | np.eye(n_channels, dtype=bool)
+    return [np.flatnonzero(near) for near in linked]
+
+
+def _metric_attributes(epochs: Epochs, job: Job, neighbourhoods: list[Indices]) -> dict[str, str]:
+    """Refuse channels on which the metric means nothing."""
+    name = job.request.measuring.metric
+    units = np.array(epochs.channels.customary()[0])
+    if not job.metric.is_normalised and any(len(set(units[near])) > 1 for near in neighbourhoods):
+        raise DataError(
+            f"--metric {name} would add up channels in different units ({listing(dict.fromkeys(units))}). "
+            "Choose one type with --channels, or use crossnobis."
+        )
+    if name == "correlation" and min(map(len, neighbourhoods)) < 3:
+        raise DataError("A correlation between patterns needs three channels or more. Use another --metric.")
+    attrs = {"long_name": job.metric.long_name}
+    if name == "euclidean" and len(set(units)) == 1 and units[0]:
+        attrs["units"] = f"{units[0]}²" if units[0].isalpha() else f"({units[0]})²"
+    return attrs
+
+
+def _noise_fits(
+    job: Job, samples: Samples, regions: list[tuple[Indices, list[Folds]]], comparison: Comparison
+) -> Iterator[Floats]:
+    channels, draws = regions[len(regions) // 2]
+    found = probes(draws[0], samples, channels)
+    return spread(partial(probe_fit, comparison, len(draws[0].split.test)), found, job.jobs)
+
+
+def _measured(epochs: Epochs, plan: Plan, job: Job, comparison: Comparison | None, outcome: Outcome) -> xr.Dataset:
+    neighbourhoods = _neighbourhoods(epochs, job)
+    attrs = _metric_attributes(epochs, job, neighbourhoods)
+    sizes = {"time": len(epochs.times)}
+    coordinates: dict[str, Any] = {"time": ("time", epochs.times, {"units": epochs.time_unit})}
+    if job.request.measuring.searchlight:
+        sizes = {"channel": len(neighbourhoods)} | sizes
+        coordinates |= epochs.channels.to_coords()
+    sink: Scores | Distances
+    if comparison:
+        sink = Scores(comparison, sizes, job.metric.chance, job.spools.get(epochs.subject))
+    else:
+        sink = Distances(len(plan.design.classes), sizes, job.n_subjects)
+    samples = Samples.of(epochs, plan.design.rows, in_customary_units=not job.metric.is_normalised)
+    draws = list(spread(partial(_folds, job, samples), splits_of(plan), job.jobs))
+    regions = [(near, [_within(folds, near) for folds in draws]) for near in neighbourhoods]
+    starts = range(0, len(epochs.times), _TIMES_IN_A_BLOCK)
+    list(spread(partial(_measure_block, job, samples, regions, sink), starts, job.jobs))
+    if comparison and not comparison.options.allow_unequal_noise:
+        outcome.noise_fits += _noise_fits(job, samples, regions, comparison)
+    if isinstance(sink, Scores):
+        return sink.result(COMPARED_ON).assign_coords(coordinates)
+    return sink.result(attrs, job.metric.chance, COMPARED_ON).assign_coords(coordinates)
+
+
+def _with_plan(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
+    assert plan.scheme is not None
+    n_trials = plan.n_trials(plan.design.rows >= 0)
+    items: dict[str, float | str] = {
+        "trials per class": int(n_trials[0]),
+        "validation": plan.scheme.describe(),
+        "dissimilarity": job.request.measuring.metric,
+    }
+    return result.assign(
+        n_trials=("class", n_trials, {"long_name": "trials in each draw"}),
+        n_repeats=plan.n_repeats,
+        validation=((), np.array(plan.scheme.describe(), dtype=object)),
+    ).assign_coords(plan_coordinate(items))
+
+
+def _is_ordered(epochs: Epochs, selection: Selection, job: Job) -> bool:
+    """Whether the user listed the classes, here or to `floor`, or they are the values of a numeric column."""
+    was_listed = list(selection.classes) != sorted(selection.classes, key=natural_key)
+    if job.request.selection.classes or was_listed:
+        return True
+    if selection.label is None:
+        return False
+    values = column(epochs, selection.label)
+    # Names are put in natural order, which is that of the numbers only for whole ones from 0.
+    return values.dtype.kind in "iuf" and bool(((values % 1 == 0) & (values >= 0) | values.isna()).all())
+
+
+def analyse_subject(job: Job, epochs: Epochs) -> Outcome:
+    request = job.request
+    selection = with_quota_classes(epochs, request.selection)
+    epochs = selected(epochs, selection)
+    require_whole_trials(epochs)
+    if request.measuring.searchlight:
+        from mindflay.io.inputs.montages import with_positions
+
+        epochs = replace(epochs, channels=with_positions(epochs.channels, None))
+    labels, names = class_codes(epochs, selection.label, selection.classes)
+    parts = cells.split(epochs, request.splitting.by, labels, names)
+    plans = plans_of(parts, selection, request)
+    traits = class_traits(epochs.table[labels >= 0], labels[labels >= 0], names)
+    trait_named = partial(trait, traits, list(epochs.table.columns))
+    is_ordered = _is_ordered(epochs, selection, job)
+    comparison = None
+    if job.models:
+        classes = Classes(names, is_ordered, trait_named, selection.label)
+        comparison = Comparison.of(model_pairs(job.models, classes), request.comparing, request.running.seed)
+    category = request.measuring.category and str(trait_named(request.measuring.category).name)
+    outcome = Outcome()
+    results = {}
+    for cell, plan in plans.items():
+        with cell.named_in_errors():
+            plan.list_undrawn(parts[cell])
+            results[cell] = _with_plan(_measured(parts[cell], plan, job, comparison, outcome), plan, job)
+    coordinates = class_coordinates(traits, category, is_ordered)
+    if comparison:
+        coordinates = {"class": np.array(names, dtype=object)}
+    outcome.result = cells.join_cells(results).assign_coords(coordinates)
+    return outcome
