@@ -146,7 +146,7 @@ def pairwise_accuracy(folds: Folds, x: Array, baseline: Array) -> Array:
     """The share of two classes' test trials that their linear discriminant labels correctly, a tie counting half."""
     xp, split = folds.arrays.xp, folds.split
     trials = folds.drawn(x)
-    n_times, n_classes, n_places, n_channels = trials.shape
+    n_times, _, n_places, n_channels = trials.shape
     courses = None if split.estimator is None else folds.courses(trials)
     flat = xp.reshape(trials, (n_times, -1, n_channels))
     lead = 0.0

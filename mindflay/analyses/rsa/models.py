@@ -1,5 +1,6 @@
 """Models: matrices, tables of features or metadata columns, each turned into the pairs of the data's classes."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -187,9 +188,8 @@ def _pairs(model: Model, classes: Classes) -> NDArray[Any]:
         return _feature_distances(classes.column(model.source).to_frame())
     if isinstance(values, pd.DataFrame):
         values, names = _named_rows(values, classes.label)
-    elif values.ndim == 1 and len(values) != n_classes and len(values) != len(names):
-        if len(values) == n_classes * (n_classes - 1) // 2 or (names and len(values) > len(names)):
-            return _pairs(Model(model.name, model.source, as_matrices(values)[0, 0], model.classes, True), classes)
+    elif values.ndim == 1 and len(values) == math.comb(len(names) or n_classes, 2) > 3:  # As `pdist` gives them.
+        return _pairs(Model(model.name, model.source, as_matrices(values)[0, 0], model.classes, True), classes)
     rows = _rows(model, names, len(values), classes)
     if not model.is_matrix:
         return _feature_distances(pd.DataFrame(values).iloc[rows].set_axis(list(classes.names)))

@@ -124,6 +124,7 @@ def _scheme(epochs: Epochs, design: Design, validation: Validation) -> Scheme:
 def plans_of(parts: dict[Cell, Epochs], selection: Selection, request: Request) -> dict[Cell, Plan]:
     """Each cell's plan, with the same trial count and folds in all."""
     measuring = request.measuring
+    is_induced = request.spectral.induced
     validation = Validation(groups=measuring.groups)
     designs = {}
     for cell, epochs in parts.items():
@@ -134,7 +135,7 @@ def plans_of(parts: dict[Cell, Epochs], selection: Selection, request: Request) 
     for cell, design in designs.items():
         with cell.named_in_errors():
             n_trials = _require_trials(design, 3 if measuring.metric == "accuracy" else 2, measuring.metric)
-        n_folds = measuring.folds or min(n_folds, n_trials)
+        n_folds = measuring.folds or min(n_folds, max(2, n_trials // 2) if is_induced else n_trials)
 
     def schemes_with(limit: int) -> dict[Cell, Scheme]:
         schemes = {}
@@ -146,5 +147,5 @@ def plans_of(parts: dict[Cell, Epochs], selection: Selection, request: Request) 
     schemes = schemes_with(n_folds)
     if len(found := {scheme.n_folds for scheme in schemes.values()}) > 1:
         schemes = schemes_with(min(found))
-    sampling = Sampling(repeats=measuring.repeats)
+    sampling = Sampling(repeats=measuring.repeats or (1 if is_induced else None))
     return {cell: Plan(design, schemes[cell], sampling, request.running.seed) for cell, design in designs.items()}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mindflay.analyses.rsa.options import Comparing, Measuring
 from mindflay.options import Computing, Options, Reading, Running, Selection
+from mindflay.options.spectral import Spectral
 from mindflay.trials.options import Splitting
 
 
@@ -13,6 +14,7 @@ class Request:
     splitting: Splitting
     measuring: Measuring
     comparing: Comparing
+    spectral: Spectral
     reading: Reading
     computing: Computing
     running: Running

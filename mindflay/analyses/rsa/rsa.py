@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from mindflay.analyses.rsa.options import Comparing, Measuring
 from mindflay.options import Computing, Reading, Running, Selection, Source, takes_options
+from mindflay.options.spectral import Spectral
 from mindflay.trials.options import Splitting
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ def rsa(
     splitting: Splitting,
     measuring: Measuring,
     comparing: Comparing,
+    spectral: Spectral,
     reading: Reading,
     computing: Computing,
     running: Running,
@@ -39,5 +41,5 @@ def rsa(
     from mindflay.analyses.rsa.request import Request
     from mindflay.analyses.rsa.run import analyse
 
-    request = Request(selection, splitting, measuring, comparing, reading, computing, running)
+    request = Request(selection, splitting, measuring, comparing, spectral, reading, computing, running)
     return analyse(data if y is None else (data, y), request)

@@ -45,13 +45,14 @@ def _with_ceiling(result: xr.Dataset, spools: dict[str, Spool], request: Request
     rows = result[ROW]
     result = result.drop_vars(ROW)
     first = rows.isel(subject=0, drop=True)
-    if not (rows == first).all():
+    if not (rows.fillna(-1) == first.fillna(-1)).all() or len({spool.n_rows for spool in spools.values()}) > 1:
         note("The subjects differ in their channels, so there is no noise ceiling. Choose common --channels.")
         return result
     with own_threading():
         bounds = noise_ceiling(list(spools.values()), comparing.method, request.running.jobs)
     attrs = {"long_name": "noise ceiling", "comparison": METHOD_NAMES[comparing.method]}
-    result["ceiling"] = ("bound", *first.dims), bounds[:, first.values], attrs
+    values = np.where(first.notnull(), bounds[:, first.fillna(0).values.astype(int)], np.nan)
+    result["ceiling"] = ("bound", *first.dims), values, attrs
     if not comparing.is_joint:  # A model's own part is on another scale.
         result["score"].attrs["bounds"] = "ceiling"
     return result.assign_coords(bound=np.array(BOUNDS, dtype=object))

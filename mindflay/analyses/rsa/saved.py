@@ -131,7 +131,14 @@ def require_no_idle_options(request: Request, is_foreign: bool) -> None:
     """Options that choose trials or make distances cannot act on finished ones."""
     selection = replace(request.selection, classes=(), tmin=None, tmax=None, decimate=1)
     reading = replace(request.reading, sfreq=None, first_time=None, time_unit=None, allow_copies=False)
-    idle = [selection, request.splitting, request.measuring, request.computing, *[reading] * is_foreign]
+    idle = [
+        selection,
+        request.splitting,
+        request.measuring,
+        request.spectral,
+        request.computing,
+        *[reading] * is_foreign,
+    ]
     for group in idle:
         if flag := next(group.arguments(), None):
             raise UsageError(f"{flag} is for epochs, but the input holds dissimilarities already. Leave it out.")
@@ -169,8 +176,11 @@ def _subject_scores(distance: xr.DataArray, comparison: Comparison, chance: floa
     scores = Scores(comparison, sizes, chance, spool)
     step = max(1, _BATCH_ELEMENTS // matrices[0].size)
     for first in range(0, len(matrices), step):
-        scores.add(first, [matrices[first : first + step]])
-    return scores.result(tuple(filter(None, distance.attrs.get(PLAN, "").split(", "))))
+        scores.add(first, [np.nan_to_num(matrices[first : first + step])])
+    result = scores.result(tuple(filter(None, distance.attrs.get(PLAN, "").split(", "))))
+    # Wavelets leave the edges blank, and a searchlight the channels that a subject lacks.
+    is_known = np.isfinite(matrices[:, 0, 1]).reshape(tuple(sizes.values()))
+    return result.where(xr.DataArray(is_known, dims=tuple(sizes)))
 
 
 def compare_saved(

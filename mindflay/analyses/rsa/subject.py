@@ -1,6 +1,6 @@
 """From one subject's epochs to its dissimilarities, or to their scores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -29,6 +29,7 @@ from mindflay.data.neighbours import channel_neighbours
 from mindflay.data.selection import class_codes, column, require_whole_trials, selected
 from mindflay.errors import DataError, listing
 from mindflay.options import Selection
+from mindflay.preprocessing.power import is_spectral, over_frequencies, select_for_power
 from mindflay.trials import cells
 from mindflay.trials.design import with_quota_classes
 from mindflay.trials.plans import Plan
@@ -132,7 +133,9 @@ def _noise_fits(
     return spread(partial(probe_fit, comparison, len(draws[0].split.test)), found, job.jobs)
 
 
-def _measured(epochs: Epochs, plan: Plan, job: Job, comparison: Comparison | None, outcome: Outcome) -> xr.Dataset:
+def _measured(
+    splits: list[Split], job: Job, comparison: Comparison | None, outcome: Outcome, rows: Indices, epochs: Epochs
+) -> xr.Dataset:
     neighbourhoods = _neighbourhoods(epochs, job)
     attrs = _metric_attributes(epochs, job, neighbourhoods)
     sizes = {"time": len(epochs.times)}
@@ -144,9 +147,9 @@ def _measured(epochs: Epochs, plan: Plan, job: Job, comparison: Comparison | Non
     if comparison:
         sink = Scores(comparison, sizes, job.metric.chance, job.spools.get(epochs.subject))
     else:
-        sink = Distances(len(plan.design.classes), sizes, job.n_subjects)
-    samples = Samples.of(epochs, plan.design.rows, in_customary_units=not job.metric.is_normalised)
-    draws = list(spread(partial(_folds, job, samples), splits_of(plan), job.jobs))
+        sink = Distances(len(splits[0].members), sizes, job.n_subjects)
+    samples = Samples.of(epochs, rows, in_customary_units=not job.metric.is_normalised)
+    draws = list(spread(partial(_folds, job, samples), splits, job.jobs))
     regions = [(near, [_within(folds, near) for folds in draws]) for near in neighbourhoods]
     starts = range(0, len(epochs.times), _TIMES_IN_A_BLOCK)
     list(spread(partial(_measure_block, job, samples, regions, sink), starts, job.jobs))
@@ -155,6 +158,24 @@ def _measured(epochs: Epochs, plan: Plan, job: Job, comparison: Comparison | Non
     if isinstance(sink, Scores):
         return sink.result(COMPARED_ON).assign_coords(coordinates)
     return sink.result(attrs, job.metric.chance, COMPARED_ON).assign_coords(coordinates)
+
+
+def _of_power(measure: Callable[[Indices, Epochs], xr.Dataset], epochs: Epochs, plan: Plan, job: Job) -> xr.Dataset:
+    """With --induced, each class in each fold loses its own ERP. One that spanned the folds would make them alike."""
+    request, rows, groups = job.request, plan.design.rows, None
+    if request.spectral.induced:
+        layout, members = plan.draws[0].layout, plan.draws[0].members[0]
+        groups = layout.test.argmax(axis=0) * layout.n_classes + layout.labels
+        if plan.n_repeats > 1 or np.bincount(groups).min() < 2:
+            raise DataError(
+                "--induced needs one draw, with two trials of each class in every fold. "
+                "Leave out --repeats, and use fewer --folds."
+            )
+        epochs = epochs.take(rows[members])
+        rows = np.zeros_like(rows)
+        rows[members] = np.arange(len(members))
+    at_one = partial(measure, rows)
+    return over_frequencies(at_one, epochs, request.selection, request.spectral, erp_groups=groups, jobs=job.jobs)
 
 
 def _with_plan(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
@@ -187,7 +208,8 @@ def _is_ordered(epochs: Epochs, selection: Selection, job: Job) -> bool:
 def analyse_subject(job: Job, epochs: Epochs) -> Outcome:
     request = job.request
     selection = with_quota_classes(epochs, request.selection)
-    epochs = selected(epochs, selection)
+    of_power = is_spectral(epochs, request.spectral)
+    epochs = select_for_power(epochs, selection) if of_power else selected(epochs, selection)
     require_whole_trials(epochs)
     if request.measuring.searchlight:
         from mindflay.io.inputs.montages import with_positions
@@ -209,7 +231,9 @@ def analyse_subject(job: Job, epochs: Epochs) -> Outcome:
     for cell, plan in plans.items():
         with cell.named_in_errors():
             plan.list_undrawn(parts[cell])
-            results[cell] = _with_plan(_measured(parts[cell], plan, job, comparison, outcome), plan, job)
+            measure = partial(_measured, splits_of(plan), job, comparison, outcome)
+            result = _of_power(measure, parts[cell], plan, job) if of_power else measure(plan.design.rows, parts[cell])
+            results[cell] = _with_plan(result, plan, job)
     coordinates = class_coordinates(traits, category, is_ordered)
     if comparison:
         coordinates = {"class": np.array(names, dtype=object)}

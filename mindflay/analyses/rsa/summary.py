@@ -22,7 +22,7 @@ def _row(name: str, values: xr.DataArray) -> list[str]:
     if "time" not in mean.dims:
         return [name, f"{float(mean.max()):.3f}"]
     curve = mean.max([dim for dim in mean.dims if dim != "time"]).values
-    peak = int(np.argmax(curve))
+    peak = int(np.nanargmax(curve))
     return [name, f"{curve[peak]:.3f}", format_time(mean["time"], peak), sparkline(curve)]
 
 

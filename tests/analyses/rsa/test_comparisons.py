@@ -93,7 +93,9 @@ def test_published_values(data, tmp_path):
     two = [f"{models}:animacy", f"{models}:monkeyIT"]
     plain = mindflay.rsa(group, models=two, compare="spearman")["score"][0]
     np.testing.assert_allclose(plain, [0.588189, 0.438924], atol=1e-6)
-    np.testing.assert_allclose(mindflay.rsa(group, models=two, partial=True)["score"][0], [0.485956, 0.238954], atol=1e-6)
+    np.testing.assert_allclose(
+        mindflay.rsa(group, models=two, partial=True)["score"][0], [0.485956, 0.238954], atol=1e-6
+    )
     # The subjects' stack is one model: their mean.
     assert mindflay.rsa(group, models=[brains], compare="pearson")["score"].item() == pytest.approx(1)
 
@@ -114,7 +116,7 @@ def test_a_planted_geometry_is_found_at_its_times(metric):
 
 def test_one_subject_is_tested_by_permuting_classes():
     result = mindflay.rsa(subject(1, n_classes=16), label="image", models="half", permutations=200, jobs=1)
-    significant = mindflay.cluster_test(result)["significant"].values.ravel()
+    significant = mindflay.cluster_test(result)["p_value"].values.ravel() <= 0.05
     assert significant[3:6].all()
     assert not significant[7:].any()
 
