@@ -987,6 +987,114 @@ def report(
     output: File to write: .html.
     """
 
+def rsa(
+    data: Any,
+    y: Any = None,
+    *,
+    label: str | None = None,
+    classes: str | float | Iterable[str | float] | None = (),
+    where: str | None = None,
+    channels: str | float | Iterable[str | float] | None = (),
+    tmin: float | None = None,
+    tmax: float | None = None,
+    decimate: int = 1,
+    by: str | float | Iterable[str | float] | None = (),
+    metric: Literal["crossnobis", "accuracy", "correlation", "euclidean"] = "crossnobis",
+    folds: int | None = None,
+    groups: str | None = None,
+    repeats: int | None = None,
+    searchlight: bool = False,
+    category: str | None = None,
+    models: str | float | Iterable[str | float] | None = (),
+    compare: Literal["rho-a", "spearman", "pearson", "cosine"] = "rho-a",
+    partial: bool = False,
+    unique: bool = False,
+    permutations: int = 0,
+    ceiling: bool = True,
+    allow_unequal_noise: bool = False,
+    freqs: str | Any | None = None,
+    cycles: str | Any | None = None,
+    induced: bool = False,
+    input_format: str | None = None,
+    subject_pattern: str | None = None,
+    metadata: str | PathLike[str] | Any | None = None,
+    map: str | Sequence[str] | Mapping[str, Any] | None = None,
+    axes: str | float | Iterable[str | float] | None = (),
+    sfreq: float | None = None,
+    first_time: float | None = None,
+    time_unit: Literal["s", "ms"] | None = None,
+    unit: str | None = None,
+    channel_types: str | Sequence[str] | Mapping[str, Any] | None = None,
+    montage: str | None = None,
+    allow_copies: bool = False,
+    keep_marked: bool = False,
+    allow_maxshield: bool = False,
+    backend: str = "numpy",
+    device: str = "cpu",
+    seed: int = 0,
+    jobs: int | None = None,
+) -> xr.Dataset:
+    """Measure the dissimilarity of every two classes at each time, and compare it with models.
+
+    The input is epochs, or dissimilarities that this command or another program saved. Classes get equal trial
+    counts, and every distance is cross-validated and corrected for drift.
+
+    Example: `mindflay rsa sub-*_epo.fif --label image --models animacy,shape.csv | mindflay cluster-test`
+
+    Notes
+    -----
+    Returns ``distance(subject, class, other_class, time)`` or, with ``models``, ``score(subject, model, time)`` and
+    ``ceiling(bound, time)``. ``data`` is an input of `decode`, a result with a ``distance``, or an array of
+    dissimilarities.
+
+    Options
+    -------
+    label: Metadata column that holds the classes (default: the event name).
+    classes: Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels.
+    where: Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.
+    channels: Channel names, patterns such as 'P*', or types (default: good data channels).
+    tmin: First time to keep.
+    tmax: Last time to keep.
+    decimate: Keep every Nth sample, counted from time 0, without filtering.
+    by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
+    metric: Dissimilarity of two classes. Each is cross-validated.
+    folds: Number of folds (default 5, or the trials of a class if fewer).
+    groups: Hold out the values of this column whole, such as block (default: parts of the session, or whole runs where
+        runs differ in their classes); 'none' turns off the correction for drift.
+    repeats: Draws of the trials (default: enough to use them all, at most 50).
+    searchlight: Measure in each channel and its neighbours.
+    category: Column by which figures order and colour the classes (default: the first that sorts them into a few
+        kinds).
+    models: Metadata columns, or files of matrices or features. FILE:NAME picks one from a file.
+    compare: How a model is compared with the data.
+    partial: Give each model's partial correlation, with the others held constant.
+    unique: Give the variance that each model alone explains, and the common part.
+    permutations: Also store the scores of N permutations of the classes, to test one subject.
+    ceiling: Give the noise ceiling of two or more subjects.
+    allow_unequal_noise: Give the scores even if the classes' noise alone fits a model.
+    freqs: Use wavelet power at these frequencies in Hz: 4:40:2 (with both ends) or 8,10,12.
+    cycles: Cycles of the wavelets: f/2 (default), a number, LOW:HIGH to rise with frequency, or one for each.
+    induced: Remove the ERP before power is taken.
+    input_format: Read files as this format, whatever their names.
+    subject_pattern: Part of each path that names its subject, e.g. 'P[0-9]+'. Files that share it are joined.
+    metadata: Table of trial or subject information to add as columns.
+    map: Array that holds the data, labels, times, sfreq or channels, e.g. data=/eeg/trials.
+    axes: Order of a stored array's axes, e.g. channel,time,trial.
+    sfreq: Sampling rate, for data that store none.
+    first_time: Time of the first sample, for data that store no times (default 0).
+    time_unit: Unit of stored times that state none.
+    unit: Unit of samples that state none: V, mV, uV, T, fT, T/m or fT/cm.
+    channel_types: Correct the type of channels, e.g. 'EXG*=eog'.
+    montage: Electrode positions: a standard montage or a montage file.
+    allow_copies: Take files and subjects as distinct even if they look like versions of one recording.
+    keep_marked: Keep the epochs that EEGLAB or ERPLAB has marked for rejection.
+    allow_maxshield: Read MEG with active shielding that has not been through MaxFilter.
+    backend: Backend that fits the models; `mindflay plugins` lists them.
+    device: Device of the backend: cpu, cuda or cuda:N.
+    seed: Seed of every random draw.
+    jobs: Threads to use (default: the cores this process may use).
+    """
+
 def simulate(
     *,
     subjects: int = 12,
