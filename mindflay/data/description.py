@@ -127,3 +127,9 @@ def role_of(coordinate: xr.DataArray) -> Role:
 def is_axis(coordinate: xr.DataArray) -> bool:
     """Whether consecutive labels are neighbours on a scale."""
     return role_of(coordinate) in ("time", "frequency", "ordered")
+
+
+def with_axes(result: xr.Dataset, axes: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
+    """Add `axis_attributes` to those of the named coordinates that the result has."""
+    present = [name for name in axes if name in result.coords]
+    return result.assign_coords({name: result[name].assign_attrs(axes[name]) for name in present})

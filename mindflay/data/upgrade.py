@@ -1,13 +1,17 @@
 """Format 1 results, whose meaning lay in the names of commands and variables, as format 2, which describes itself."""
 
 import json
+import shlex
 import zlib
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from mindflay.data.description import PLAN, testable
+from mindflay.data.history import Step, history_of
 from mindflay.data.results import FORMAT_VERSION
 
 Descriptions = dict[str, dict[str, Any]]
@@ -137,6 +141,54 @@ def upgraded(result: xr.Dataset) -> xr.Dataset:
             variable.attrs = described[name] | variable.attrs
     if items:
         result.coords[PLAN] = "subject", np.array([json.dumps(plan) for plan in plans], dtype=object)
+    if result.attrs.get("analysis") == "trf" and "weights" in result:
+        result.attrs.setdefault("main_map", "pattern" if "pattern" in result else "weights")
     if "format_version" in result.attrs:
         result.attrs["format_version"] = FORMAT_VERSION
     return result
+
+
+def _typed(word: str) -> int | float | str:
+    for kind in (int, float):
+        with suppress(ValueError):
+            if str(number := kind(word)) == word:
+                return number
+    return word
+
+
+def _options_in(words: list[str]) -> dict[str, Any]:
+    """The words after a line's inputs, which give the options that differ from their defaults."""
+    values: dict[str, list[str]] = {}
+    for word in words:
+        if word.startswith("--"):
+            given = values.setdefault(word[2:].replace("-", "_"), [])
+        else:
+            given.append(word)
+    options: dict[str, Any] = {}
+    for name, given in values.items():
+        if not given:
+            options[name.removeprefix("no_")] = not name.startswith("no_")
+        else:
+            options[name] = given if len(given) > 1 else _typed(given[0])
+    return options
+
+
+def _upgraded_step(line: Step) -> Step:
+    try:
+        program, command, *words = shlex.split(line)
+    except ValueError:
+        return line
+    if program != "mindflay":
+        return line
+    inputs = list(takewhile(lambda word: not word.startswith("--"), words))
+    return Step(line, command, inputs, _options_in(words[len(inputs) :]) | {"format_version": 1})
+
+
+def upgraded_history(result: xr.Dataset) -> tuple[Step, ...]:
+    """A result's steps. Format 1 kept only their shell lines, also where its results or epochs were analysed further."""
+    return tuple(step if step.analysis else _upgraded_step(step) for step in history_of(result))
+
+
+def is_of_format_1(step: Step) -> bool:
+    """Whether a step ran before format 2, so that its methods must claim none of the later safeguards."""
+    return step.options.get("format_version") == 1

@@ -1,82 +1,75 @@
-"""The report's tables, as plain text."""
+"""The tables that any result can have: its subjects, and what it left out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.group.wording import extent, p_text
 from mindflay.data.accounts import NUMBERED, LeftOut
-from mindflay.data.names import as_name
+from mindflay.data.description import is_score
+from mindflay.data.summaries import Table
+from mindflay.data.wording import capitalised, counted, with_unit
 from mindflay.errors import listing
-from mindflay.viz.details import by_subject, peak_of
-from mindflay.viz.labels import capitalised, number_text, place_words, with_unit
+from mindflay.viz.labels import place_words
+from mindflay.viz.measures import by_subject, peak_of
 
-_MOST_CLUSTERS = 20
+Columns = dict[str, Any]
+
 _MOST_NAMES = 30
+_USUAL_TITLES = {"available": "Available", "n_trials": "Trials used", "n_repeats": "Draws"}
 
 
-@dataclass(frozen=True)
-class Table:
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
-def _table(caption: str, columns: dict[str, Any]) -> Table:
-    return Table(caption, list(columns), [list(map(number_text, row)) for row in zip(*columns.values(), strict=True)])
-
-
-def _cluster_table(result: xr.Dataset) -> Table:
-    shown = result.isel(cluster_id=slice(_MOST_CLUSTERS))
-    columns = {
-        "Cluster": shown["cluster_id"].values,
-        "Corrected p": [p_text(p) for p in shown["cluster_p"].values],
-        "Significant": ["yes" if p <= result.attrs["alpha"] else "no" for p in shown["cluster_p"].values],
-        "Extent (descriptive)": [extent(shown, index) for index in range(shown.sizes["cluster_id"])],
-    }
-    for name in ("size", "mass", "peak", "effect", "true_share", "prevalence"):
-        if (column := shown.get(f"cluster_{name}")) is not None:
-            columns[capitalised(column.attrs["long_name"])] = column.values
-    count = result.sizes["cluster_id"]
-    return _table("Clusters" + f": the first {_MOST_CLUSTERS} of {count}" * (count > _MOST_CLUSTERS), columns)
+def table_of(title: str, columns: Mapping[str, Any]) -> Table:
+    """A table from its columns."""
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), title)
 
 
 def subject_noise(result: xr.Dataset) -> xr.DataArray:
     """The root mean square of ``noise`` over everything but subjects."""
     noise = by_subject(result["noise"])
-    return (noise**2).mean([dim for dim in noise.dims if dim != "subject"]) ** 0.5
+    others = [dim for dim in noise.dims if dim != "subject"]
+    return (noise**2).mean(others) ** 0.5
 
 
-def _subject_table(result: xr.Dataset) -> Table:
-    columns: dict[str, Any] = {"Subject": result["subject"].values}
-    if "group" in result.coords:
-        columns["Group"] = result["group"].values
-    if "score" in result:
-        name, scores = result["score"].attrs.get("long_name", "score"), result["score"].transpose("subject", ...)
-        flat = scores.values.reshape(len(scores), -1)
-        columns[f"Mean {name}"] = xr.DataArray(flat).mean("dim_1").values
-        if flat.shape[1] > 1:
-            columns[f"Peak {name}"] = xr.DataArray(flat).max("dim_1").values
-            columns["Peak at"] = [place_words(result, peak_of(score)) for score in scores]
-    for name, title in (("available", "Available"), ("n_trials", "Trials used")):
-        if name in result and result[name].dims == ("subject", "class"):
-            columns[f"{title} ({' / '.join(result['class'].values)})"] = [
-                " / ".join(map(str, n)) for n in result[name].values
-            ]
-    for name, title in (("n_repeats", "Draws"), ("validation", "Validation"), ("penalty", "Penalty")):
-        if name in result and result[name].dims == ("subject",):
-            columns[title] = result[name].values
+def _score_columns(result: xr.Dataset) -> Columns:
+    """Each subject's mean and peak, if the main variable is a score."""
+    scores = result.get(result.attrs.get("main_variable", "score"))
+    if scores is None or "subject" not in scores.dims or not (is_score(scores.attrs) or scores.name == "score"):
+        return {}
+    name = scores.attrs.get("long_name", scores.name)
+    others = [dim for dim in scores.dims if dim != "subject"]
+    columns: Columns = {f"Mean {name}": scores.mean(others).values}
+    if scores.size > scores.sizes["subject"]:
+        columns[f"Peak {name}"] = scores.max(others).values
+        columns["Peak at"] = [place_words(result, peak_of(own)) for own in scores.transpose("subject", ...)]
+    return columns
+
+
+def _fact_columns(result: xr.Dataset) -> Columns:
+    """The trial counts, and every variable that has one value for each subject and is no measure of success."""
+    columns: Columns = {}
+    for name, values in result.data_vars.items():
+        title = _USUAL_TITLES.get(str(name)) or capitalised(str(values.attrs.get("long_name", name)))
+        if name in _USUAL_TITLES and values.dims == ("subject", "class"):
+            classes = " / ".join(map(str, result["class"].values))
+            columns[f"{title} ({classes})"] = [" / ".join(map(str, counts)) for counts in values.values]
+        elif values.dims == ("subject",) and name not in ("noise", "score"):
+            columns[with_unit(title, values.attrs.get("units", ""))] = values.values
     if "noise" in result:
         columns[with_unit("Noise", result["noise"].attrs.get("units", ""))] = subject_noise(result).values
-    if "explained_variance" in result and "modality" in result.dims:
-        for share in result["explained_variance"].transpose(..., "subject"):
-            columns[f"Explained variance, {as_name(share['modality'].item())}"] = share.values
-    return _table(
-        "Subjects" + ". A peak is the best of many points, so it overstates." * ("Peak at" in columns), columns
-    )
+    return columns
+
+
+def subject_tables(result: xr.Dataset) -> Iterator[Table]:
+    if "subject" not in result.dims or not (columns := _score_columns(result) | _fact_columns(result)):
+        return
+    names: Columns = {"Subject": result["subject"].values}
+    if "group" in result.coords and result["group"].dims == ("subject",):
+        names["Group"] = result["group"].values
+    title = "Subjects. A peak is the best of many points, so it overstates." if "Peak at" in columns else "Subjects"
+    yield table_of(title, names | columns)
 
 
 def _spans(numbers: Sequence[int]) -> list[str]:
@@ -95,21 +88,8 @@ def left_out_table(entries: Sequence[LeftOut]) -> Table:
     for entry, subjects in subjects_of.items():
         is_numbered = entry.kind in NUMBERED and all(name.isdecimal() for name in entry.names)
         names = _spans(list(map(int, entry.names))) if is_numbered else entry.names
-        count = f"{len(entry.names)} {entry.kind}" + "s" * (len(entry.names) > 1)
         whose = listing(subjects, _MOST_NAMES) if all(subjects) else "The study"
+        count = counted(len(entry.names), entry.kind)
         rows.append([whose, entry.file, count, entry.reason, listing(names, _MOST_NAMES)])
-    caption = "Trials and events are numbered from 0 in their file. mindflay.left_out gives the whole list."
-    return Table(caption, ["Subjects", "File", "Left out", "Reason", "Which"], rows)
-
-
-def tables(result: xr.Dataset) -> Iterator[Table]:
-    if result.sizes.get("cluster_id") and "cluster_p" in result and result["statistic"].ndim:
-        yield _cluster_table(result)
-    if "subject" in result.dims and set((table := _subject_table(result)).header) - {"Subject", "Group"}:
-        yield table
-    if "accuracy" in result and {"rule", "window"} <= set(result["accuracy"].dims):
-        accuracy, unit = by_subject(result["accuracy"]).mean("subject"), result["window"].attrs["units"]
-        columns = {str(rule): accuracy.sel(rule=rule).values for rule in result["rule"].values}
-        yield _table(
-            "Attention: mean share of right decisions", {f"Window ({unit})": result["window"].values} | columns
-        )
+    title = "Trials and events are numbered from 0 in their file. mindflay.left_out gives the whole list."
+    return Table(["Subjects", "File", "Left out", "Reason", "Which"], rows, title)

@@ -1,186 +1,266 @@
 """Curves with error bands, chance and significance; and dots, for values without an axis."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import SubFigure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
-from numpy.typing import NDArray
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from mindflay.compute.arrays import Floats, Mask
+from mindflay.data.wording import capitalised, joined
 from mindflay.errors import UsageError
-from mindflay.viz.labels import axis_of, capitalised, joined, stacked, with_unit, wrapped
-from mindflay.viz.measures import Measure
+from mindflay.viz.captions import about, bar_words, significance_words, spread_words
+from mindflay.viz.labels import axis_of, stacked, wrapped
+from mindflay.viz.measures import LEVEL, Measure
 from mindflay.viz.options import Content
 from mindflay.viz.page import COLOURS, GREY, Panel, line_style
 
+Legend = dict[str, Any]
+"""Artists by their names."""
+
 _BAR_SPACING = 0.035
 """Between the bars of several tests, as a share of the height."""
+_DIFFERENCE = "#333333"
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "zorder": 1}
-_LOGARITHMIC = ("candidate", "window")
+_BOUNDS: dict[str, Any] = {"color": "#000000", "alpha": 0.1, "linewidth": 0}
+_FEW_POINTS = 12
+"""Up to this many points of a curve each get a marker."""
 
 
-def cell_edges(centres: NDArray[np.float64]) -> NDArray[np.float64]:
+class Line(NamedTuple):
+    """One level of a measure: a curve, or a column of dots."""
+
+    measure: Measure
+    name: str
+    data: xr.Dataset
+
+
+class Bar(NamedTuple):
+    """A test's row below the curves. One without a ``name`` is known by the colour of its curve."""
+
+    marked: Mask
+    edges: Floats
+    colour: str
+    name: str
+
+
+def is_logarithmic(coordinate: xr.DataArray) -> bool:
+    return bool(coordinate.attrs.get("logarithmic") and coordinate.values.min() > 0)
+
+
+def cell_edges(centres: Floats, logarithmic: bool = False) -> Floats:
     """Each sample reaches halfway to its neighbours."""
+    if logarithmic:
+        return np.exp(cell_edges(np.log(centres)))
     if len(centres) == 1:
         return np.array([centres[0] - 0.5, centres[0] + 0.5])
     middles = (centres[1:] + centres[:-1]) / 2
-    return np.concatenate([[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]])
+    first = 2 * centres[0] - middles[0]
+    last = 2 * centres[-1] - middles[-1]
+    return np.concatenate([[first], middles, [last]])
 
 
-def _half_band(level: xr.Dataset, band: str) -> Any:
-    if band == "none" or "sem" not in level or level["sem"].isnull().all():
+def edges_of(coordinate: xr.DataArray) -> Floats:
+    """`cell_edges` in the unit shown."""
+    return cell_edges(axis_of(coordinate).values, is_logarithmic(coordinate))
+
+
+def label_logarithmic(axis: Axis, values: Floats) -> None:
+    """Plain numbers on a logarithmic axis, and more than one of them on a short one."""
+    if values.max() / values.min() < 200:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _lines(measures: Sequence[Measure]) -> list[Line]:
+    lines = []
+    for measure in measures:
+        for index, level in enumerate(measure.levels):
+            name = joined(measure.label, level) if len(measure.levels) > 1 else measure.label
+            lines.append(Line(measure, name, measure.data.isel({LEVEL: index})))
+    return lines
+
+
+def _half_band(data: xr.Dataset, band: str) -> Any:
+    if band == "none" or "sem" not in data or data["sem"].isnull().all():
         return None
     if band == "sem":
-        return level["sem"].values
-    if "n" not in level:
+        return data["sem"].values
+    if "n" not in data:
         raise UsageError("This test does not store how many trials each condition has. Use --band sem.")
     from scipy.special import stdtrit
 
-    return level["sem"].values * stdtrit(level["n"].values - 1, 0.975)
+    return data["sem"].values * stdtrit(data["n"].values - 1, 0.975)
 
 
-def _individuals(level: xr.Dataset) -> NDArray[np.float64] | None:
-    if "each" not in level or level.sizes["subject"] < 2:
+def _individuals(data: xr.Dataset) -> Floats | None:
+    """(subject, …) of one level, if it has several subjects."""
+    if "each" not in data or data.sizes["subject"] < 2:
         return None
-    each = level["each"].transpose("subject", ...).values
-    return each[level["group"].values == level["level"].item()] if "group" in level.coords else each
+    each = data["each"].transpose("subject", ...).values
+    if "group" not in data.coords:
+        return each
+    is_member = data["group"].values == data[LEVEL].item()
+    return each[is_member] if is_member.any() else each
 
 
-def _levels(measures: Sequence[Measure]) -> list[tuple[Measure, str, xr.Dataset]]:
-    """Every line or column of dots: its measure, its name and its data."""
-    return [
-        (measure, joined(measure.label, name if len(measure.levels) > 1 else ""), measure.data.isel(level=index))
-        for measure in measures
-        for index, name in enumerate(measure.levels)
-    ]
-
-
-def _references(ax: Axes, measures: Sequence[Measure]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for value, is_score in dict.fromkeys((m.baseline, m.is_score) for m in measures if m.baseline is not None):
+def _draw_baselines(ax: Axes, measures: Sequence[Measure]) -> Legend:
+    legend: Legend = {}
+    for value, is_score in dict.fromkeys((measure.baseline, measure.is_score) for measure in measures):
+        if value is None:
+            continue
         line = ax.axhline(value, linestyle="--" if is_score else "-", **_REFERENCE)
-        entries |= {"chance": line} if is_score else {}
-    return entries
+        if is_score:
+            legend["chance"] = line
+    return legend
 
 
-def _significance_bars(ax: Axes, measures: Sequence[Measure]) -> dict[str, Any]:
-    """One row of bars for each test, below the curves: in its line's colour, or grey for a comparison."""
-    entries, first_line, row = {}, 0, 0
+def _bars(measures: Sequence[Measure]) -> Iterator[Bar]:
+    """A test against chance has the colour of its curve, and a comparison is dark."""
+    first_line = 0
     for measure in measures:
-        if "significant" in measure.data and (marked := measure.data["significant"].values).any():
-            edges = cell_edges(axis_of(measure.data[measure.axes[0]])[0])
-            starts, stops = edges[np.flatnonzero(np.diff(marked, prepend=False, append=False))].reshape(-1, 2).T
-            compares = len(measure.levels) > 1
-            colour = "#333333" if compares else line_style(first_line)["color"]
-            row += 1
-            heights = np.full(len(starts), row * _BAR_SPACING)
-            bars = ax.hlines(heights, starts, stops, colors=colour, linewidth=3, transform=ax.get_xaxis_transform())
-            bars.set_gid("significant")
-            entries[joined(measure.label * (len(measures) > 1), "difference: " * compares + measure.significance)] = (
-                bars
-            )
+        data = measure.data
+        edges = edges_of(data[measure.axes[0]])
+        label = measure.label if len(measures) > 1 else ""
+        if "level_significant" in data:
+            for index, marked in enumerate(data["level_significant"].transpose(LEVEL, ...).values):
+                yield Bar(marked, edges, line_style(first_line + index)["color"], "")
+        if "significant" in data:
+            is_comparison = len(measure.levels) > 1
+            colour = _DIFFERENCE if is_comparison else line_style(first_line)["color"]
+            name = f"difference: {measure.significance}" if is_comparison else measure.significance
+            yield Bar(data["significant"].values, edges, colour, joined(label, name))
         first_line += len(measure.levels)
-    return entries
+
+
+def _draw_bars(ax: Axes, bars: Sequence[Bar]) -> Legend:
+    legend: Legend = {}
+    for row, bar in enumerate(bars):
+        changes = np.flatnonzero(np.diff(bar.marked, prepend=False, append=False))
+        starts, stops = bar.edges[changes].reshape(-1, 2).T
+        heights = np.full(len(starts), (len(bars) - row) * _BAR_SPACING)
+        drawn = ax.hlines(heights, starts, stops, colors=bar.colour, linewidth=3, transform=ax.get_xaxis_transform())
+        drawn.set_gid("significant")
+        if bar.name:
+            legend[bar.name] = drawn
+    return legend
 
 
 def _style_axis(ax: Axes, coordinate: xr.DataArray) -> None:
-    values, name, unit = axis_of(coordinate)
-    ax.set_xlabel(wrapped(with_unit(name, unit)))
-    if coordinate.name in _LOGARITHMIC and values.min() > 0:
+    axis = axis_of(coordinate)
+    ax.set_xlabel(axis.title)
+    if is_logarithmic(coordinate):
         ax.set_xscale("log")
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-        if coordinate.name == "window":
-            ax.set_xticks(values)
+        label_logarithmic(ax.xaxis, axis.values)
+        if len(axis.values) <= 7:
+            ax.set_xticks(axis.values)
             ax.set_xticks([], minor=True)
     elif coordinate.dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    if values[0] < 0 < values[-1]:
+    if axis.values[0] < 0 < axis.values[-1]:
         ax.axvline(0, **_REFERENCE)
+    ax.set_xmargin(0.04 if len(axis.values) <= _FEW_POINTS else 0)
 
 
-def _axis_label(measure: Measure) -> str:
-    return stacked(measure.place, measure.value_label, width=28)
+def _style_values(ax: Axes, measure: Measure) -> None:
+    ax.set_ylabel(stacked(measure.place, measure.value_label, width=28))
+    if measure.logarithmic:
+        ax.set_yscale("log")
+        label_logarithmic(ax.yaxis, np.array(ax.get_ylim()))
 
 
-def _inches(text: str) -> float:
-    """The width of a line of a legend."""
+def _with_room_below(ax: Axes, n_bars: int) -> tuple[float, float]:
+    """The limits of the values, with the bars clear of the curves."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    lowered = low - 1.3 * _BAR_SPACING * n_bars * (high - low)
+    bottom, top = scale.inverted().transform(np.array([lowered, high]))
+    return bottom, top
+
+
+def _inches(name: str) -> float:
+    """The width of an entry of a legend, with its handle."""
     font = FontProperties(size=rcParams["legend.fontsize"])
-    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+    points = max(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] for line in name.split("\n"))
+    return 0.36 + points / 72
 
 
-def add_legend(ax: Axes, entries: dict[str, Any]) -> None:
-    """Above the axes, where it hides no data."""
-    if entries:
-        names = [wrapped(name, 44) for name in entries]
-        widths = np.array([0.36 + max(map(_inches, name.split("\n"))) for name in names])
-        room = ax.figure.bbox.width / ax.figure.dpi - 0.55
-        fitting = (n for n in range(len(names), 1, -1) if sum(map(max, np.array_split(widths, n))) <= room)
-        columns = next(fitting, 1)
-        place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
-        ax.legend(entries.values(), names, ncols=columns, columnspacing=1.2, handlelength=1.6, **place)
+def add_legend(ax: Axes, legend: Legend) -> None:
+    """Above the axes, where it hides no data, in as many columns as fit."""
+    if not legend:
+        return
+    names = [wrapped(name, 44) for name in legend]
+    widths = np.array([_inches(name) for name in names])
+    room = ax.figure.bbox.width / ax.figure.dpi - 0.55
+    n_columns = len(names)
+    while n_columns > 1 and sum(column.max() for column in np.array_split(widths, n_columns)) > room:
+        n_columns -= 1
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
+    ax.legend(legend.values(), names, ncols=n_columns, columnspacing=1.2, handlelength=1.6, **place)
 
 
-def draw_curves(ax: Axes, measures: Sequence[Measure], content: Content) -> dict[str, Any]:
+def _draw_line(ax: Axes, line: Line, style: dict[str, Any], content: Content) -> Any:
+    x = axis_of(line.data[line.measure.axes[0]]).values
+    mean = line.data["mean"].values
+    if content.individuals and (each := _individuals(line.data)) is not None:
+        ax.plot(x, each.T, color=style["color"], linewidth=0.4, alpha=0.35, gid="individuals")
+    if (half := _half_band(line.data, content.band)) is not None:
+        ax.fill_between(x, mean - half, mean + half, color=style["color"], linewidth=0, alpha=0.2, gid="band")
+    marker = "o" if len(x) <= _FEW_POINTS else ""
+    return ax.plot(x, mean, marker=marker, markersize=3, gid="mean", **style)[0]
+
+
+def _draw_bounds(ax: Axes, lines: Sequence[Line]) -> Legend:
+    """Lines that share their bounds, as models share a noise ceiling, get one band."""
+    legend: Legend = {}
+    drawn = set()
+    for line in lines:
+        if "bounds" not in line.data:
+            continue
+        bounds = line.data["bounds"].transpose("bound", ...)
+        if bounds.values.tobytes() not in drawn:
+            drawn.add(bounds.values.tobytes())
+            x = axis_of(line.data[line.measure.axes[0]]).values
+            legend[bounds.attrs["long_name"]] = ax.fill_between(x, *bounds.values, gid="bounds", **_BOUNDS)
+    return legend
+
+
+def draw_curves(ax: Axes, measures: Sequence[Measure], content: Content) -> Legend:
     """Draw measures of one axis, and return the entries for their legend."""
-    entries: dict[str, Any] = {}
-    for index, (measure, name, level) in enumerate(_levels(measures)):
-        x, style = axis_of(level[measure.axes[0]])[0], line_style(index)
-        mean, fill = level["mean"].values, {"color": style["color"], "linewidth": 0}
-        if "null_low" in level:
-            null = ax.fill_between(x, level["null_low"], level["null_high"], color="#000000", alpha=0.1, linewidth=0)
-            entries["95% of the null"] = null
-        if content.individuals and (each := _individuals(level)) is not None:
-            ax.plot(x, each.T, color=style["color"], linewidth=0.4, alpha=0.35, gid="individuals")
-        if (half := _half_band(level, content.band)) is not None:
-            ax.fill_between(x, mean - half, mean + half, alpha=0.2, gid="band", **fill)
-        (line,) = ax.plot(x, mean, marker="o" if len(x) <= 12 else "", markersize=3, gid="mean", **style)
-        entries |= {name: line} if name else {}
-    entries |= _references(ax, measures)
-    _style_axis(ax, measures[0].data[measures[0].axes[0]])
-    ax.set_ylabel(_axis_label(measures[0]))
-    ax.set_xmargin(0.04 if len(x) <= 12 else 0)
-    (low, high), span = ax.get_ylim(), ax.get_xlim()
-    bars = _significance_bars(ax, measures)
-    ax.set_xlim(span)
-    ax.set_ylim(content.value_range or (low - 1.3 * _BAR_SPACING * len(bars) * (high - low), high))
-    return entries | bars
+    first = measures[0]
+    lines = _lines(measures)
+    legend: Legend = {}
+    for index, line in enumerate(lines):
+        drawn = _draw_line(ax, line, line_style(index), content)
+        if line.name:
+            legend[line.name] = drawn
+    legend |= _draw_bounds(ax, lines)
+    legend |= _draw_baselines(ax, measures)
+    _style_axis(ax, first.data[first.axes[0]])
+    _style_values(ax, first)
 
-
-def spread_words(measures: Sequence[Measure], content: Content) -> str:
-    """What the lines and bands stand for."""
-    counts = " and ".join(dict.fromkeys(measure.observations for measure in measures))
-    if all(_half_band(level, "sem") is None for _, _, level in _levels(measures)):
-        return counts
-    band = {"sem": " ± standard error", "ci": " with its 95% confidence interval", "none": ""}[content.band]
-    return f"mean{band} of {counts}"
-
-
-def map_words(measure: Measure, where: str = "") -> str:
-    averaged = "mean of " * (not measure.observations.startswith("1 "))
-    return f"{capitalised(joined(measure.quantity + where, measure.label))}: {averaged}{measure.observations}."
-
-
-def significance_words(measures: Sequence[Measure], marks: str) -> str:
-    if not (tested := [measure for measure in measures if "significant" in measure.data]):
-        return ""
-    level = " or ".join(dict.fromkeys(measure.significance for measure in tested))
-    if not any(measure.data["significant"].any() for measure in tested):
-        return f" Nothing here has {level}."
-    return f" {marks} mark {level}; their extent is descriptive."
+    bars = [bar for bar in _bars(measures) if bar.marked.any()]
+    span = ax.get_xlim()
+    value_range = content.value_range or _with_room_below(ax, len(bars))
+    legend |= _draw_bars(ax, bars)
+    ax.set(xlim=span, ylim=value_range)
+    return legend
 
 
 def curve_panel(measures: Sequence[Measure], content: Content, subject: str = "", narrow: bool = True) -> Panel:
     """``subject`` words what is drawn, where the quantity's name does not."""
-    n_lines = len(_levels(measures))
+    n_lines = len(_lines(measures))
     if n_lines > len(COLOURS):  # So many bands would hide the lines.
         content = replace(content, band="none")
 
@@ -189,48 +269,63 @@ def curve_panel(measures: Sequence[Measure], content: Content, subject: str = ""
         add_legend(ax, draw_curves(ax, measures, content))
 
     what = subject or joined(capitalised(measures[0].quantity), measures[0].place)
-    words = f"{what}: {spread_words(measures, content)}.{significance_words(measures, 'Bars')}"
-    return Panel(draw, words, 2.4 + 0.06 * n_lines, narrow and n_lines <= 6)
+    caption = f"{what}: {spread_words(measures, content)}.{bar_words(measures)}"
+    panel = Panel(draw, caption, height=2.4 + 0.06 * n_lines, narrow=narrow and n_lines <= 6, obeys=("limits",))
+    return about(measures, panel)
+
+
+def _draw_column(ax: Axes, x: int, line: Line, colour: str, size: float, band: str) -> None:
+    data = line.data
+    if "bounds" in data:
+        ax.fill_between([x - 0.3, x + 0.3], *data["bounds"].values, **_BOUNDS)
+    if (each := _individuals(data)) is not None:
+        beside = x + np.linspace(-0.22, -0.08, len(each))
+        ax.plot(beside, each, "o", color=colour, alpha=0.45, markersize=3, markeredgewidth=0, gid="individuals")
+    ax.errorbar(x, float(data["mean"]), _half_band(data, band), fmt="o", color=colour, markersize=size, capsize=3)
+
+
+def _draw_stars(ax: Axes, measures: Sequence[Measure]) -> None:
+    """A star above a column that is beyond chance, and one on a bar above columns that differ."""
+    star: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top", "fontsize": 12}
+    first = 0
+    for measure in measures:
+        last = first + len(measure.levels) - 1
+        if measure.data.get("significant"):
+            ax.text((first + last) / 2, 1, "*", gid="significant", **star)
+            ax.hlines(0.92, first, last, colors=_DIFFERENCE, linewidth=0.8, transform=star["transform"])
+        for index in np.flatnonzero(measure.data.get("level_significant", [])):
+            ax.text(first + index + 0.15, 0.9, "*", color=line_style(first + int(index))["color"], **star)
+        first = last + 1
 
 
 def _draw_dots(measures: Sequence[Measure], content: Content, part: SubFigure) -> None:
-    ax, columns = part.add_subplot(), _levels(measures)
-    is_crowded = len(columns) > len(COLOURS)
-    for index, (_, _, level) in enumerate(columns):
+    ax = part.add_subplot()
+    lines = _lines(measures)
+    is_crowded = len(lines) > len(COLOURS)
+    for index, line in enumerate(lines):
         colour = COLOURS[0 if is_crowded else index]
-        if "null_low" in level:
-            edges = float(level["null_low"]), float(level["null_high"])
-            ax.fill_between([index - 0.3, index + 0.3], *edges, color="#000000", alpha=0.1, linewidth=0)
-        if (each := _individuals(level)) is not None:
-            ax.plot(
-                index + np.linspace(-0.22, -0.08, len(each)),
-                each,
-                "o",
-                color=colour,
-                alpha=0.45,
-                ms=3,
-                mew=0,
-                gid="individuals",
-            )
-        half = _half_band(level, content.band)
-        ax.errorbar(
-            index, float(level["mean"]), half, fmt="o", color=colour, markersize=3 if is_crowded else 5, capsize=3
-        )
-        if level.get("significant"):
-            ax.text(index, 1, "*", transform=ax.get_xaxis_transform(), ha="center", va="top", fontsize=12)
-    add_legend(ax, _references(ax, measures))
-    names, step = [wrapped(name, 18) for _, name, _ in columns], -(-len(columns) // 16)
-    ax.set_xticks(range(0, len(names), step), names[::step], rotation=90 * (sum(map(len, names)) > 40))
+        _draw_column(ax, index, line, colour, 3 if is_crowded else 5, content.band)
+    add_legend(ax, _draw_baselines(ax, measures))
+    _style_values(ax, measures[0])
+    ax.set_ymargin(0.15)
+    value_range = content.value_range or ax.get_ylim()
+    _draw_stars(ax, measures)
+
+    names = [wrapped(line.name, 18) for line in lines]
+    step = math.ceil(len(lines) / 16)
+    rotation = 90 if sum(map(len, names)) > 40 else 0
+    ax.set_xticks(range(0, len(names), step), names[::step], rotation=rotation)
     ax.tick_params(bottom=any(names))
-    ax.set_ymargin(0.12)
-    ax.set(xlim=(-0.7, len(columns) - 0.3), ylabel=_axis_label(measures[0]), ylim=content.value_range)
+    ax.set(xlim=(-0.7, len(lines) - 0.3), ylim=value_range)
 
 
 def dot_panel(measures: Sequence[Measure], content: Content) -> Panel:
-    words = f"{capitalised(measures[0].quantity)}: {spread_words(measures, content)}."
-    if any(_individuals(level) is not None for _, _, level in _levels(measures)):
-        words += " Small dots are subjects."
-    if any("null_low" in measure.data for measure in measures):
-        words += " Grey covers 95% of the null."
-    words += significance_words(measures, "Stars").replace("; their extent is descriptive", "")
-    return Panel(partial(_draw_dots, measures, content), words, 2.4, narrow=True)
+    what = joined(capitalised(measures[0].quantity), measures[0].place)
+    caption = f"{what}: {spread_words(measures, content)}."
+    if any(_individuals(line.data) is not None for line in _lines(measures)):
+        caption += " Small dots are subjects."
+    for name in dict.fromkeys(each.data["bounds"].attrs["long_name"] for each in measures if "bounds" in each.data):
+        caption += f" Grey covers {name}."
+    caption += significance_words(measures, "Stars", has_extent=False)
+    panel = Panel(partial(_draw_dots, measures, content), caption, height=2.4, narrow=True, obeys=("limits",))
+    return about(measures, panel)

@@ -1,6 +1,6 @@
-"""Choose the panels for results: like measures share a panel, and each analysis adds its details."""
+"""From results to panels: each analysis says what to show, and like measures share a panel."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -10,121 +10,127 @@ from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
 from mindflay.data.accounts import log
-from mindflay.data.results import TRF_MAPS
+from mindflay.data.wording import joined
 from mindflay.errors import DataError, UsageError, listing
-from mindflay.viz import details
+from mindflay.plugins.loader import registry
+from mindflay.viz.counts import COUNTS, count_panel
 from mindflay.viz.curves import curve_panel, dot_panel
+from mindflay.viz.labels import GENERALIZATION
 from mindflay.viz.matrices import matrix_panels
-from mindflay.viz.measures import Measure, measure_of, simple_parts
+from mindflay.viz.measures import Measure
 from mindflay.viz.options import Content
+from mindflay.viz.overlays import with_level_names, without_repeats
 from mindflay.viz.page import COLOURS, Panel
+from mindflay.viz.parts import simple_parts
 from mindflay.viz.sensors import sensor_panels
-from mindflay.viz.topography import Layout
+from mindflay.viz.view import View
 
-_MOST_LINES, _MOST_MAPS = 28, 8
-_COUNTS = ("n_trials", "available")
-_CLASS_MATRICES = ("confusion", "distance")
+_MOST_LINES = 28
+_MOST_MAPS = 8
+_MOST_HEADINGS = 16
 
 
 def main_variable(result: xr.Dataset) -> str:
-    """The variable that a result's figure is about."""
-    analysis = result.attrs.get("analysis")
-    if analysis == "trf" and "weights" in result:
-        return next(name for name in TRF_MAPS if name in result)
-    numeric = (str(name) for name, values in result.data_vars.items() if values.dtype.kind in "fiu")
-    name = "mean" if analysis == "cluster-test" else result.attrs.get("main_variable")
-    if (name := name if name in result else next(numeric, None)) is None:
-        raise DataError("It holds no numbers to draw. Give the output of an analysis.")
-    return str(name)
+    """The variable that a result's figure is about: the one that it names, or else its first with numbers."""
+    named = [result.attrs.get("main_map"), result.attrs.get("main_variable")]
+    numeric = [name for name, values in result.data_vars.items() if values.dtype.kind in "fiu"]
+    for name in (*named, *numeric):
+        if name in result.data_vars:
+            return str(name)
+    raise DataError("It holds no numbers to draw. Give the output of an analysis.")
 
 
 def _diagonal(measure: Measure) -> Measure:
-    times = measure.data["train_time"]
-    common, rows, columns = np.intersect1d(times.round(9), measure.data["test_time"].round(9), return_indices=True)
-    data = measure.data.drop_vars("time", errors="ignore").isel(
-        train_time=xr.DataArray(rows, dims="time"), test_time=xr.DataArray(columns, dims="time")
-    )
-    return replace(measure, data=data.assign_coords(time=("time", common, times.attrs)))
+    """A generalization matrix where the training time is the test time."""
+    train_times = measure.data["train_time"]
+    test_times = measure.data["test_time"]
+    times, rows, columns = np.intersect1d(train_times.round(9), test_times.round(9), return_indices=True)
+    data = measure.data.drop_vars("time", errors="ignore")
+    data = data.isel(train_time=xr.DataArray(rows, dims="time"), test_time=xr.DataArray(columns, dims="time"))
+    units = train_times.attrs.get("units", "")
+    return replace(measure, data=data.assign_coords(time=("time", times, {"units": units})))
 
 
-def _limited(parts: Iterator[Measure]) -> list[Measure]:
-    shown = list(islice(parts, _MOST_LINES + 1))
-    most = _MOST_MAPS if shown and (len(shown[0].dims) > 1 or "channel" in shown[0].dims) else _MOST_LINES
-    if len(shown) > most:
-        log.warning(
-            "Only the first %d are drawn: %s. Choose with --pick.", most, listing(p.label for p in shown[:most])
-        )
-    return shown[:most]
+def _limited_parts(measure: Measure) -> list[Measure]:
+    """As many of a measure's parts as a page can hold. The caption says if there are more."""
+    parts = list(islice(simple_parts(measure), _MOST_LINES + 1))
+    if len({part.heading for part in parts}) > 1:
+        most = _MOST_HEADINGS
+    elif any(len(part.dims) > 1 or "channel" in part.dims for part in parts):
+        most = _MOST_MAPS
+    else:
+        most = _MOST_LINES
+    if len(parts) <= most:
+        return parts
+    names = listing(joined(part.heading, part.label) for part in parts[:most])
+    log.warning("Only the first %d are drawn: %s. Choose with --pick.", most, names)
+    return [parts[0].remarking(f"Only the first {most} are drawn; --pick chooses others."), *parts[1:most]]
 
 
-def _is_test_of(test: Measure, other: Measure) -> bool:
-    ours, theirs = test.data["mean"], other.data["mean"]
-    is_pair = "significant" in test.data and "significant" not in other.data and ours.shape == theirs.shape
-    return is_pair and np.allclose(ours, theirs, rtol=1e-6, atol=0, equal_nan=True)
+def _panels_of_alike(parts: Sequence[Measure], content: Content) -> list[Panel]:
+    first = parts[0]
+    is_map = "channel" in first.dims or len(first.axes) == 2
+    parts = without_repeats(parts, into_comparisons=not is_map)
+    if is_map:
+        parts = [replace(part, label=joined(part.heading, part.label)) for part in parts]
+    else:
+        parts = [replace(part, place=joined(part.heading, part.place)) for part in parts]
+
+    if "channel" in first.dims:
+        return sensor_panels(parts, content)
+    if len(first.axes) == 2:
+        panels = matrix_panels(parts, content)
+        diagonals = [_diagonal(part) for part in parts] if first.axes == GENERALIZATION else []
+        diagonals = [line for line in diagonals if line.data.sizes["time"] > 1]
+        if diagonals:
+            panels.append(curve_panel(without_repeats(diagonals, into_comparisons=True), content, "The diagonal"))
+        return panels
+    if not first.axes:
+        return [dot_panel(parts, content)]
+    if len(parts) > 1 and any(len(part.levels) > 1 for part in parts):
+        return [curve_panel([part.placed()], content) for part in parts]
+    return [curve_panel(parts, content)]
 
 
-def _without_repeats(parts: Sequence[Measure]) -> list[Measure]:
-    """A result that comes with its own test is drawn as that test, under the result's name."""
-    return [
-        replace(part, label=next((other.label for other in parts if _is_test_of(part, other)), part.label))
-        for part in parts
-        if not any(_is_test_of(other, part) for other in parts)
-    ]
-
-
-def measure_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
-    """Measures of the same quantity, unit and axes are overlaid, or share a scale of colours."""
+def measure_panels(measures: Iterable[Measure], content: Content) -> list[Panel]:
+    """Measures of the same quantity, unit, heading and axes are overlaid, or share a scale of colours."""
     alike: dict[tuple[object, ...], list[Measure]] = {}
     for measure in measures:
-        for part in _limited(simple_parts(measure)):
-            units = [part.data[dim].attrs.get("units") for dim in part.axes]
-            alike.setdefault((part.quantity, part.unit, *part.dims, *units), []).append(part)
-    panels = []
-    for parts in alike.values():
-        parts = _without_repeats(parts)
-        if "channel" in parts[0].dims:
-            panels += sensor_panels(parts, content)
-        elif len(parts[0].axes) == 2:
-            panels += matrix_panels(parts, content)
-            if parts[0].axes == ["train_time", "test_time"]:
-                diagonals = [line for line in map(_diagonal, parts) if line.data.sizes["time"] > 1]
-                panels += [curve_panel(diagonals, content, "The diagonal")] if diagonals else []
-        elif parts[0].axes and len(parts[0].levels) > 1 and len(parts) > 1:
-            panels += [curve_panel([part.placed()], content) for part in parts]
-        else:
-            panels.append(curve_panel(parts, content) if parts[0].axes else dot_panel(parts, content))
-    return panels
+        for part in _limited_parts(measure):
+            axis_units = [part.data[dim].attrs.get("units") for dim in part.axes]
+            kind = (part.quantity, part.unit, part.heading, *part.dims, *axis_units)
+            alike.setdefault(kind, []).append(part)
+    return [panel for parts in alike.values() for panel in _panels_of_alike(parts, content)]
 
 
-def _special_panels(result: xr.Dataset, name: str, label: str, content: Content) -> list[Panel] | None:
-    """The panels of a variable that a mean over subjects does not show well; None for any other."""
-    if name in _COUNTS and "class" in result[name].dims:
-        return [details.count_panel(result, label)]
-    if name in _CLASS_MATRICES and "score" in result and {"predicted", "other_class"} & set(result[name].dims):
-        if "class" in result[name].dims:
-            return [details.class_matrix_panel(result, name, label)]
-    elif name == "decision" and {"trial", "time", "class"} <= set(result.dims) and result.sizes["time"] > 1:
-        return [details.decision_panel(result, label, content)]
-    elif result.attrs.get("analysis") == "fuse" and not content.var and "time" in result.dims:
-        if (count := result.sizes.get("component", 1)) > details.MOST_COMPONENTS:
-            log.warning("Only %d of %d components are drawn. Choose with --pick.", details.MOST_COMPONENTS, count)
-        return list(details.component_panels(result, label, content))
-    return None
+def _figure_of(result: xr.Dataset, view: View) -> Iterable[Measure | Panel]:
+    """What the result's analysis shows. If it is not installed, or has no figure, the variable speaks for itself."""
+    if view.variable in COUNTS and "class" in result[view.variable].dims:
+        return [count_panel(result, view.label)]
+    record = registry().analysis(result.attrs.get("analysis"))
+    if record is None or record.figure is None:
+        return [view.measure(result)]
+    items: Iterable[Measure | Panel] = registry().resolve(record, record.figure)(result, view)
+    return items
 
 
-def _has_topographies_over_time(measure: Measure) -> bool:
-    parts = islice(simple_parts(measure), _MOST_LINES)
-    return any("channel" in part.dims and part.axes and Layout.of(part.data) for part in parts)
+def _with_levels_named(measures: Sequence[Measure], names: Sequence[str]) -> list[Measure]:
+    fitting = [len(measure.levels) == len(names) for measure in measures]
+    if not any(fitting):
+        raise UsageError(f"--names gives {listing(names)} for 1 results. Give each result or condition its own name.")
+    pairs = zip(measures, fitting, strict=True)
+    return [with_level_names(measure, names) if fits else measure for measure, fits in pairs]
 
 
-def _require_scope(content: Content, main: Sequence[Measure], has_value_axis: bool) -> None:
+def _require_obeyed(content: Content, panels: Sequence[Panel]) -> None:
     """--times and --limits concern the main variable, and only some figures of it."""
-    if content.times and not any(map(_has_topographies_over_time, main)):
+    obeyed = {option for panel in panels for option in panel.obeys}
+    if content.times and "times" not in obeyed:
         raise UsageError(
             "--times chooses the moments of topographies, and this figure has no such maps. "
             "For one moment use --pick time=SECONDS, and for a span --tmin and --tmax."
         )
-    if content.limits and not has_value_axis:
+    if content.limits and "limits" not in obeyed:
         raise UsageError("--limits cannot act on trial counts or on a matrix of classes. Leave it out.")
 
 
@@ -133,10 +139,11 @@ def require_drawn(content: Content, figure: Figure) -> None:
     if content.band == Content.band and not content.individuals:
         return
     drawn = {artist.get_gid() for artist in figure.findobj()}
-    bars = [each for ax in figure.axes for each in ax.containers if isinstance(each, ErrorbarContainer)]
-    has_means = "mean" in drawn or bool(bars)
-    has_bands = "band" in drawn or any(each.has_yerr for each in bars)
-    if content.band != Content.band and not (has_means if content.band == "none" else has_bands):
+    error_bars = [each for ax in figure.axes for each in ax.containers if isinstance(each, ErrorbarContainer)]
+    has_means = "mean" in drawn or bool(error_bars)
+    has_bands = "band" in drawn or any(each.has_yerr for each in error_bars)
+    can_act = has_means if content.band == "none" else has_bands
+    if content.band != Content.band and not can_act:
         raise UsageError(
             f"--band {content.band} cannot act, since this figure has no error bands. They are drawn around at most "
             f"{len(COLOURS)} curves of several subjects. Leave it out, or draw less with --pick."
@@ -145,26 +152,25 @@ def require_drawn(content: Content, figure: Figure) -> None:
         raise UsageError("--individuals cannot act, since this figure has no curves of several subjects. Leave it out.")
 
 
-def panels_for(results: Mapping[str, xr.Dataset], content: Content) -> list[Panel]:
-    """The figure of named results. A lone result may have an empty name."""
-    main, scores, extras = [], [], []
-    has_value_axis = False
-    plain = replace(content, limits=(), times=())
+def panels_for(results: Mapping[str, xr.Dataset], content: Content, level_names: Sequence[str] = ()) -> list[Panel]:
+    """The figure of named results. A lone result may have an empty name, and ``level_names`` for what it compares."""
+    measures: list[Measure] = []
+    own_panels: list[Panel] = []
     for label, result in results.items():
-        name = content.var or main_variable(result)
-        if (special := _special_panels(result, name, label, content)) is not None:
-            extras += special
-            has_value_axis |= name not in (*_COUNTS, *_CLASS_MATRICES)
-        else:
-            main.append(measure_of(result, name, label))
-        if content.var:
-            continue
-        for other in (*_CLASS_MATRICES, "decision"):
-            extras += (other in result and _special_panels(result, other, label, plain)) or []
-        if result.attrs.get("analysis") == "trf":
-            scores += [measure_of(result, s, label) for s in ("score", "linear_score") if s in result and s != name]
-            extras += details.trf_panels(result, label, plain)
-    _require_scope(content, main, has_value_axis or bool(main))
-    if not (panels := measure_panels(main, content) + measure_panels(scores, plain) + extras):
+        view = View(content.var or main_variable(result), label, content)
+        sentence = str(result.attrs.get("sentence", ""))
+        for item in _figure_of(result, view):
+            if isinstance(item, Measure):
+                measures.append(replace(item, sentence=item.sentence or sentence))
+            else:
+                own_panels.append(replace(item, sentences=item.sentences or tuple(sentence.splitlines())))
+    if level_names:
+        measures = _with_levels_named(measures, level_names)
+
+    main = measure_panels((measure for measure in measures if not measure.is_extra), content)
+    plain = replace(content, limits=(), times=())
+    extras = measure_panels((measure for measure in measures if measure.is_extra), plain)
+    if not (panels := main + extras + own_panels):
         raise DataError("There are no values to draw. Choose another --var or --pick.")
+    _require_obeyed(content, main + own_panels)
     return panels

@@ -1,77 +1,56 @@
-"""Names, numbers and places as the words of figures and tables."""
+"""Axes, places and names as the words of figures."""
 
 from collections.abc import Iterable
 from textwrap import fill
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from mindflay.analyses.group.sample import is_ordered
-from mindflay.data.names import as_name, is_time
+from mindflay.compute.arrays import Floats
+from mindflay.data.description import is_axis, role_of
+from mindflay.data.names import as_name
+from mindflay.data.wording import capitalised, joined, with_unit
 
-_COUNTED = ("iteration", "n_components", "candidate", "window_end", "frame")
-_AXIS_NAMES = {
-    "train_time": "Training time",
-    "test_time": "Test time",
-    "lag": "Lag",
-    "n_components": "Components",
-    "candidate": "Penalty",
-    "window_end": "Time in the trial",
-}
-_ROLES = {"train_time": "trained at ", "test_time": "tested at ", "lag": "lag "}
+GENERALIZATION = ["train_time", "test_time"]
+"""The axes of a matrix whose diagonal is a curve over time."""
+
+_USUAL_NAMES = {"train_time": "Training time", "test_time": "Test time", "lag": "Lag"}
+_USUAL_PHRASES = {"train_time": "trained at", "test_time": "tested at", "lag": "lag"}
+_LONGEST_IN_MILLISECONDS = 10
+"""Seconds. A longer time axis stays in seconds."""
 
 
-def is_axis(dim: object) -> bool:
-    """Whether a dimension is drawn along an axis, and not as separate lines or panels."""
-    return is_ordered(dim) or dim in _COUNTED
+class Axis(NamedTuple):
+    """A coordinate as it is shown."""
+
+    values: Floats
+    name: str
+    unit: str
+
+    @property
+    def title(self) -> str:
+        return wrapped(with_unit(self.name, self.unit))
 
 
-def capitalised(text: str) -> str:
-    """With a first capital, unless it starts with a symbol such as t or d′."""
-    return text[:1].upper() + text[1:] if text[1:2].isalpha() else text
-
-
-def with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit not in ("", "1") else name
-
-
-def axis_of(coordinate: xr.DataArray) -> tuple[NDArray[np.float64], str, str]:
-    """The values as shown, the axis's name, and its unit. Latencies are milliseconds."""
-    dim, unit, values = str(coordinate.name), str(coordinate.attrs.get("units", "")), coordinate.values.astype(float)
-    if unit == "s" and is_time(dim) and np.abs(values).max() < 10:
-        values, unit = values * 1000, "ms"
-    return values, _AXIS_NAMES.get(dim) or capitalised(str(coordinate.attrs.get("long_name", dim))), unit
+def axis_of(coordinate: xr.DataArray) -> Axis:
+    """Latencies are shown in milliseconds."""
+    dim = str(coordinate.name)
+    name = _USUAL_NAMES.get(dim) or capitalised(str(coordinate.attrs.get("long_name", dim)))
+    unit = str(coordinate.attrs.get("units", ""))
+    values = coordinate.values.astype(float)
+    if unit == "s" and role_of(coordinate) == "time" and np.abs(values).max() < _LONGEST_IN_MILLISECONDS:
+        return Axis(values * 1000, name, "ms")
+    return Axis(values, name, unit)
 
 
 def moment(coordinate: xr.DataArray, *indices: Any) -> str:
     """One point of an axis, or the span between two, in words."""
-    values, _, unit = axis_of(coordinate)
-    numbers = [f"{values[i]:z.0f}" if unit == "ms" else f"{values[i]:z.4g}" for i in indices]
-    return f"{' to '.join(dict.fromkeys(numbers))} {unit}".strip().replace("-", "−")
-
-
-def joined(*words: str) -> str:
-    return ", ".join(word for word in words if word)
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n} {noun}{'s' * (n != 1)}"
-
-
-def number_text(value: Any) -> str:
-    """Three significant digits, or all those before the point."""
-    if not isinstance(value, float | np.floating):
-        return str(value)
-    if np.isnan(value):
-        return "–"
-    return f"{value:z,.0f}" if abs(float(value)) >= 99.95 else f"{value:z#.3g}"
-
-
-def range_words(values: xr.DataArray) -> str:
-    low, high = values.min().item(), values.max().item()
-    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+    axis = axis_of(coordinate)
+    style = "z.0f" if axis.unit == "ms" else "z.4g"
+    numbers = dict.fromkeys(format(axis.values[index], style) for index in indices)
+    text = f"{' to '.join(numbers)} {axis.unit}"
+    return text.strip().replace("-", "−")
 
 
 def wrapped(text: object, width: int = 36) -> str:
@@ -85,15 +64,18 @@ def stacked(*texts: str, width: int) -> str:
     return "\n".join(wrapped(text, width) for text in texts if text)
 
 
+def _words_of_point(point: xr.DataArray) -> str:
+    dim = str(point.name)
+    if is_axis(point):
+        phrase = point.attrs.get("phrase") or _USUAL_PHRASES.get(dim, "" if "units" in point.attrs else dim)
+        return f"{phrase} {moment(point.expand_dims('point'), 0)}".strip()
+    name = as_name(point.values[()])
+    return f"{dim} {name}" if point.dtype.kind in "iuf" else name
+
+
 def point_words(points: Iterable[xr.DataArray]) -> str:
     """Single labels of coordinates, such as "sub-01, trained at 320 ms"."""
-
-    def words(point: xr.DataArray) -> str:
-        if is_ordered(point.name):
-            return _ROLES.get(str(point.name), "") + moment(point.expand_dims("point"), 0)
-        return f"{point.name} " * (point.dtype.kind in "iuf") + as_name(point.values[()])
-
-    return joined(*map(words, points))
+    return joined(*map(_words_of_point, points))
 
 
 def place_words(result: xr.Dataset, place: dict[str, int]) -> str:

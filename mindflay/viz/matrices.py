@@ -1,5 +1,6 @@
-"""Maps of two dimensions: generalization matrices, channels by time, and classes by classes."""
+"""Maps of two dimensions: frequencies or training times by time, channels by time, and classes by classes."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,45 +10,77 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
-from mindflay.viz.curves import cell_edges, map_words, significance_words
-from mindflay.viz.labels import axis_of, capitalised, with_unit, wrapped
-from mindflay.viz.measures import Measure
+from mindflay.compute.arrays import Floats, Mask
+from mindflay.data.wording import capitalised
+from mindflay.viz.captions import about, map_words, significance_words
+from mindflay.viz.curves import edges_of, is_logarithmic, label_logarithmic
+from mindflay.viz.labels import GENERALIZATION, axis_of, wrapped
+from mindflay.viz.measures import LEVEL, Measure
 from mindflay.viz.options import Content
 from mindflay.viz.page import DIVERGING, GREY, SEQUENTIAL, Panel
 
-Floats = NDArray[np.float64]
+Scale = dict[str, Any]
+"""The ``cmap`` and ``norm`` of an image."""
 
 _MOST_PRINTED = 8
 """Classes up to which each cell shows its value."""
+_BLANK = "#d0d0d0"
+"""The hatching behind cells that have no value, which tells them from white ones at chance."""
+_GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.6}
 
 
-def colour_scale(values: Sequence[Any], baseline: float | None, limits: tuple[float, float] | None) -> dict[str, Any]:
+def _limits_about(baseline: float, values: Floats) -> tuple[float, float]:
+    """As far to both sides, but not below zero for a score that cannot go there."""
+    reach = np.abs(values - baseline).max() or 1.0
+    low = baseline - reach
+    if baseline > 0 and values.min() >= 0:
+        low = max(low, 0)
+    return low, baseline + reach
+
+
+def colour_scale(values: Sequence[Any], baseline: float | None, limits: tuple[float, float] | None) -> Scale:
     """One scale for all ``values``. A diverging one is white at the baseline, and darkens as fast on both sides."""
-    finite = np.concatenate([np.ravel(part) for part in values])
-    finite = np.append(finite[np.isfinite(finite)], [] if np.isfinite(finite).any() else [0.0])
-    if baseline is not None and limits is None:
-        reach = np.abs(finite - baseline).max() or 1.0
-        limits = max(baseline - reach, 0 if baseline > 0 <= finite.min() else -np.inf), baseline + reach
-    low, high = limits or (finite.min(), finite.max() if np.ptp(finite) else finite.min() + 1)
+    flat = np.concatenate([np.ravel(part) for part in values])
+    finite = flat[np.isfinite(flat)] if np.isfinite(flat).any() else np.zeros(1)
+    if limits:
+        low, high = limits
+    elif baseline is not None:
+        low, high = _limits_about(baseline, finite)
+    else:
+        low = finite.min()
+        high = finite.max() if np.ptp(finite) else low + 1
     if baseline is None or not low < baseline < high:
         return {"cmap": SEQUENTIAL, "norm": Normalize(low, high)}
-    shades = 0.5 + (np.linspace(low, high, 256) - baseline) / (2 * max(baseline - low, high - baseline))
+    reach = max(baseline - low, high - baseline)
+    shades = 0.5 + (np.linspace(low, high, 256) - baseline) / (2 * reach)
     return {"cmap": ListedColormap(colormaps[DIVERGING](shades)), "norm": Normalize(low, high)}
+
+
+def scale_for(measure: Measure, values: Sequence[Any], limits: tuple[float, float] | None) -> Scale:
+    """`colour_scale` about the measure's baseline, in decades if the measure is logarithmic."""
+    if not measure.logarithmic:
+        return colour_scale(values, measure.baseline, limits)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        decades = [np.log10(part) for part in values]
+    baseline = math.log10(measure.baseline) if measure.baseline else None
+    scale = colour_scale(decades, baseline, limits and (math.log10(limits[0]), math.log10(limits[1])))
+    return scale | {"norm": LogNorm(10 ** scale["norm"].vmin, 10 ** scale["norm"].vmax)}
 
 
 def add_colour_bar(part: SubFigure, image: Any, ax: Any, label: str, shrink: float = 0.9, below: bool = False) -> None:
     bar = part.colorbar(image, ax=ax, shrink=shrink, pad=0.02, aspect=22 * shrink, location="bottom" if below else None)
     if below:
         bar.locator = MaxNLocator(2)
+    if isinstance(image.norm, LogNorm):
+        label_logarithmic(bar.long_axis, np.array([image.norm.vmin, image.norm.vmax]))
     bar.set_label(wrapped(label, 28))
 
 
-def outline(mask: NDArray[np.bool_], x_edges: Floats, y_edges: Floats) -> Floats:
+def outline(mask: Mask, x_edges: Floats, y_edges: Floats) -> Floats:
     """(segment, end, xy): the cell edges between the points of a (y, x) mask and the others."""
     padded = np.pad(mask, 1)
     row, column = np.nonzero(np.diff(padded[1:-1], axis=1))
@@ -57,73 +90,110 @@ def outline(mask: NDArray[np.bool_], x_edges: Floats, y_edges: Floats) -> Floats
     return np.concatenate([upright, level], axis=2).transpose(2, 0, 1)
 
 
-def draw_map(ax: Axes, measure: Measure, y: Floats, dims: Sequence[str], scale: dict[str, Any]) -> Any:
-    """The mean as an image of (``dims[0]`` at heights ``y``, ``dims[1]``), with significant points outlined."""
-    data = measure.data.isel(level=0).transpose(..., *dims)
-    x, name, unit = axis_of(data[dims[1]])
-    edges = cell_edges(x), cell_edges(y)
-    image = ax.pcolormesh(*edges, data["mean"].values, rasterized=True, **scale)
+def draw_map(ax: Axes, measure: Measure, y_edges: Floats, dims: Sequence[str], scale: Scale) -> Any:
+    """The mean as an image of (``dims[0]``, ``dims[1]``), with significant points outlined and NaN left blank."""
+    data = measure.data.isel({LEVEL: 0}).transpose(..., *dims)
+    x = axis_of(data[dims[1]])
+    x_edges = edges_of(data[dims[1]])
+    image = ax.pcolormesh(x_edges, y_edges, data["mean"].values, rasterized=True, **scale)
+    if data["mean"].isnull().any():
+        ax.patch.set(hatch="////", edgecolor=_BLANK)
     if "significant" in data:
-        lines = outline(data["significant"].values, *edges)
+        segments = list(outline(data["significant"].values, x_edges, y_edges))
         colour = "white" if scale["cmap"] == SEQUENTIAL else "black"
-        style: dict[str, Any] = {"colors": colour, "linewidths": 0.6, "capstyle": "projecting", "gid": "significant"}
-        ax.add_collection(LineCollection(list(lines), **style))
-    if x[0] < 0 < x[-1]:
-        ax.axvline(0, color=GREY, linewidth=0.6)
-    ax.set(xlabel=wrapped(with_unit(name, unit)), xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
-    ax.set_title(wrapped(measure.label))
+        ax.add_collection(LineCollection(segments, colors=colour, linewidths=0.6, capstyle="projecting", gid="significant"))
+    if x.values[0] < 0 < x.values[-1]:
+        ax.axvline(0, **_GUIDE)
+    if is_logarithmic(data[dims[1]]):
+        ax.set_xscale("log")
+        label_logarithmic(ax.xaxis, x.values)
+    ax.set(xlabel=x.title, xlim=x_edges[[0, -1]], ylim=y_edges[[0, -1]], title=wrapped(measure.label))
     ax.spines[:].set_visible(True)
     return image
 
 
-def _draw_matrix(measure: Measure, scale: dict[str, Any], part: SubFigure) -> None:
-    ax, (y, name, unit) = part.add_subplot(), axis_of(measure.data[measure.axes[0]])
-    add_colour_bar(part, draw_map(ax, measure, y, measure.axes, scale), ax, measure.value_label)
-    ax.set_ylabel(wrapped(with_unit(name, unit)))
-    if y[0] < 0 < y[-1]:
-        ax.axhline(0, color=GREY, linewidth=0.6)
-    if measure.axes == ["train_time", "test_time"]:
-        ax.plot(y[[0, -1]], y[[0, -1]], color=GREY, linewidth=0.6, linestyle=":")
+def _smear_of(measure: Measure) -> Floats | None:
+    """How far each row spreads an effect in time, to either side, in the unit of the time axis as shown."""
+    smear = measure.data.coords.get("smear")
+    if smear is None or smear.dims != (measure.axes[0],):
+        return None
+    is_milliseconds = axis_of(measure.data[measure.axes[1]]).unit == "ms"
+    return smear.values * (1000.0 if is_milliseconds else 1.0)
+
+
+def draw_matrix(measure: Measure, scale: Scale, part: SubFigure) -> None:
+    """A measure of one level and two axes, with its bar of colours."""
+    ax = part.add_subplot()
+    rows = measure.data[measure.axes[0]]
+    y = axis_of(rows)
+    image = draw_map(ax, measure, edges_of(rows), measure.axes, scale)
+    add_colour_bar(part, image, ax, measure.value_label)
+    ax.set_ylabel(y.title)
+    if is_logarithmic(rows):
+        ax.set_yscale("log")
+        label_logarithmic(ax.yaxis, y.values)
+    if y.values[0] < 0 < y.values[-1]:
+        ax.axhline(0, **_GUIDE)
+    if (smear := _smear_of(measure)) is not None:
+        for side in (-1, 1):
+            ax.plot(side * smear, y.values, linestyle="--", gid="smear", **_GUIDE)
+    if measure.axes == GENERALIZATION:
+        ax.plot(y.values[[0, -1]], y.values[[0, -1]], linestyle=":", **_GUIDE)
         ax.set_aspect("equal")
 
 
+def matrix_words(measure: Measure, content: Content) -> str:
+    """What the colours, blanks and lines of a matrix stand for, after a space."""
+    words = ""
+    if measure.is_score and not content.limits:
+        words += " White is chance."
+    if measure.data["mean"].isnull().any():
+        words += " Hatched cells have no value."
+    if _smear_of(measure) is not None:
+        words += " Dashed lines show how far an effect at time 0 is smeared."
+    return words
+
+
 def matrix_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
-    """One matrix for each measure, on one scale of colours."""
+    """One matrix for each measure and level. Those of one quantity share a scale of colours."""
     maps = [part for measure in measures for part in measure.maps()]
-    scale = partial(colour_scale, [part.data["mean"].values for part in maps], limits=content.value_range)
-    return [
-        Panel(
-            partial(_draw_matrix, part, scale(baseline=part.baseline)),
-            map_words(part)
-            + " White is chance." * (part.is_score and not content.limits)
-            + significance_words([part], "Outlines"),
-            3.0,
-            narrow=True,
-            square=True,
-        )
-        for part in maps
-    ]
+    panels = []
+    for part in maps:
+        alike = [other.data["mean"].values for other in maps if other.baseline == part.baseline]
+        draw = partial(draw_matrix, part, scale_for(part, alike, content.value_range))
+        caption = map_words(part) + matrix_words(part, content) + significance_words([part], "Outlines")
+        panels.append(about([part], Panel(draw, caption, height=3.0, narrow=True, square=True, obeys=("limits",))))
+    return panels
 
 
-def _draw_classes(matrix: xr.DataArray, title: str, names: tuple[str, str], part: SubFigure) -> None:
-    ax, values = part.add_subplot(), matrix.values
-    is_share = matrix.name == "confusion"
-    scale = colour_scale([values], None, (0, np.nanmax(values) or 1) if is_share else None)
+def _print_values(ax: Axes, values: Floats, norm: Normalize) -> None:
+    size = 7 if len(values) <= 5 else 6
+    for (row, column), value in np.ndenumerate(values):
+        if np.isfinite(value):
+            colour = "black" if norm(value) > 0.55 else "white"
+            ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=size)
+
+
+def _draw_classes(matrix: xr.DataArray, title: str, names: tuple[str, str], from_zero: bool, part: SubFigure) -> None:
+    ax = part.add_subplot()
+    values = matrix.values
+    scale = colour_scale([values], None, (0, np.nanmax(values) or 1) if from_zero else None)
     image = ax.imshow(values, **scale)
-    labels = [wrapped(label, 14) for label in matrix["class"].values]
-    step = -(-len(labels) // 24)
-    crowded = sum(map(len, labels)) > 28
-    ax.set_xticks(range(0, len(labels), step), labels[::step], rotation=90 * crowded)
-    ax.set_yticks(range(0, len(labels), step), labels[::step])
-    for (row, column), value in np.ndenumerate(values if len(labels) <= _MOST_PRINTED else np.empty((0, 0))):
-        colour = "black" if scale["norm"](value) > 0.55 else "white"
-        ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=7 - (len(labels) > 5))
+    labels = [wrapped(label, 14) for label in matrix[matrix.dims[0]].values]
+    step = math.ceil(len(labels) / 24)
+    ticks = range(0, len(labels), step)
+    ax.set_xticks(ticks, labels[::step], rotation=90 if sum(map(len, labels)) > 28 else 0)
+    ax.set_yticks(ticks, labels[::step])
+    if len(labels) <= _MOST_PRINTED:
+        _print_values(ax, values, scale["norm"])
     ax.set(title=wrapped(title), ylabel=names[0], xlabel=names[1])
     ax.spines[:].set_visible(False)
     add_colour_bar(part, image, ax, capitalised(matrix.attrs["long_name"]))
 
 
-def class_panel(matrix: xr.DataArray, title: str, caption: str) -> Panel:
-    """``matrix`` is (class, predicted) or (class, other_class)."""
-    names = ("True class", "Predicted class") if "predicted" in matrix.dims else ("Class", "Class")
-    return Panel(partial(_draw_classes, matrix, title, names), caption, 2.7, narrow=True, square=True)
+def class_panel(
+    matrix: xr.DataArray, title: str, caption: str, names: tuple[str, str] = ("Class", "Class"), from_zero: bool = False
+) -> Panel:
+    """A square ``matrix`` of classes by classes. ``names`` are the titles of its rows and of its columns."""
+    draw = partial(_draw_classes, matrix, title, names, from_zero)
+    return Panel(draw, caption, height=2.7, narrow=True, square=True)

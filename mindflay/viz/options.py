@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from mindflay.analyses.trf.options import numbers_in
 from mindflay.errors import UsageError, unknown
-from mindflay.options.base import Names, Options, Pairs, option
+from mindflay.options.base import Names, Options, Pairs, Table, numbers_in, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,8 +15,14 @@ class Content(Options):
     panel = "Figure"
 
     var: str | None = option(None, "Draw only this variable, such as noise or filter.", metavar="NAME")
-    pick: Pairs = option(None, "Keep one label of a dimension, e.g. subject=sub-03 or time=0.3.", metavar="DIM=LABEL")
-    names: Names = option((), "Name of each result, in the order of the inputs (default: the file names).")
+    pick: Pairs = option(
+        None, "Keep one label or field, e.g. subject=sub-03, time=0.3 or field=envelope.", metavar="DIM=LABEL"
+    )
+    names: Names = option(
+        (), "Name of each result in order (default: the file names), or of each condition of a single result."
+    )
+    group: str | None = option(None, "Draw each group of subjects by itself, by this column.", metavar="COLUMN")
+    participants: Table | None = option(None, "Table with a row for each subject, for --group.", metavar="FILE")
     title: str | None = option(None, "Heading.", metavar="TEXT")
     band: str = option(
         "sem", "Error band: the standard error, or the 95% confidence interval.", choices=("sem", "ci", "none")
@@ -32,6 +37,8 @@ class Content(Options):
         super().__post_init__()
         if len(numbers_in("--times", self.times)) > 10:
             raise UsageError("--times takes at most 10 times. Draw more in a second figure.")
+        if self.participants and not self.group:
+            raise UsageError("--participants needs the column to use. Give --group.")
         limits = numbers_in("--limits", self.limits)
         if limits and (len(limits) != 2 or not 0 < limits[1] - limits[0] < math.inf):
             raise UsageError(f"--limits takes a low and a high value, such as 0.4,0.9, not '{','.join(self.limits)}'.")

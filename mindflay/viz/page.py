@@ -32,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "axes.xmargin": 0,
     "lines.linewidth": 1.3,
+    "hatch.linewidth": 0.4,
     "legend.frameon": False,
     "legend.fontsize": 7,
     **{f"{axis}tick.labelsize": 7 for axis in "xy"},
@@ -54,6 +55,8 @@ class Panel:
     """One lettered part of a figure. ``height`` is inches.
 
     Two ``narrow`` panels share a row. One that is left alone fills its row, unless it is ``square``.
+    ``obeys`` names those of the options "limits" and "times" that it follows. ``sentences`` are the findings that it
+    shows, which a report puts beside it.
     """
 
     draw: Callable[[SubFigure], None]
@@ -61,6 +64,8 @@ class Panel:
     height: float = 2.5
     narrow: bool = False
     square: bool = False
+    obeys: tuple[str, ...] = ()
+    sentences: tuple[str, ...] = ()
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -103,23 +108,24 @@ def compose(
     """Stack the panels in rows. Sizes are millimetres. The figure's label is its caption."""
     rows = _rows(panels)
     heights = [max(panel.height for panel in row) for row in rows]
-    natural = PAGE_WIDTH * (0.62 if len(panels) == 1 and panels[0].narrow else 1)
+    is_alone = len(panels) == 1
+    natural_width = 0.62 * PAGE_WIDTH if is_alone and panels[0].narrow else PAGE_WIDTH
+    natural_height = sum(heights) + (0.3 if title else 0) + (0.4 if is_alone else 0)
     size = (
-        width / MM_PER_INCH if width else natural,
-        height / MM_PER_INCH if height else sum(heights) + 0.3 * bool(title) + 0.4 * (len(panels) == 1),
+        width / MM_PER_INCH if width else natural_width,
+        height / MM_PER_INCH if height else natural_height,
     )
     with _styled():
         figure = Figure(size, layout="constrained", label=caption(panels))
         grid = figure.add_gridspec(len(rows), 2, height_ratios=heights)
-        places = [
-            grid[number, column] if len(row) > 1 or (panel.square and len(panels) > 1) else grid[number, :]
-            for number, row in enumerate(rows)
-            for column, panel in enumerate(row)
-        ]
+        places = []
+        for number, row in enumerate(rows):
+            fills_row = len(row) == 1 and (is_alone or not row[0].square)
+            places += [grid[number, :]] if fills_row else [grid[number, column] for column in range(len(row))]
         for index, (panel, place) in enumerate(zip(panels, places, strict=True)):
             part = figure.add_subfigure(place)
             panel.draw(part)
-            if len(panels) > 1:
+            if not is_alone:
                 part.suptitle(_letter(index), x=0.005, ha="left", fontweight="bold", fontsize=10)
         if title:
             figure.suptitle(wrapped(title, int(11 * size[0])), fontsize=10)

@@ -1,237 +1,207 @@
-"""Figures of measures that have channels: topographies, their time courses, and clusters among them."""
+"""Choose the panels for measures that have channels: topographies, their time courses, and clusters among them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
+import xarray as xr
 from matplotlib.figure import SubFigure
-from numpy.typing import NDArray
 
-from mindflay.analyses.group.wording import p_text
-from mindflay.errors import UsageError
-from mindflay.viz.curves import (
-    add_legend,
-    curve_panel,
-    dot_panel,
-    draw_curves,
-    map_words,
-    significance_words,
-    spread_words,
-)
-from mindflay.viz.labels import axis_of, capitalised, joined, moment, stacked, wrapped
-from mindflay.viz.matrices import add_colour_bar, colour_scale, draw_map
+from mindflay.data.wording import capitalised
+from mindflay.viz.captions import about, map_words, significance_words
+from mindflay.viz.clusters import MOST_CLUSTERS, cluster_panel, significant_clusters
+from mindflay.viz.curves import add_legend, cell_edges, curve_panel, dot_panel, draw_curves
+from mindflay.viz.heads import by_channel, draw_heads, head_panel
+from mindflay.viz.labels import axis_of, moment, wrapped
+from mindflay.viz.matrices import add_colour_bar, draw_map, matrix_panels, scale_for
 from mindflay.viz.measures import Measure
 from mindflay.viz.options import Content
 from mindflay.viz.page import GREY, Panel
+from mindflay.viz.parts import without_spare_axis
+from mindflay.viz.peaks import Peaks, find_peaks, largest_difference, requested_samples
 from mindflay.viz.topography import Layout
 
 FEW_CHANNELS = 6
-"""Up to this many channels, each gets its own curve."""
-_PEAKS, _CLUSTERS, _HEADS_IN_ROW = 4, 3, 5
-
-
-def _values(measure: Measure, name: str = "mean") -> NDArray[Any]:
-    """(channel[, axis]) of a measure with one level."""
-    return measure.data[name].isel(level=0, missing_dims="ignore").transpose("channel", ...).values
-
-
-def draw_heads(
-    part: SubFigure, axes: Sequence[Axes], layout: Layout, maps: Sequence[Measure], content: Content, bar: str = ""
-) -> None:
-    """One topography for each measure of channels alone, under its label, with one bar of colours."""
-    first = maps[0]
-    as_magnitude = layout.is_paired and not first.is_score
-    values = [layout.at_sites(_values(each), as_magnitude) for each in maps]
-    scale = colour_scale(values, None if as_magnitude else first.baseline, content.value_range)
-    for ax, each, at_sites in zip(axes, maps, values, strict=True):
-        layout.draw(ax, at_sites, scale, _values(each, "significant") if "significant" in each.data else None)
-        ax.set_title(stacked(each.label, each.place, width=26), fontsize=7)
-    label = (bar or first.value_label) + ", RMS" * as_magnitude
-    add_colour_bar(part, ScalarMappable(**scale), list(axes), label, 0.7, below=bool(bar))
-
-
-def _head_panel(layout: Layout, maps: Sequence[Measure], content: Content, caption: str) -> Panel:
-    columns = min(len(maps), _HEADS_IN_ROW)
-    rows = -(-len(maps) // columns)
-
-    def draw(part: SubFigure) -> None:
-        draw_heads(part, [part.add_subplot(rows, columns, i + 1) for i in range(len(maps))], layout, maps, content)
-
-    return Panel(
-        draw, caption, 2.2 if len(maps) == 1 else 0.3 + 1.45 * rows, narrow=len(maps) <= 2, square=len(maps) <= 2
-    )
+"""Up to this many channels, each gets its own curve or image."""
+_AT_EACH_CHANNEL = " at each channel"
+_BOTH = ("limits", "times")
 
 
 def _each_channel(measure: Measure) -> list[Measure]:
     return [measure.cut(str(name), channel=index) for index, name in enumerate(measure.data["channel"].values)]
 
 
-def _chosen_moments(measure: Measure, content: Content) -> list[int]:
-    """The samples nearest to --times, or else the highest peaks of the root mean square that lie well apart."""
-    axis = measure.data[measure.axes[0]]
-    if content.times:
-        times, slack = np.array(content.times, dtype=float), np.diff(axis.values).max() / 2
-        if (outside := times[(times < axis.values[0] - slack) | (times > axis.values[-1] + slack)]).size:
-            raise UsageError(f"--times {outside[0]:g} is outside {moment(axis, 0, -1)}. Give times in seconds.")
-        return [int(np.abs(axis.values - time).argmin()) for time in times]
-    strength = np.nansum((_values(measure) - (measure.baseline or 0)) ** 2, axis=0)
-    peaks: list[int] = []
-    least = strength.max() / 3
-    while len(peaks) < _PEAKS and strength.max() >= least:
-        peaks.append(int(strength.argmax()))
-        strength[np.abs(np.arange(axis.size) - peaks[-1]) <= axis.size / 10] = -1
-    return sorted(peaks)
-
-
-def _draw_butterfly(
-    measure: Measure, layout: Layout | None, moments: list[int], content: Content, part: SubFigure
-) -> None:
+def _draw_butterfly(measure: Measure, layout: Layout | None, peaks: Peaks, content: Content, part: SubFigure) -> None:
     dim = measure.axes[0]
+    axis = measure.data[dim]
     if layout:
         top, part = part.subfigures(2, 1, height_ratios=[1, 1.35], squeeze=False).flat
-        maps = [replace(measure.cut(**{dim: i}), label=moment(measure.data[dim], i)) for i in moments]
+        maps = [replace(measure.cut(**{dim: sample}), label=moment(axis, sample)) for sample in peaks.samples]
         if len(maps) == 1:
             top = top.subfigures(1, 3, squeeze=False)[0, 1]
         draw_heads(top, list(top.subplots(1, len(maps), squeeze=False)[0]), layout, maps, content)
-    ax, values, x = part.add_subplot(), _values(measure), axis_of(measure.data[dim])[0]
-    ax.plot(x, values.T, color="#888888", linewidth=0.4, alpha=0.6)
-    strongest = int(np.nanmax(np.abs(values - (measure.baseline or 0)), axis=1).argmax())
-    entries = draw_curves(ax, [measure.cut(str(measure.data["channel"].values[strongest]), channel=strongest)], content)
-    for index in moments:
-        ax.axvline(x[index], color=GREY, linewidth=0.6, linestyle=":")
-    add_legend(ax, entries)
+    ax = part.add_subplot()
+    x = axis_of(axis).values
+    ax.plot(x, by_channel(measure).T, color="#888888", linewidth=0.4, alpha=0.6)
+    name = str(measure.data["channel"].values[peaks.channel])
+    add_legend(ax, draw_curves(ax, [measure.cut(name, channel=peaks.channel)], content))
+    for sample in peaks.samples if layout else ():
+        ax.axvline(x[sample], color=GREY, linewidth=0.6, linestyle=":")
 
 
 def _draw_raster(measure: Measure, layout: Layout | None, content: Content, part: SubFigure) -> None:
+    title = "Channel"
     if layout and layout.on_scalp:
-        measure = measure.cut(channel=np.argsort(layout.sites[:, 1] @ layout.members, kind="stable"))
-    ax, names = part.add_subplot(), measure.data["channel"].values
-    scale = colour_scale([_values(measure)], measure.baseline, content.value_range)
-    image = draw_map(ax, measure, np.arange(len(names), dtype=float), ["channel", *measure.axes], scale)
-    step = -(-len(names) // 16)
-    ax.set_yticks(range(0, len(names), step), [wrapped(name, 16) for name in names[::step]], fontsize=6)
-    ax.set_ylabel("Channel, back to front" if layout and layout.on_scalp else "Channel")
+        frontness = layout.sites[:, 1] @ layout.members
+        measure = measure.cut(channel=np.argsort(frontness, kind="stable"))
+        title = "Channel, back to front"
+    ax = part.add_subplot()
+    names = [wrapped(name, 16) for name in measure.data["channel"].values]
+    scale = scale_for(measure, [by_channel(measure)], content.value_range)
+    edges = cell_edges(np.arange(len(names), dtype=float))
+    image = draw_map(ax, measure, edges, ["channel", *measure.axes], scale)
+    step = math.ceil(len(names) / 16)
+    ax.set_yticks(range(0, len(names), step), names[::step], fontsize=6)
+    ax.set_ylabel(title)
     add_colour_bar(part, image, ax, measure.value_label)
 
 
-def _cluster_panel(measure: Measure, number: int, layout: Layout | None, content: Content) -> Panel:
-    """The effect over a cluster's span, and the data at the channel where the cluster's effect is largest."""
-    (effect,), dim = measure.maps(), measure.axes[0]
-    inside = (_values(measure, "cluster") == number) & _values(measure, "significant")
-    first, last = np.flatnonzero(inside.any(axis=0))[[0, -1]]
-    best = int(np.where(inside, np.abs(_values(effect) - (effect.baseline or 0)), 0).sum(axis=1).argmax())
-    name, span = str(measure.data["channel"].values[best]), moment(measure.data[dim], first, last)
-    averaged = effect.data[["mean"]].isel({dim: slice(first, last + 1)}).mean(dim)
-    head = replace(effect, data=averaged.assign(significant=("channel", inside.any(axis=1))))
-    curve = replace(measure.cut(channel=best), label="", place=name)
-    p_value = f"p = {p_text(_values(measure, 'p_value')[inside].min())}"
-    heading = joined(measure.label, f"cluster {number}", f"smallest {p_value}")
-    head = replace(head, label=f"Cluster {number}, {span}")
-
-    def draw(part: SubFigure) -> None:
-        if layout:
-            left, part = part.subfigures(1, 2, width_ratios=[1, 2.1], squeeze=False).flat
-            draw_heads(left, [left.add_subplot()], layout, [head], replace(content, limits=()))
-        ax = part.add_subplot()
-        add_legend(ax, draw_curves(ax, [curve], replace(content, limits=())))
-
-    words = f"{capitalised(heading)}. "
-    words += f"The map is {'the mean over' if last > first else 'at'} {span}, with its channels in white. " * bool(
-        layout
-    )
-    words += f"The curves are at {name}, chosen for its large effect: {spread_words([curve], content)}."
-    return Panel(draw, words, 2.2)
+def _with_clusters(overview: Panel, measure: Measure, layout: Layout | None, content: Content) -> list[Panel]:
+    numbers = significant_clusters(measure)
+    if len(numbers) > MOST_CLUSTERS:
+        more = f"The {MOST_CLUSTERS} strongest of its {len(numbers)} clusters follow."
+        overview = replace(overview, caption=f"{overview.caption} {more}")
+    return [overview, *(cluster_panel(measure, number, layout, content) for number in numbers[:MOST_CLUSTERS])]
 
 
 def _tested_panels(measure: Measure, layout: Layout | None, content: Content) -> list[Panel]:
+    """Channels by time, each cluster, and the topographies that --times asks for."""
     (shown,) = measure.maps()
-    words = map_words(shown, " at each channel")
-    panels = [Panel(partial(_draw_raster, shown, layout, content), words + significance_words([shown], "Outlines"))]
-    numbers = np.unique(_values(measure, "cluster")[_values(measure, "significant")])
-    numbers = numbers[numbers > 0]
-    panels += [_cluster_panel(measure, int(number), layout, content) for number in numbers[:_CLUSTERS]]
-    if len(numbers) > _CLUSTERS:
-        more = f" The {_CLUSTERS} strongest of its {len(numbers)} clusters follow."
-        panels[0] = replace(panels[0], caption=panels[0].caption + more)
+    words = map_words(shown, _AT_EACH_CHANNEL)
+    caption = words + significance_words([shown], "Outlines")
+    raster = Panel(partial(_draw_raster, shown, layout, content), caption, obeys=("limits",))
+    panels = _with_clusters(raster, measure, layout, content)
     if content.times and layout:
         dim = shown.axes[0]
-        maps = [shown.cut(moment(shown.data[dim], i), **{dim: i}) for i in _chosen_moments(shown, content)]
-        panels.append(_head_panel(layout, maps, content, words + significance_words(maps, "White dots")))
+        samples = requested_samples(shown, content)
+        maps = [shown.cut(moment(shown.data[dim], sample), **{dim: sample}) for sample in samples]
+        heads = head_panel(layout, maps, content, words + significance_words(maps, "White dots"))
+        panels.append(replace(heads, obeys=_BOTH))
     return panels
-
-
-def _largest_difference(measure: Measure) -> tuple[int, int, str]:
-    """The channel and the sample at which the conditions differ most, and that in words.
-
-    They differ most at the noisiest channel, so each channel's difference before the event is its yardstick.
-    """
-    dim = measure.axes[0]
-    variance = measure.data["mean"].var("level").transpose("channel", dim).fillna(0).values
-    before = measure.data[dim].values < 0
-    noise = variance[:, before].mean(axis=1) if before.any() and not before.all() else np.zeros(1)
-    if not (usual := np.median(noise)):
-        best = int(variance.sum(axis=1).argmax())
-        return best, int(variance[best].argmax()), "where the conditions differ most"
-    variance = variance * ~before
-    best = int((variance.sum(axis=1) / np.maximum(noise, usual)).argmax())
-    return best, int(variance[best].argmax()), "where the conditions differ most, relative to the time before the event"
 
 
 def _condition_panels(measure: Measure, layout: Layout | None, content: Content) -> list[Panel]:
     """Conditions at the channel where they differ most, and each one's topography."""
-    dim, (best, peak, why) = measure.axes[0], _largest_difference(measure)
-    name = str(measure.data["channel"].values[best])
-    curve, what = measure.cut(channel=best).placed(name), f"{capitalised(measure.quantity)} at {name}, {why}"
-    panels = [curve_panel([curve], content, what, narrow=len(measure.levels) == 2)]
+    dim = measure.axes[0]
+    channel, peak, why = largest_difference(measure)
+    name = str(measure.data["channel"].values[channel])
+    curve = measure.cut(channel=channel).placed(name)
+    subject = f"{capitalised(measure.quantity)} at {name}, {why}"
+    panels = [curve_panel([curve], content, subject, narrow=len(measure.levels) == 2)]
     if layout is None:
         return panels
-    for index in _chosen_moments(measure, content) if content.times else [peak]:
-        when = moment(measure.data[dim], index)
-        maps = replace(measure.cut(**{dim: index}), label="").maps()
-        maps = [replace(each, place=when) for each in maps]
-        panels.append(_head_panel(layout, maps, content, f"Topographies at {when}."))
+    for sample in requested_samples(measure, content) or [peak]:
+        when = moment(measure.data[dim], sample)
+        maps = replace(measure.cut(**{dim: sample}), label="", place=when).maps()
+        heads = head_panel(layout, maps, content, f"Topographies at {when}.")
+        panels.append(replace(heads, obeys=_BOTH))
     return panels
 
 
-def sensor_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
-    """For measures of channels of one type, and at most one axis. Plain topographies share a scale of colours."""
-    first, channels = measures[0], measures[0].data["channel"].values
-    is_plain = not first.axes and len(channels) > FEW_CHANNELS
-    if (
-        is_plain
-        and all(np.array_equal(m.data["channel"], channels) for m in measures)
-        and (layout := Layout.of(first.data))
-    ):
-        maps = [each for measure in measures for each in measure.maps()]
-        if len({(each.quantity, each.baseline) for each in maps}) == 1:
-            words = map_words(replace(maps[0], label=""), " at each channel") + significance_words(maps, "White dots")
-            return [_head_panel(layout, maps, content, words)]
-    return [panel for measure in measures for panel in _own_panels(measure, content)]
+def _butterfly_panels(measure: Measure, layout: Layout | None, content: Content) -> list[Panel]:
+    """Every channel's curve, under the topographies of its peaks."""
+    caption = map_words(measure, _AT_EACH_CHANNEL)
+    peaks = find_peaks(measure)
+    if layout is None:
+        lines = Panel(partial(_draw_butterfly, measure, None, peaks, content), caption, narrow=True, obeys=("limits",))
+        image = partial(_draw_raster, measure, None, content)
+        return [lines, Panel(image, "The same as an image, since the channels have no positions.", narrow=True)]
+    caption += " The strongest channel is in colour, and dotted lines mark the maps' times."
+    if content.times:
+        peaks = peaks._replace(samples=requested_samples(measure, content))
+    elif not peaks.clear:
+        caption += " No peak stands out from the noise, so the map may well show noise."
+    return [Panel(partial(_draw_butterfly, measure, layout, peaks, content), caption, height=3.7, obeys=_BOTH)]
+
+
+def _over_channels(measure: Measure) -> Measure:
+    """One image for all channels. Signed values would cancel in a mean, so they give their root mean square."""
+    mean = measure.data["mean"]
+    if measure.baseline == 0 and not measure.is_score:
+        reduced = xr.Dataset({"mean": (mean**2).mean("channel") ** 0.5})
+        measure = replace(measure, quantity=f"{measure.quantity}, RMS", baseline=None)
+        remark = "It is the root mean square over channels."
+    else:
+        reduced = xr.Dataset({"mean": mean.mean("channel")})
+        remark = "It is the mean over channels."
+    if "significant" in measure.data:
+        reduced["significant"] = measure.data["significant"].any("channel")
+        measure = replace(measure, significance=f"{measure.significance}, at any channel")
+    return replace(measure, data=reduced).remarking(remark)
+
+
+def _two_axis_panels(measure: Measure, layout: Layout | None, content: Content) -> list[Panel]:
+    """Both axes with the channels reduced; then the channels, in each cluster or where the effect is strongest."""
+    overviews = matrix_panels([_over_channels(each) for each in measure.maps()], content)
+    overviews = [replace(panel, square=False) for panel in overviews]
+    if significant_clusters(measure) and not content.times:
+        return _with_clusters(overviews[0], measure, layout, content)
+    return overviews + _own_panels(without_spare_axis(measure), content)
+
+
+def _few_channel_panels(measure: Measure, content: Content) -> list[Panel]:
+    channels = _each_channel(measure)
+    if not measure.axes:
+        return [dot_panel(channels, content)]
+    if len(measure.axes) == 2:
+        return matrix_panels(channels, content)
+    if len(measure.levels) == 1:
+        return [curve_panel(channels, content)]
+    return [curve_panel([each.placed()], content) for each in channels]
 
 
 def _own_panels(measure: Measure, content: Content) -> list[Panel]:
     is_few = measure.data.sizes["channel"] <= FEW_CHANNELS
-    if measure.axes and is_few and not content.times:
-        if len(measure.levels) == 1:
-            return [curve_panel(_each_channel(measure), content)]
-        return [curve_panel([each.placed()], content) for each in _each_channel(measure)]
+    if is_few and not (measure.axes and content.times):
+        return _few_channel_panels(measure, content)
     layout = Layout.of(measure.data)
-    words = map_words(measure, " at each channel")
-    if not measure.axes:
-        if layout is None or is_few:
-            return [dot_panel(_each_channel(measure), content)]
-        return [_head_panel(layout, measure.maps(), content, words + significance_words([measure], "White dots"))]
-    if "significant" in measure.data:
-        return _tested_panels(measure, layout, content)
-    if len(measure.levels) > 1:
-        return _condition_panels(measure, layout, content)
-    if layout is None:
-        lines = Panel(partial(_draw_butterfly, measure, None, [], content), words, narrow=True)
-        image = partial(_draw_raster, measure, None, content)
-        return [lines, Panel(image, "The same as an image, since the channels have no positions.", narrow=True)]
-    draw = partial(_draw_butterfly, measure, layout, _chosen_moments(measure, content), content)
-    return [Panel(draw, f"{words} The strongest channel is in colour, and dotted lines mark the maps' times.", 3.7)]
+    if len(measure.axes) == 2:
+        panels = _two_axis_panels(measure, layout, content)
+    elif not measure.axes and layout is None:
+        panels = [dot_panel(_each_channel(measure), content)]
+    elif not measure.axes and layout:
+        caption = map_words(measure, _AT_EACH_CHANNEL) + significance_words([measure], "White dots")
+        panels = [head_panel(layout, measure.maps(), content, caption)]
+    elif "significant" in measure.data:
+        panels = _tested_panels(measure, layout, content)
+    elif len(measure.levels) > 1:
+        panels = _condition_panels(measure, layout, content)
+    else:
+        panels = _butterfly_panels(measure, layout, content)
+    unremarked = replace(measure, remark="")  # A remark is made once.
+    return [about([unremarked if index else measure], panel) for index, panel in enumerate(panels)]
+
+
+def _shared_head_panel(measures: Sequence[Measure], content: Content) -> Panel | None:
+    """Plain topographies of the same channels and quantity, on one scale of colours; None for any others."""
+    first = measures[0]
+    channels = first.data["channel"].values
+    if first.axes or len(channels) <= FEW_CHANNELS:
+        return None
+    if not all(np.array_equal(measure.data["channel"], channels) for measure in measures):
+        return None
+    maps = [each for measure in measures for each in measure.maps()]
+    layout = Layout.of(first.data)
+    if layout is None or len({(each.quantity, each.baseline) for each in maps}) > 1:
+        return None
+    caption = map_words(replace(maps[0], label=first.heading), _AT_EACH_CHANNEL)
+    return about(measures, head_panel(layout, maps, content, caption + significance_words(maps, "White dots")))
+
+
+def sensor_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
+    """For measures of channels of one type, and at most two axes."""
+    if shared := _shared_head_panel(measures, content):
+        return [shared]
+    return [panel for measure in measures for panel in _own_panels(measure, content)]

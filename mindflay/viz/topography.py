@@ -8,12 +8,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Ellipse
-from numpy.typing import NDArray
 
+from mindflay.compute.arrays import Floats, Mask
 from mindflay.data.channels import INTRACRANIAL_TYPES, MEG_UNITS, Channels
 from mindflay.data.neighbours import flattened
-
-Floats = NDArray[np.float64]
 
 _HEAD_CENTRE = (0.0, 0.0, 0.04)
 """Metres. Head coordinates start between the ears, below the centre of the scalp's sphere."""
@@ -32,7 +30,7 @@ class Layout:
     """``sites`` is (site, 2), within a head of radius 1. ``members`` (site, channel) marks each site's channels."""
 
     sites: Floats
-    members: NDArray[np.bool_]
+    members: Mask
     on_scalp: bool
 
     @classmethod
@@ -43,7 +41,8 @@ class Layout:
             from mindflay.io.inputs.montages import with_positions
 
             channels = with_positions(channels, None)
-        placed, kind = np.flatnonzero(np.isfinite(channels.positions).all(axis=1)), channels.types[0]
+        kind = channels.types[0]
+        placed = np.flatnonzero(np.isfinite(channels.positions).all(axis=1))
         positions, site_of = np.unique(channels.positions[placed].round(5), axis=0, return_inverse=True)
         if len(positions) < 2:
             return None
@@ -51,11 +50,14 @@ class Layout:
         members[site_of, placed] = True
         if kind in INTRACRANIAL_TYPES:
             centred = positions - positions.mean(axis=0)
-            sites = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+            principal_axes = np.linalg.svd(centred, full_matrices=False).Vh
+            sites = centred @ principal_axes[:2].T
             return cls(0.9 * sites / np.abs(sites).max(), members, on_scalp=False)
         directions = positions - (0 if kind in MEG_UNITS else np.array(_HEAD_CENTRE))
-        sites = flattened(directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-9))
-        return cls(sites / max(1.1, 1.05 * np.linalg.norm(sites, axis=1).max()), members, on_scalp=True)
+        lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+        sites = flattened(directions / np.maximum(lengths, 1e-9))
+        radius = max(1.1, 1.05 * np.linalg.norm(sites, axis=1).max())
+        return cls(sites / radius, members, on_scalp=True)
 
     @property
     def is_paired(self) -> bool:
@@ -70,7 +72,8 @@ class Layout:
     @cached_property
     def _spline(self) -> tuple[Floats, Floats]:
         """(pixel, site) weights of a thin-plate spline, and each pixel's opacity, which fades far from any site."""
-        steps, n_sites = np.linspace(-1.02, 1.02, _PIXELS), len(self.sites)
+        n_sites = len(self.sites)
+        steps = np.linspace(-1.02, 1.02, _PIXELS)
         pixels = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
         own = _thin_plate(self.sites, self.sites)
         system = np.vstack([own, np.pad(own[:, n_sites:].T, ((0, 0), (0, 3)))])
@@ -78,14 +81,16 @@ class Layout:
         nearest = np.linalg.norm(pixels[:, None] - self.sites, axis=2).min(axis=1)
         return weights, np.clip((0.55 - nearest) / 0.15, 0, 1).reshape(_PIXELS, _PIXELS)
 
-    def draw(self, ax: Axes, values: Floats, scale: dict[str, Any], marked: NDArray[np.bool_] | None = None) -> Any:
+    def draw(self, ax: Axes, values: Floats, scale: dict[str, Any], marked: Mask | None = None) -> Any:
         """Draw `at_sites` values, with the sites of the ``marked`` channels in white. Returns the coloured artist."""
         ax.set(xlim=(-1.13, 1.13), ylim=(-1.06, 1.17), aspect="equal")
         ax.set_axis_off()
         pen: dict[str, Any] = {"color": "black", "linewidth": 0.7}
-        head, is_dense = Circle((0, 0), 1, fill=False, **pen), len(self.sites) >= _FEWEST_TO_INTERPOLATE
+        head = Circle((0, 0), 1, fill=False, **pen)
+        is_dense = len(self.sites) >= _FEWEST_TO_INTERPOLATE
         if self.on_scalp:
-            for patch in (head, *(Ellipse((x, 0), 0.1, 0.32, fill=False, **pen) for x in (-1.05, 1.05))):
+            ears = [Ellipse((x, 0), 0.1, 0.32, fill=False, **pen) for x in (-1.05, 1.05)]
+            for patch in (head, *ears):
                 ax.add_patch(patch)
             ax.plot([-0.14, 0, 0.14], [0.99, 1.14, 0.99], **pen)
         x, y = self.sites.T

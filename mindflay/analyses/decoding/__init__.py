@@ -20,6 +20,7 @@ def mindflay_analyses() -> list[Analysis]:
             target=f"{__name__}.commands:floor",
             describe=f"{__name__}.summary:counts_summary",
             gives_epochs=True,
+            methods=f"{__name__}.methods:floor_methods",
         ),
         Analysis(
             name="decode",
@@ -27,6 +28,8 @@ def mindflay_analyses() -> list[Analysis]:
             panel="Analyses",
             target=f"{__name__}.commands:decode",
             describe=f"{__name__}.summary:scores_summary",
+            figure=f"{__name__}.figure:figure",
+            methods=f"{__name__}.methods:decode_methods",
         ),
         Analysis(
             name="generalize",
@@ -34,6 +37,8 @@ def mindflay_analyses() -> list[Analysis]:
             panel="Analyses",
             target=f"{__name__}.commands:generalize",
             describe=f"{__name__}.summary:scores_summary",
+            figure=f"{__name__}.figure:figure",
+            methods=f"{__name__}.methods:generalize_methods",
         ),
         Analysis(
             name="patterns",
@@ -41,6 +46,7 @@ def mindflay_analyses() -> list[Analysis]:
             panel="Analyses",
             target=f"{__name__}.commands:patterns",
             describe=f"{__name__}.summary:patterns_summary",
+            methods=f"{__name__}.methods:patterns_methods",
         ),
     ]
 

@@ -12,5 +12,6 @@ def mindflay_analyses() -> list[Analysis]:
             panel="Data and figures",
             target=f"{__name__}.simulate:simulate",
             gives_epochs=True,
+            methods=f"{__name__}.methods:methods",
         ),
     ]

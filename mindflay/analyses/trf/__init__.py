@@ -20,6 +20,9 @@ def mindflay_analyses() -> list[Analysis]:
             target=f"{__name__}.trf:trf",
             describe=f"{__name__}.summary:summary",
             respell=f"{__name__}.flag_files:respell",
+            figure=f"{__name__}.figure:figure",
+            methods=f"{__name__}.methods:methods",
+            tables=f"{__name__}.methods:tables",
         ),
     ]
 

@@ -1,0 +1,112 @@
+"""What `cluster-test` did, for a paper, and its table and checks for the report."""
+
+from collections.abc import Iterator
+
+import xarray as xr
+
+from mindflay.analyses.group.options import Hypothesis
+from mindflay.analyses.group.wording import extent
+from mindflay.data.history import Step
+from mindflay.data.summaries import Table
+from mindflay.data.upgrade import is_of_format_1
+from mindflay.data.wording import capitalised, p_text
+from mindflay.errors import listing
+from mindflay.options import Selection
+from mindflay.report.checks import Check
+from mindflay.report.wording import selection_sentences
+
+Sentences = Iterator[str]
+
+_REFERENCES = {
+    "Allefeld et al., 2016": "Allefeld, C., Görgen, K., & Haynes, J.-D. (2016). Valid population inference for "
+    "information-based imaging: From the second-level t-test to prevalence inference. NeuroImage, 141, 378–392. "
+    "doi:10.1016/j.neuroimage.2016.07.040",
+    "Benjamini & Hochberg, 1995": "Benjamini, Y., & Hochberg, Y. (1995). Controlling the false discovery rate: A "
+    "practical and powerful approach to multiple testing. Journal of the Royal Statistical Society, Series B, 57(1), "
+    "289–300. doi:10.1111/j.2517-6161.1995.tb02031.x",
+    "Maris & Oostenveld, 2007": "Maris, E., & Oostenveld, R. (2007). Nonparametric statistical testing of EEG- and "
+    "MEG-data. Journal of Neuroscience Methods, 164(1), 177–190. doi:10.1016/j.jneumeth.2007.03.024",
+    "Sassenhagen & Draschkow, 2019": "Sassenhagen, J., & Draschkow, D. (2019). Cluster-based permutation tests of "
+    "MEG/EEG data do not establish significance of effect latency or location. Psychophysiology, 56(6), e13335. "
+    "doi:10.1111/psyp.13335",
+    "Smith & Nichols, 2009": "Smith, S. M., & Nichols, T. E. (2009). Threshold-free cluster enhancement: Addressing "
+    "problems of smoothing, threshold dependence and localisation in cluster inference. NeuroImage, 44(1), 83–98. "
+    "doi:10.1016/j.neuroimage.2008.03.061",
+}
+_SOURCES = {
+    "tfce": "Maris & Oostenveld, 2007; Smith & Nichols, 2009",
+    "mass": "Maris & Oostenveld, 2007",
+    "fdr": "Benjamini & Hochberg, 1995",
+    "prevalence": "Allefeld et al., 2016",
+}
+_AGAINST_CHANCE = ("one-sample", "stored-null", "joint-null")
+_MOST_CLUSTERS = 20
+_CLUSTER_COLUMNS = ("term", "size", "mass", "peak", "effect", "true_share", "prevalence")
+
+
+def _safeguards(hypothesis: Hypothesis, result: xr.Dataset) -> Sentences:
+    design = result.attrs.get("design")
+    if result.attrs.get("detrended"):
+        what = "The trials" if result.attrs["observation"] == "trial" else "The averages of each subject's epochs"
+        yield f"{what} were corrected for slow drift by an analysis of covariance."
+    if "tested" in result and result["tested"].isnull().any():
+        yield (
+            "A channel or point that some subjects lacked was tested with the others, "
+            "if more than half of each group had it."
+        )
+    if design == "joint-null":
+        yield (
+            "Since the subjects shared training data, their mean score was tested against its own null, "
+            "for which all subjects' labels were rearranged at once and the models refitted."
+        )
+    if design not in _AGAINST_CHANCE and "noise" in result:
+        consequence = "was still reported" if hypothesis.allow_unequal_noise else "did not count as significant"
+        yield f"The noise was compared by the same design, and an effect that it could explain {consequence}."
+
+
+def _with_citations(sentence: str, method: str) -> str:
+    """The stored sentence names the procedure, gives its details in brackets, and then states the outcome."""
+    if source := _SOURCES.get(method):
+        sentence = sentence.replace(" (", f" ({source}; ", 1)
+    return sentence.replace("were not tested.", "were not tested (Sassenhagen & Draschkow, 2019).")
+
+
+def methods(step: Step, result: xr.Dataset) -> Iterator[str | dict[str, str]]:
+    hypothesis = step.group(Hypothesis)
+    yield from selection_sentences(step.group(Selection))
+    if hypothesis.exclude:
+        yield f"The test left out {listing(hypothesis.exclude, 100)}."
+    if hypothesis.pick:
+        picks = " and ".join(f"{dim} {label}" for dim, label in hypothesis.pick.items())
+        yield f"Only {picks} was tested."
+    if not is_of_format_1(step):
+        yield from _safeguards(hypothesis, result)
+    if "sentence" in result.attrs:
+        yield _with_citations(result.attrs["sentence"], result.attrs["method"])
+    yield _REFERENCES
+
+
+def tables(result: xr.Dataset) -> Iterator[Table]:
+    count = result.sizes.get("cluster_id", 0)
+    if not count or "cluster_p" not in result or not result["statistic"].ndim:
+        return
+    variables = [result[f"cluster_{name}"] for name in _CLUSTER_COLUMNS if f"cluster_{name}" in result]
+    titles = [capitalised(str(variable.attrs.get("long_name", variable.name))) for variable in variables]
+    rows = []
+    for index in range(min(count, _MOST_CLUSTERS)):
+        p = result["cluster_p"].values[index]
+        verdict = "yes" if p <= result.attrs["alpha"] else "no"
+        details = [variable.values[index] for variable in variables]
+        rows.append([result["cluster_id"].values[index], p_text(p), verdict, extent(result, index), *details])
+    title = f"Clusters: the first {_MOST_CLUSTERS} of {count}" if count > _MOST_CLUSTERS else "Clusters"
+    yield Table(["Cluster", "Corrected p", "Significant", "Extent (descriptive)", *titles], rows, title)
+
+
+def checks(result: xr.Dataset) -> Iterator[Check]:
+    attrs = result.attrs
+    if (smallest := attrs.get("smallest_p")) is not None:
+        finding = f"{attrs['n_permutations']:,} permutations; the smallest attainable p is {smallest:.3g}."
+        yield Check("Permutations", "ok" if smallest <= attrs["alpha"] else "caution", finding)
+    if "metric" in attrs and not result.data_vars.keys() & {"n_trials", "noise", "validation"}:
+        finding = "This test stores no trial counts, noise or folds. The tested results have them."
+        yield Check("Tested scores", "note", finding)

@@ -1,0 +1,65 @@
+"""The figure of `trf`: its weights or patterns, its scores, the validation curve and attention."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import xarray as xr
+
+from mindflay.data.description import axis_attributes, with_axes
+from mindflay.data.wording import joined
+from mindflay.viz import Measure, Panel, View
+from mindflay.viz.curves import curve_panel
+from mindflay.viz.parts import simple_parts
+
+_AXES = {
+    "candidate": axis_attributes("ordered", "Penalty", logarithmic=True),
+    "window": axis_attributes("ordered", logarithmic=True),
+    "window_end": axis_attributes("ordered", "Time in the trial"),
+    "frame": axis_attributes("ordered"),
+}
+
+
+def _with_roles(result: xr.Dataset) -> xr.Dataset:
+    """In a forward model, each feature of the stimulus gets a panel."""
+    if result.attrs.get("direction") == "forward":
+        result = with_axes(result, {"input": axis_attributes("panel")})
+    return with_axes(result, _AXES)
+
+
+def _belief_panel(result: xr.Dataset, view: View) -> Panel:
+    """The first subject's first tested trial."""
+    place = {dim: 0 for dim in ("subject", "trial") if dim in result.dims}
+    if "trial" in place:
+        is_tested = result["attention"].isel(subject=0, missing_dims="ignore").notnull()
+        others = [dim for dim in is_tested.dims if dim != "trial"]
+        place["trial"] = int(is_tested.any(others).values.argmax())
+    track = replace(view.extra(result.isel(place), "attention"), baseline=0.5, quantity="belief in speaker 1")
+    subject = "Belief that the first speaker is attended, from the shortest windows"
+    if which := joined(*(f"{dim} {result[dim].values[index]}" for dim, index in place.items())):
+        subject += f" ({which})"
+    return curve_panel(list(simple_parts(track)), view.plain, subject)
+
+
+def _panels(result: xr.Dataset, view: View) -> Iterator[Panel]:
+    if "validation" in result and "candidate" in result["validation"].dims and "field" not in result.dims:
+        curve = replace(view.extra(result, "validation"), baseline=None)
+        if result.sizes["candidate"] > 1 and (parts := list(simple_parts(curve))):
+            yield curve_panel(parts, view.plain, "Correlation on the validation folds for each penalty")
+    if "accuracy" in result and "window" in result["accuracy"].dims:
+        accuracy = view.extra(result, "accuracy")
+        rules = enumerate(result["rule"].values) if "rule" in result.dims else ()
+        curves = [accuracy.cut(str(rule), rule=index) for index, rule in rules] or [accuracy]
+        yield curve_panel(curves, view.plain, "Attention decoding by window length and rule")
+    if "attention" in result and result["attention"].sizes.get("window_end", 0) > 1:
+        yield _belief_panel(result, view)
+
+
+def figure(result: xr.Dataset, view: View) -> Iterator[Measure | Panel]:
+    result = _with_roles(result)
+    yield view.measure(result)
+    if not view.is_default:
+        return
+    for name in ("score", "linear_score"):
+        if name in result and name != view.variable:
+            yield view.extra(result, name)
+    yield from _panels(result, view)

@@ -1,0 +1,57 @@
+"""The words that go with a panel: what its lines, bands and marks stand for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mindflay.data.wording import capitalised, joined
+from mindflay.viz.measures import Measure
+from mindflay.viz.options import Content
+from mindflay.viz.page import Panel
+
+_BANDS = {"sem": " ± standard error", "ci": " with its 95% confidence interval", "none": ""}
+
+
+def spread_words(measures: Sequence[Measure], content: Content) -> str:
+    """What the lines and bands stand for."""
+    counts = " and ".join(dict.fromkeys(measure.observations for measure in measures))
+    has_spread = any("sem" in measure.data and measure.data["sem"].notnull().any() for measure in measures)
+    return f"mean{_BANDS[content.band]} of {counts}" if has_spread else counts
+
+
+def map_words(measure: Measure, where: str = "") -> str:
+    what = capitalised(joined(measure.quantity + where, measure.label))
+    if measure.observations.startswith("1 "):
+        return f"{what}: {measure.observations}."
+    return f"{what}: mean of {measure.observations}."
+
+
+def significance_words(measures: Sequence[Measure], marks: str, *, has_extent: bool = True) -> str:
+    """A sentence on what the ``marks`` show, after a space; empty if nothing was tested."""
+    tested = [measure for measure in measures if "significant" in measure.data]
+    if not tested:
+        return ""
+    level = " or ".join(dict.fromkeys(measure.significance for measure in tested))
+    if not any(measure.data["significant"].any() for measure in tested):
+        return f" Nothing here has {level}."
+    return f" {marks} mark {level}; their extent is descriptive." if has_extent else f" {marks} mark {level}."
+
+
+def bar_words(measures: Sequence[Measure]) -> str:
+    """`significance_words` for curves, whose levels may each have a test against chance as well."""
+    with_own_tests = [measure for measure in measures if "level_significant" in measure.data]
+    if not with_own_tests:
+        return significance_words(measures, "Bars")
+    level = with_own_tests[0].significance
+    if any(measure.data["significant"].any() for measure in with_own_tests):
+        difference = "and the dark bar for their difference"
+    else:
+        difference = "and their difference has none"
+    return f" Bars mark {level}: each curve against chance in its colour, {difference}. Their extent is descriptive."
+
+
+def about(measures: Sequence[Measure], panel: Panel) -> Panel:
+    """The panel with the remarks and the findings of the measures that it shows."""
+    remarks = dict.fromkeys(measure.remark for measure in measures if measure.remark not in panel.caption)
+    sentences = [line for measure in measures for line in measure.sentence.splitlines()]
+    caption = " ".join([panel.caption, *remarks])
+    return replace(panel, caption=caption, sentences=tuple(dict.fromkeys([*panel.sentences, *sentences])))

@@ -1,0 +1,111 @@
+"""Choose the moments and the channel that a figure shows, so that it does not show off noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mindflay.compute.arrays import Floats, Mask
+from mindflay.errors import UsageError
+from mindflay.viz.labels import moment
+from mindflay.viz.measures import LEVEL, Measure
+from mindflay.viz.options import Content
+
+_MOST_PEAKS = 4
+_FEWEST_BEFORE_EVENT = 3
+_ABOVE_USUAL_NOISE = 2.0
+_ABOVE_GREATEST_NOISE = 1.5
+_SHARE_OF_HIGHEST = 1 / 3
+
+
+class Peaks(NamedTuple):
+    """Samples of an axis and the channel that is strongest at them. They are ``clear`` if they stand out of noise."""
+
+    samples: list[int]
+    channel: int
+    clear: bool
+
+
+def _before_event(measure: Measure) -> Mask:
+    """The samples before time 0, if there are enough of them to measure noise and some after."""
+    before = measure.data[measure.axes[0]].values < 0
+    is_usable = before.sum() >= _FEWEST_BEFORE_EVENT and not before.all()
+    return before if is_usable else np.zeros_like(before)
+
+
+def _power(measure: Measure) -> Floats:
+    """(channel, sample): the variance between levels, or the square of a single level about its baseline."""
+    mean = measure.data["mean"].transpose(LEVEL, "channel", measure.axes[0])
+    if len(measure.levels) > 1:
+        return mean.var(LEVEL).fillna(0).values
+    deviations = mean.isel({LEVEL: 0}) - (measure.baseline or 0)
+    if measure.is_score:  # Below chance there is only noise.
+        deviations = deviations.clip(min=0)
+    return (deviations**2).fillna(0).values
+
+
+def _relative_power(measure: Measure) -> Floats:
+    """`_power` over each channel's noise, which its time before the event gives, or else the subjects' spread.
+
+    No channel counts as quieter than the median one, or a flat channel would win.
+    """
+    power = _power(measure)
+    before = _before_event(measure)
+    if before.any():
+        noise = power[:, before].mean(axis=1)
+    elif "sem" in measure.data:
+        noise = (measure.data["sem"] ** 2).mean([LEVEL, measure.axes[0]]).fillna(0).values
+    else:
+        return power
+    usual = np.median(noise)
+    return power / np.maximum(noise, usual)[:, None] if usual else power
+
+
+def _clear_peaks(strength: Floats, before: Mask) -> list[int]:
+    """The highest local maxima after the event that lie well apart and well above the noise."""
+    usual = np.median(strength[before]) if before.any() else np.quantile(strength, 0.25)
+    least = max(
+        _ABOVE_USUAL_NOISE * usual,
+        _ABOVE_GREATEST_NOISE * strength[before].max(initial=0),
+        usual + _SHARE_OF_HIGHEST * (strength[~before].max() - usual),
+    )
+    padded = np.pad(strength, 1)
+    is_summit = (strength >= padded[:-2]) & (strength >= padded[2:])
+    candidates = np.flatnonzero(is_summit & ~before & (strength > least))
+    peaks: list[int] = []
+    for sample in sorted(candidates.tolist(), key=lambda sample: -strength[sample]):
+        if all(abs(sample - peak) > len(strength) / 10 for peak in peaks):
+            peaks.append(sample)
+    return sorted(peaks[:_MOST_PEAKS])
+
+
+def find_peaks(measure: Measure) -> Peaks:
+    """The peaks over all channels. If none is clear, the highest point after the event."""
+    power = _relative_power(measure)
+    before = _before_event(measure)
+    strength = power.mean(axis=0)
+    clear = _clear_peaks(strength, before)
+    samples = clear or [int(np.where(before, -1, strength).argmax())]
+    return Peaks(samples, int(power[:, samples].sum(axis=1).argmax()), bool(clear))
+
+
+def largest_difference(measure: Measure) -> tuple[int, int, str]:
+    """The channel and the sample at which the levels differ most, and that in words."""
+    before = _before_event(measure)
+    power = _relative_power(measure) * ~before
+    channel = int(power.sum(axis=1).argmax())
+    words = "where the conditions differ most"
+    if before.any():
+        words += ", relative to the time before the event"
+    return channel, int(power[channel].argmax()), words
+
+
+def requested_samples(measure: Measure, content: Content) -> list[int]:
+    """The samples nearest to --times."""
+    axis = measure.data[measure.axes[0]]
+    slack = np.diff(axis.values).max() / 2
+    samples = []
+    for time in map(float, content.times):
+        if not axis.values[0] - slack <= time <= axis.values[-1] + slack:
+            raise UsageError(f"--times {time:g} is outside {moment(axis, 0, -1)}. Give times in seconds.")
+        samples.append(int(np.abs(axis.values - time).argmin()))
+    return samples
