@@ -792,6 +792,8 @@ def plot(
     var: str | None = None,
     pick: str | Sequence[str] | Mapping[str, Any] | None = None,
     names: str | float | Iterable[str | float] | None = (),
+    group: str | None = None,
+    participants: str | PathLike[str] | Any | None = None,
     title: str | None = None,
     band: Literal["sem", "ci", "none"] = "sem",
     individuals: bool = False,
@@ -833,8 +835,10 @@ def plot(
     Options
     -------
     var: Draw only this variable, such as noise or filter.
-    pick: Keep one label of a dimension, e.g. subject=sub-03 or time=0.3.
-    names: Name of each result, in the order of the inputs (default: the file names).
+    pick: Keep one label or field, e.g. subject=sub-03, time=0.3 or field=envelope.
+    names: Name of each result in order (default: the file names), or of each condition of a single result.
+    group: Draw each group of subjects by itself, by this column.
+    participants: Table with a row for each subject, for --group.
     title: Heading.
     band: Error band: the standard error, or the 95% confidence interval.
     individuals: Also draw each subject's curve.
@@ -916,6 +920,8 @@ def report(
     var: str | None = None,
     pick: str | Sequence[str] | Mapping[str, Any] | None = None,
     names: str | float | Iterable[str | float] | None = (),
+    group: str | None = None,
+    participants: str | PathLike[str] | Any | None = None,
     title: str | None = None,
     band: Literal["sem", "ci", "none"] = "sem",
     individuals: bool = False,
@@ -954,8 +960,10 @@ def report(
     Options
     -------
     var: Draw only this variable, such as noise or filter.
-    pick: Keep one label of a dimension, e.g. subject=sub-03 or time=0.3.
-    names: Name of each result, in the order of the inputs (default: the file names).
+    pick: Keep one label or field, e.g. subject=sub-03, time=0.3 or field=envelope.
+    names: Name of each result in order (default: the file names), or of each condition of a single result.
+    group: Draw each group of subjects by itself, by this column.
+    participants: Table with a row for each subject, for --group.
     title: Heading.
     band: Error band: the standard error, or the 95% confidence interval.
     individuals: Also draw each subject's curve.

@@ -21,10 +21,13 @@ def run(inputs: Inputs = None, *, selection: Selection, reading: Reading, output
     from mindflay.data.study import Study
     from mindflay.io.files import one_result
     from mindflay.io.inputs.opening import open_inputs
+    from mindflay.report.wording import selection_sentences
 
     opened = open_inputs(inputs, reading)
     if isinstance(opened, Study):
-        history = (*opened.history, command_line("convert", opened.inputs, [selection, reading]))
+        step = command_line("convert", opened.inputs, [selection, reading])
+        step.methods = " ".join(selection_sentences(selection))
+        history = (*opened.history, step)
         output.deliver(replace(opened.then(partial(subset, selection=selection)), history=history))
     elif selection != Selection():
         raise UsageError("The selection options are for epochs, and this input is a result. Leave them out.")

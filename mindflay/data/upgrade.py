@@ -185,7 +185,7 @@ def _upgraded_step(line: Step) -> Step:
 
 
 def upgraded_history(result: xr.Dataset) -> tuple[Step, ...]:
-    """A result's steps. Format 1 kept only their shell lines, also where its results or epochs were analysed further."""
+    """A result's steps. Those of format 1 are bare shell lines, also in the results that were made from it."""
     return tuple(step if step.analysis else _upgraded_step(step) for step in history_of(result))
 
 

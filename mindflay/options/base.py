@@ -102,6 +102,17 @@ def split_names(text: str) -> Names:
     return tuple(name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip())
 
 
+def numbers_in(flag: str, texts: Sequence[str]) -> list[float]:
+    """The finite numbers of a list option."""
+    try:
+        values = [float(text) for text in texts]
+    except ValueError:
+        values = [math.nan]
+    if not all(map(math.isfinite, values)):
+        raise UsageError(f"{flag} takes numbers, and got '{','.join(texts)}'.")
+    return values
+
+
 def _joined_names(names: Names) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="").writerow(names)

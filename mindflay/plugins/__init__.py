@@ -41,6 +41,12 @@ _HOMES = {
     "Heading": "data.summaries",
     "Table": "data.summaries",
     "sparkline": "data.summaries",
+    # Its figure and its part in the report.
+    "View": "viz.view",
+    "Measure": "viz.measures",
+    "Panel": "viz.page",
+    "Check": "report.checks",
+    "selection_sentences": "report.wording",
     # Models and backends.
     "ArrayBackend": "compute.arrays",
     "Task": "analyses.decoding.models",

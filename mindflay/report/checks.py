@@ -11,7 +11,6 @@ from mindflay.data.accounts import WARNING_PREFIX
 from mindflay.data.results import lines
 from mindflay.data.wording import capitalised, number_text, range_words
 from mindflay.errors import listing
-from mindflay.report.tables import subject_noise
 
 _NOISY = 2.0
 """A subject stands out from this many times the median noise."""
@@ -49,6 +48,13 @@ def _count_checks(counts: xr.DataArray) -> Iterator[Check]:
         yield Check("Trials per subject", "ok", f"Every subject has {range_words(counts)} trials in a class.")
 
 
+def subject_noise(result: xr.Dataset) -> xr.DataArray:
+    """The root mean square of ``noise`` over everything but subjects."""
+    noise = result["noise"]
+    others = [dim for dim in noise.dims if dim != "subject"]
+    return (noise**2).mean(others) ** 0.5
+
+
 def _noise_checks(result: xr.Dataset) -> Iterator[Check]:
     noise = subject_noise(result).dropna("subject")
     if not noise.size:
@@ -76,7 +82,7 @@ def quality_checks(result: xr.Dataset) -> Iterator[Check]:
     """From the variables ``n_trials``, ``noise`` and ``validation``, whichever analysis gave them."""
     if has_counts(result):
         yield from _count_checks(result["n_trials"])
-    if "noise" in result:
+    if "noise" in result and "subject" in result["noise"].dims:
         yield from _noise_checks(result)
     if "validation" in result and result["validation"].dtype.kind in "OU":
         schemes = "; ".join(dict.fromkeys(np.ravel(result["validation"])))

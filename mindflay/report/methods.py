@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import xarray as xr
@@ -13,8 +14,6 @@ from mindflay.data.results import account_of
 from mindflay.data.upgrade import upgraded_history
 from mindflay.data.wording import counted
 from mindflay.errors import MindflayError
-from mindflay.options import Selection
-from mindflay.report.wording import selection_sentences
 
 _MARKS = ("marked as an artefact", "contains a boundary", "ERPLAB has disabled")
 _PROJECTORS = "Pending projectors were applied"
@@ -58,18 +57,11 @@ def _outcome(step: Step, steps: Sequence[Step], result: xr.Dataset, sources: Seq
     return outcome.assign_attrs(notes=result.attrs.get("notes", ""))
 
 
-def _worded_late(step: Step, outcome: xr.Dataset) -> Paragraph:
+def _worded_late(step: Step, outcome: xr.Dataset) -> Step:
     """For a step that stored no text: one that gave epochs, one of format 1, or another program's."""
-    try:
-        step = worded(step, outcome)
-    except (KeyError, TypeError, MindflayError):  # Options that this version does not know.
-        return Paragraph(f"The data were processed by: {step}.", [])
-    if step.methods is not None:
-        return Paragraph(step.methods, list(step.references))
-    if step.options.keys() >= Selection().settings().keys():
-        restrictions = " ".join(selection_sentences(step.group(Selection)))
-        return Paragraph(f"{restrictions} The data were processed by: {step}.".strip(), [])
-    return Paragraph(f"The data were processed by: {step}.", [])
+    with suppress(KeyError, TypeError, MindflayError):  # Options that this version does not know.
+        return worded(step, outcome)
+    return step
 
 
 def methods(result: xr.Dataset, sources: Sequence[xr.Dataset] = ()) -> Paragraph:
@@ -79,11 +71,9 @@ def methods(result: xr.Dataset, sources: Sequence[xr.Dataset] = ()) -> Paragraph
     references: list[str] = []
     for step in steps:
         if step.methods is None:
-            passage = _worded_late(step, _outcome(step, steps, result, sources))
-        else:
-            passage = Paragraph(step.methods, list(step.references))
-        passages.append(passage.text)
-        references += passage.references
+            step = _worded_late(step, _outcome(step, steps, result, sources))
+        passages.append(f"The data were processed by: {step}." if step.methods is None else step.methods)
+        references += step.references
     passages.append(str(result.attrs.get("methods", "")))
     if version := json.loads(result.attrs.get("versions", "{}")).get("mindflay"):
         passages.append(f"The analysis used mindflay {version}.")

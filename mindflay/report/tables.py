@@ -12,8 +12,9 @@ from mindflay.data.description import is_score
 from mindflay.data.summaries import Table
 from mindflay.data.wording import capitalised, counted, with_unit
 from mindflay.errors import listing
+from mindflay.report.checks import subject_noise
 from mindflay.viz.labels import place_words
-from mindflay.viz.measures import by_subject, peak_of
+from mindflay.viz.measures import peak_of
 
 Columns = dict[str, Any]
 
@@ -24,13 +25,6 @@ _USUAL_TITLES = {"available": "Available", "n_trials": "Trials used", "n_repeats
 def table_of(title: str, columns: Mapping[str, Any]) -> Table:
     """A table from its columns."""
     return Table(list(columns), list(zip(*columns.values(), strict=True)), title)
-
-
-def subject_noise(result: xr.Dataset) -> xr.DataArray:
-    """The root mean square of ``noise`` over everything but subjects."""
-    noise = by_subject(result["noise"])
-    others = [dim for dim in noise.dims if dim != "subject"]
-    return (noise**2).mean(others) ** 0.5
 
 
 def _score_columns(result: xr.Dataset) -> Columns:
@@ -57,7 +51,7 @@ def _fact_columns(result: xr.Dataset) -> Columns:
             columns[f"{title} ({classes})"] = [" / ".join(map(str, counts)) for counts in values.values]
         elif values.dims == ("subject",) and name not in ("noise", "score"):
             columns[with_unit(title, values.attrs.get("units", ""))] = values.values
-    if "noise" in result:
+    if "noise" in result and "subject" in result["noise"].dims:
         columns[with_unit("Noise", result["noise"].attrs.get("units", ""))] = subject_noise(result).values
     return columns
 

@@ -101,7 +101,9 @@ def draw_map(ax: Axes, measure: Measure, y_edges: Floats, dims: Sequence[str], s
     if "significant" in data:
         segments = list(outline(data["significant"].values, x_edges, y_edges))
         colour = "white" if scale["cmap"] == SEQUENTIAL else "black"
-        ax.add_collection(LineCollection(segments, colors=colour, linewidths=0.6, capstyle="projecting", gid="significant"))
+        ax.add_collection(
+            LineCollection(segments, colors=colour, linewidths=0.6, capstyle="projecting", gid="significant")
+        )
     if x.values[0] < 0 < x.values[-1]:
         ax.axvline(0, **_GUIDE)
     if is_logarithmic(data[dims[1]]):

@@ -168,6 +168,12 @@ def _null_range(null: xr.DataArray) -> xr.DataArray:
     return edges.drop_vars("quantile").rename(quantile="bound").assign_attrs(long_name="95% of the null")
 
 
+def _bounds_name(result: xr.Dataset, name: str) -> Any:
+    """A result's own attribute concerns its main variable."""
+    is_main = name == result.attrs.get("main_variable")
+    return result[name].attrs.get("bounds", result.attrs.get("bounds") if is_main else None)
+
+
 def measure_of(result: xr.Dataset, name: str, label: str = "") -> Measure:
     """The mean over subjects of one variable, with the variable that its attribute ``bounds`` names, or else the
     range of its stored null."""
@@ -177,6 +183,6 @@ def measure_of(result: xr.Dataset, name: str, label: str = "") -> Measure:
     has_null = null in result.data_vars and "permutation" in result[null].dims
     if has_null and chance_of(variable) is not None and LEVEL not in data.dims:
         data["bounds"] = _null_range(result[null])
-    if (bounds := variable.attrs.get("bounds")) in result.data_vars:
+    if (bounds := _bounds_name(result, name)) in result.data_vars:
         data["bounds"] = result[bounds]
     return described_measure(data, variable, label)

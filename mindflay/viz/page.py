@@ -1,7 +1,6 @@
 """The look of a figure, how its panels are arranged, and how it becomes bytes."""
 
 import io
-import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import matplotlib as mpl
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.image import AxesImage
 
+from mindflay.data.accounts import log
 from mindflay.viz.labels import wrapped
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -46,8 +46,6 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "mindflay",
 }
 _UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-
-log = logging.getLogger("mindflay")
 
 
 @dataclass(frozen=True)

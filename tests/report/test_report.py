@@ -4,15 +4,16 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import mindflay
 from mindflay.analyses.decoding.options import Modelling
-from mindflay.data.results import command_line
+from mindflay.data.history import command_line
+from mindflay.data.upgrade import upgraded_history
 from mindflay.options import Selection
-from mindflay.report.checks import checks, checks_between
-from mindflay.report.history import Step, shell_lines
+from mindflay.report.checks import checks_between
+from mindflay.report.commands import shell_lines
 from mindflay.report.methods import methods
-from mindflay.report.references import cited_in
 from mindflay.trials.options import Sampling
 from mindflay.viz.measures import measure_of
 
@@ -32,7 +33,11 @@ class Page(HTMLParser):
 
 
 def cautions(result):
-    return {check.topic for check in checks(result) if check.verdict == "caution"}
+    return set(re.findall("<td>caution</td><td>(.*?)</td>", mindflay.report(result)))
+
+
+def parsed(*lines):
+    return upgraded_history(xr.Dataset(attrs={"history": "\n".join(lines)}))
 
 
 def test_page_is_self_contained_and_names_stay_text(scores, tested):
@@ -60,13 +65,13 @@ def test_checks_find_planted_confounds(study, scores):
 
 def test_methods_follow_the_options_of_every_step(study, scores, tested):
     decoded = mindflay.decode(mindflay.floor(study, min_trials=5), model="logistic", C=0.5, pca=4, tmin=-0.1, repeats=1)
-    text = methods(mindflay.cluster_test(decoded, method="fdr"))
+    text, references = methods(mindflay.cluster_test(decoded, method="fdr"))
     for words in ("8 subjects", "fewer than 5 trials", "C = 0.5", "4 principal", "from -0.1 s", "Benjamini"):
         assert words in text
-    assert [reference[:9] for reference in cited_in(text)] == ["Benjamini", "Sassenhag"]
-    assert "trials (24)" in methods(tested, [scores])
-    assert len(cited_in(methods(tested))) == len(re.findall(r", \d{4}[;)]", methods(tested))) == 4
-    assert "processed by: other 'tool" in methods(scores.assign_attrs(history="other 'tool"))
+    assert [reference[:9] for reference in references] == ["Benjamini", "Sassenhag"]
+    assert "trials (24)" in methods(tested).text
+    assert len(methods(tested).references) == len(re.findall(r", \d{4}[;)]", methods(tested).text)) == 4
+    assert "processed by: other 'tool" in methods(scores.assign_attrs(history="other 'tool")).text
 
 
 def words_of(html):
@@ -95,7 +100,7 @@ def test_a_test_alone_gets_the_checks_of_what_it_carries(scores, tmp_path):
 
 def test_methods_tell_each_branch_whole_and_who_was_left_out(study, scores):
     other = mindflay.decode(study, model="ridge", metric="auc", pca=3)
-    text = methods(mindflay.cluster_test({"a": scores, "b": other}, exclude="sub-02"))
+    text = methods(mindflay.cluster_test({"a": scores, "b": other}, exclude="sub-02")).text
     assert text.count("The score was the area") == 2
     assert "left out sub-02" in text
 
@@ -118,14 +123,15 @@ def test_what_is_shown_does_not_change_what_was_done():
     ],
 )
 def test_options_survive_the_history(group):
-    step = Step.of(command_line("decode", ["my file.fif"], [group]))
-    assert step.options(type(group)) == group
-    assert step.inputs == ("my file.fif",)
+    stored = command_line("decode", ["my file.fif"], [group])
+    for step in (stored, *parsed(stored)):
+        assert step.group(type(group)) == group
+        assert step.inputs == ("my file.fif",)
 
 
 def test_branches_of_a_history_are_not_piped_into_each_other():
     history = ["floor raw", "decode", "decode --model svm", "cluster-test a.nc b.nc"]
-    assert shell_lines([Step.of(f"mindflay {line}") for line in history], "t.nc") == [
+    assert shell_lines(parsed(*(f"mindflay {line}" for line in history)), "t.nc") == [
         "mindflay floor raw | mindflay decode -o a.nc",
         "mindflay floor raw | mindflay decode --model svm -o b.nc",
         "mindflay cluster-test a.nc b.nc -o t.nc",

@@ -16,5 +16,6 @@ def mindflay_analyses() -> list[Analysis]:
             methods=f"{__name__}.methods:methods",
             tables=f"{__name__}.methods:tables",
             checks=f"{__name__}.methods:checks",
+            takes_results=True,
         ),
     ]

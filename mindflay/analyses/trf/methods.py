@@ -98,7 +98,9 @@ def _attention(step: Step, result: xr.Dataset) -> Sentences:
         return
     if not is_of_format_1(step):
         yield "The two speakers were brought to one level in each trial."
-    lengths = f" of {range_words(result['window'])} {result['window'].attrs['units']}" if "window" in result.dims else ""
+    lengths = (
+        f" of {range_words(result['window'])} {result['window'].attrs['units']}" if "window" in result.dims else ""
+    )
     yield (
         f"Attention was decoded by comparing the two speakers' fit in half-overlapping windows{lengths}: for each "
         "window alone, by a stepped rule, and by a two-state hidden Markov filter."
