@@ -178,6 +178,15 @@ def require_every_cell(result: xr.Dataset) -> None:
             raise empty_cell(cell, list(lacking))
 
 
+def by_cell(subjects: Mapping[str, Mapping[Cell, Epochs]]) -> dict[Cell, list[Epochs]]:
+    """Turn each subject's cells into each cell's subjects. All must have the same cells."""
+    cells = dict.fromkeys(cell for own in subjects.values() for cell in own)
+    for cell in cells:
+        if lacking := [name for name, own in subjects.items() if cell not in own]:
+            raise empty_cell(cell, lacking)
+    return {cell: [own[cell] for own in subjects.values()] for cell in cells}
+
+
 def empty_cell(cell: Cell, subjects: Sequence[str], remedy: str = _FILL_THE_CELL, of: str = "") -> DataError:
     """The refusal of ``subjects`` who have no trials in a cell, or none ``of`` a class."""
     return DataError(

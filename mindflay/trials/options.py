@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mindflay.errors import UsageError
-from mindflay.options.base import Names, Options, option
+from mindflay.options.base import Names, Options, Table, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,15 +59,38 @@ class Validation(Options):
     test_where: str | None = option(None, "Test only on the trials that match.", metavar="QUERY")
     test: Any | str = option(None, "Test on these recordings: a file, folder or quoted glob.", metavar="FILE")
     test_classes: Names = option((), "Test on these classes, which stand for those of --classes in order.")
+    train_time: Names = option(
+        (),
+        "Train in this stretch of seconds, and test at every time. decode trains once, on the stretch's mean.",
+        metavar="START,END",
+    )
     confounds: Names = option((), "Remove these numeric columns from the data, inside the folds.", metavar="COLUMNS")
     leave_subject_out: bool = option(
         False, "Train on the other subjects, and test on each. If each has one --label, classify the subjects."
+    )
+    participants: Table | None = option(
+        None, "Table of subjects, with columns for --label or --confounds.", metavar="TABLE"
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.leave_subject_out and (self.groups not in (None, "none") or self.test is not None):
             raise UsageError("--leave-subject-out holds out subjects. Leave out --groups and --test.")
+        _ = self.training_span
+
+    @property
+    def training_span(self) -> tuple[float, float] | None:
+        """``--train-time`` in seconds. One number is a single time."""
+        if not self.train_time:
+            return None
+        problem = f"--train-time takes START,END in seconds, as in 0.1,0.2, not '{','.join(self.train_time)}'."
+        try:
+            times = [float(text) for text in self.train_time]
+        except ValueError:
+            raise UsageError(problem) from None
+        if len(times) > 2 or not times[0] <= times[-1]:
+            raise UsageError(problem)
+        return times[0], times[-1]
 
     @property
     def guards_against_drift(self) -> bool:

@@ -64,6 +64,12 @@ def _renamed_classes(labels: Indices, subjects: Indices, rng: np.random.Generato
     return names[subjects, labels]
 
 
+def _turned_angles(angles: Truth, subjects: Indices, rng: np.random.Generator) -> Truth:
+    """Half a turn changes the sign of a subject's cosines and sines, as mirroring does that of a target."""
+    is_turned = rng.choice([False, True], subjects.max() + 1)
+    return np.asarray((angles + np.pi * (is_turned ^ is_turned[0])[subjects]) % (2 * np.pi))
+
+
 def _mirrored_targets(targets: Truth, subjects: Indices, rng: np.random.Generator) -> Truth:
     means = (np.bincount(subjects, targets) / np.bincount(subjects))[subjects]
     signs = rng.choice([-1, 1], subjects.max() + 1)
@@ -78,9 +84,12 @@ class Permutations:
     """
 
     def __init__(self, plan: Plan, numbers: range, by_subject: bool) -> None:
-        design, scheme = plan.design, plan.scheme
+        design = plan.design
+        scheme = plan.scheme
         assert scheme is not None
-        self._plan, self._numbers, self._by_subject = plan, numbers, by_subject
+        self._plan = plan
+        self._numbers = numbers
+        self._by_subject = by_subject
         self._covariates = scheme.covariates
         self._units = scheme.stretches
         self._blocks = design.levels
@@ -98,13 +107,13 @@ class Permutations:
     def _rearrangement(self) -> Rearrange:
         design = self._plan.design
         if self._by_subject:
-            return partial(
-                _renamed_classes if design.targets is None else _mirrored_targets, design.truth, design.sources
-            )
+            for_targets = _turned_angles if design.period else _mirrored_targets
+            return partial(_renamed_classes if design.targets is None else for_targets, design.truth, design.sources)
         if self._units is not None:
             return partial(_shuffled_units, design.truth, self._units, self._blocks)
         if self._is_slow and self._covariates:
-            trend = design.truth - detrended(design.truth, self._covariates)
+            # Angles come round, and so can be shifted whole.
+            trend = 0 * design.truth if design.period else design.truth - detrended(design.truth, self._covariates)
             return partial(_rotated_about, trend, design.truth, self._blocks)
         return partial(_shuffled_trials, design.truth, self._blocks)
 
@@ -155,7 +164,8 @@ class Permutations:
 
     def _with_stand_ins(self, truths: Iterator[Truth]) -> Iterator[Draws]:
         """Each block keeps its class counts, so the k-th trial of a class just becomes another trial."""
-        plan, first_slot = self._plan, 0
+        plan = self._plan
+        first_slot = 0
         by_class = np.lexsort((plan.design.labels, self._blocks))
         while batch := list(islice(truths, max(1, _DRAWS_AT_ONCE // plan.n_repeats))):
             stand_ins = np.empty((len(batch), len(by_class)), np.intp)
@@ -169,7 +179,8 @@ class Permutations:
     def on_the_same_draws(self) -> Truth | None:
         """(permutation, trial) truths that leave every fold's trials and class counts as they are, so that work on the
         samples alone can be reused; None where the design has none."""
-        plan, design = self._plan, self._plan.design
+        plan = self._plan
+        design = plan.design
         if plan.sampling.averaging:
             return None
         if self._by_subject:
@@ -186,8 +197,9 @@ class Permutations:
 
     def _within_folds(self) -> Rearrange | None:
         """Shuffle the trials of the only draw among those that train and test the same folds."""
-        draws, labels = self._plan.draws[0], self._plan.design.labels
-        members, layout = draws.members[0], draws.layout
+        labels = self._plan.design.labels
+        members = self._plan.draws[0].members[0]
+        layout = self._plan.draws[0].layout
         roles = np.unique(np.vstack([layout.train, layout.test]), axis=1, return_inverse=True)[1].ravel()
         drawn_blocks = combined(roles, self._blocks[members])
         if np.bincount(drawn_blocks)[drawn_blocks].mean() < 4 * layout.n_classes:

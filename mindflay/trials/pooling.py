@@ -32,6 +32,29 @@ def _only(part: Epochs, names: Sequence[str], reason: str) -> Epochs:
     return without_channels(part, {name: reason for name in part.channels.names if name not in names})
 
 
+def on_one_time_axis(parts: Sequence[Epochs]) -> tuple[list[Epochs], list[slice]]:
+    """Lengthen epochs of one sampling rate to the times that any has, and give the samples that are each one's own.
+
+    The first and the last sample are repeated, which keeps the range of the values. Nothing may read them.
+    """
+    first = parts[0]
+    step = 1 / (first.sfreq or 1)
+    starts = [round((part.times[0] - first.times[0]) / step) for part in parts]
+    stops = [start + len(part.times) for start, part in zip(starts, parts, strict=True)]
+    if len(set(starts)) == len(set(stops)) == 1:
+        return list(parts), [slice(0, len(first.times))] * len(parts)
+    times = first.times[0] + step * np.arange(min(starts), max(stops))
+    own_samples = [slice(start - min(starts), stop - min(starts)) for start, stop in zip(starts, stops, strict=True)]
+    if not all(same_times(part.times, times[own]) for part, own in zip(parts, own_samples, strict=True)):
+        described = " and ".join(describe_times(part.times) for part in parts)
+        raise DataError(f"The input and --test are not sampled at the same times ({described}). Resample one of them.")
+    padded = []
+    for part, own in zip(parts, own_samples, strict=True):
+        data = np.pad(part.data, ((0, 0), (0, 0), (own.start, len(times) - own.stop)), mode="edge")
+        padded.append(replace(part, data=data, times=times, trials=part.trials.assign(length=len(times))))
+    return padded, own_samples
+
+
 def pool_sides(training: Epochs, tested: Epochs) -> Epochs:
     """Join the two on the channels that both have."""
     sources = ["the training data", "--test"]

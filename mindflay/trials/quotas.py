@@ -57,7 +57,7 @@ def quotas_of(
     is_kept = n_trials > 0
     orders = surveys["order"].values.reshape(len(names), -1)[is_kept]
     training = study_training(orders.ravel().tolist(), np.repeat(n_trials[is_kept], orders.shape[1]).tolist())
-    classes = selection.classes or tuple(floored["class"].values)
+    classes = tuple(floored["class"].values)
     by = cell_dimensions(floored["n_trials"])
     return {
         name: Quota(int(own), selection.label, classes, balance, seed, training, by)

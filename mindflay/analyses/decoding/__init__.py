@@ -7,6 +7,7 @@ _MODELS = {
     "logistic": "Logistic regression",
     "svm": "Linear support vector machine",
     "ridge": "Ridge, for classes or a target",
+    "iem": "Inverted encoding model, for a circular target",
 }
 
 

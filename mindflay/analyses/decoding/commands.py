@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from mindflay.analyses.decoding.options import Mapping, Modelling, Scoring
 from mindflay.options import Computing, Distributing, Reading, Running, Selection, Source, takes_options
-from mindflay.trials.options import Detrending, Flooring, Sampling, Validation
+from mindflay.trials.options import Detrending, Flooring, Sampling, Splitting, Validation
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 @takes_options
-def floor(data: Source, *, flooring: Flooring, selection: Selection, reading: Reading, running: Running) -> "Study":
+def floor(
+    data: Source, *, flooring: Flooring, selection: Selection, splitting: Splitting, reading: Reading, running: Running
+) -> "Study":
     """Equate trial counts across classes and, by default, across subjects.
 
     A pipe gets all trials and a quota, so `decode` draws afresh on each repeat. A FIF or HDF5 file gets one
@@ -27,7 +29,7 @@ def floor(data: Source, *, flooring: Flooring, selection: Selection, reading: Re
     """
     from mindflay.analyses.decoding.floor import floor_study
 
-    return floor_study(data, flooring, selection, reading, running)
+    return floor_study(data, flooring, selection, splitting, reading, running)
 
 
 @takes_options
@@ -36,6 +38,7 @@ def decode(
     y: Any = None,
     *,
     selection: Selection,
+    splitting: Splitting,
     modelling: Modelling,
     sampling: Sampling,
     validation: Validation,
@@ -59,7 +62,7 @@ def decode(
     """
     from mindflay.analyses.decoding import run
 
-    groups = selection, modelling, sampling, validation, scoring, mapping, reading, computing, running
+    groups = selection, splitting, modelling, sampling, validation, scoring, mapping, reading, computing, running
     return run.analyse("decode", run.scores_by_time, data, y, groups)
 
 
@@ -69,6 +72,7 @@ def generalize(
     y: Any = None,
     *,
     selection: Selection,
+    splitting: Splitting,
     modelling: Modelling,
     sampling: Sampling,
     validation: Validation,
@@ -87,7 +91,7 @@ def generalize(
     """
     from mindflay.analyses.decoding import run
 
-    groups = selection, modelling, sampling, validation, scoring, reading, computing, running
+    groups = selection, splitting, modelling, sampling, validation, scoring, reading, computing, running
     return run.analyse("generalize", run.scores_across_time, data, y, groups)
 
 
@@ -97,6 +101,7 @@ def patterns(
     y: Any = None,
     *,
     selection: Selection,
+    splitting: Splitting,
     modelling: Modelling,
     sampling: Sampling,
     detrending: Detrending,
@@ -117,5 +122,5 @@ def patterns(
     """
     from mindflay.analyses.decoding import run
 
-    groups = selection, modelling, sampling, detrending, reading, computing, running
+    groups = selection, splitting, modelling, sampling, detrending, reading, computing, running
     return run.analyse("patterns", run.fitted_patterns, data, y, groups, main_variable="pattern")

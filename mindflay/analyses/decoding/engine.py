@@ -1,23 +1,22 @@
 """Cross-validation: fit and score blocks of time points and draws, side by side."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.analyses.decoding.correction import Correction
+from mindflay.analyses.decoding.correction import Correction, Nuisance, mean_trial
 from mindflay.analyses.decoding.features import Features
 from mindflay.analyses.decoding.learner import Learner
 from mindflay.analyses.decoding.metrics import Fold
 from mindflay.analyses.decoding.models import Fitted
 from mindflay.analyses.decoding.scaling import channel_scale
-from mindflay.compute.arrays import Array, Floats, Indices, Mask
+from mindflay.compute.arrays import Array, Floats, Indices
 from mindflay.compute.parallel import Outcome, spread
 from mindflay.compute.solvers.training import Drift
-from mindflay.trials.drift import Covariates
 from mindflay.trials.plans import Draws
 
 Measures = dict[str, Callable[[Fold], Array]]
@@ -25,6 +24,8 @@ Totals = dict[str, Floats]
 
 _STEPS_SHARING_TEST_DATA = 64
 _TRUTHS_AT_ONCE = 128
+_MOST_PLUGIN_FITS = 1024
+"""Fitted estimators are kept until their block is scored."""
 _ROWS_OF_A_FOLD = 4
 """What a fold's drift adds to a batch, in observations."""
 
@@ -46,13 +47,17 @@ class Block:
 class DecisionLog:
     """Each trial's decisions, summed over the repeats that tested it."""
 
-    def __init__(self, n_trials: int, n_classes: int, n_steps: int) -> None:
-        self._sums = np.zeros((n_trials, n_classes if n_classes > 2 else 1, n_steps))
+    def __init__(self, n_trials: int, n_outputs: int, n_steps: int) -> None:
+        self._sums = np.zeros((n_trials, n_outputs, n_steps))
         self._counts = np.zeros((n_trials, 1, n_steps))
 
-    def add(self, block: Block, by_fold: list[NDArray[Any]]) -> None:
-        steps = slice(block.steps.start, block.steps.stop)
+    def add(self, block: Block, by_fold: list[Floats]) -> None:
+        """Each fold's decisions are (step, draw, output, trial), or (1, test step, …) for one model at all steps."""
         for tested, decisions in zip(block.draws.layout.test, by_fold, strict=True):
+            steps = slice(block.steps.start, block.steps.stop)
+            if decisions.ndim > 4:
+                decisions = decisions[0]
+                steps = slice(None)
             for draw, trials in enumerate(block.draws.members[:, tested]):
                 self._sums[trials, :, steps] += decisions[:, draw].T
                 self._counts[trials, :, steps] += 1
@@ -64,34 +69,51 @@ class DecisionLog:
 
 @dataclass
 class Engine:
-    """With ``across``, every step's model is tested at every step. With ``by_fold``, folds are not averaged."""
+    """With ``across``, every step's model is tested at every step of ``test_features``, which are by default the
+    ``features``. With ``by_fold``, folds are not averaged."""
 
     features: Features
     learner: Learner
     jobs: int | None
     across: bool = False
     by_fold: bool = False
-    covariates: Covariates | None = None
+    nuisance: Nuisance = field(default_factory=Nuisance)
+    test_features: Features | None = None
     unconverged: list[int] = field(default_factory=list)
 
     @cached_property
     def n_steps(self) -> int:
         return len(self.features.times)
 
+    @property
+    def tested(self) -> Features:
+        return self.test_features or self.features
+
+    def channels(self, picks: Indices) -> "Engine":
+        """The engine of some channels."""
+        test_features = self.test_features and self.test_features.channels(picks)
+        return replace(self, features=self.features.channels(picks), test_features=test_features)
+
+    def _block_size(self, draws: Draws) -> tuple[int, int]:
+        """Draws and steps. They follow from the data and the device alone, so results do not depend on the jobs."""
+        n_rows = len(draws.layout.labels) + _ROWS_OF_A_FOLD * len(draws.layout.train)
+        n_fits = max(1, self.features.arrays.batch_bytes // (8 * n_rows * self.features.n_features))
+        if self.learner.plugin:
+            n_fits = min(n_fits, _MOST_PLUGIN_FITS)
+        wanted_steps = _STEPS_SHARING_TEST_DATA if self.across and not self.learner.plugin else 1
+        draws_that_fit = n_fits // min(wanted_steps, self.n_steps)
+        n_draws = max(1, min(len(draws.members), draws_that_fit))
+        least_steps = min(wanted_steps, 16 * n_fits)
+        return n_draws, max(least_steps, n_fits // n_draws)
+
     def _blocks(self, all_draws: Iterable[Draws], blind: bool = False) -> Iterator[Block]:
-        """Sizes follow from the data and the device alone, so that results do not depend on the jobs."""
-        features, least = self.features, _STEPS_SHARING_TEST_DATA if self.across and not self.learner.plugin else 1
         for draws in all_draws:
-            n_rows = len(draws.layout.labels) + _ROWS_OF_A_FOLD * len(draws.layout.train)
-            n_fits = max(1, features.arrays.batch_bytes // (8 * n_rows * features.n_features))
-            if self.learner.plugin:  # Fitted estimators are kept until the block is scored.
-                n_fits = min(n_fits, 1024)
-            n_draws = max(1, min(len(draws.members), n_fits // min(least, self.n_steps)))
+            n_draws, n_steps = self._block_size(draws)
             for which in _ranges(len(draws.members), n_draws):
                 part = draws.part(slice(which.start, which.stop))
-                scale = channel_scale(features, part) if self.learner.modelling.scale == "channel" else None
-                correction = Correction.of(self.covariates, part, blind=blind) if self.covariates else None
-                for steps in _ranges(self.n_steps, max(min(least, 16 * n_fits), n_fits // n_draws)):
+                scale = channel_scale(self.features, part) if self.learner.modelling.scale == "channel" else None
+                correction = None if self.nuisance.is_empty else Correction.of(self.nuisance, part, blind=blind)
+                for steps in _ranges(self.n_steps, n_steps):
                     yield Block(steps, part, scale, correction)
 
     def run(self, work: Callable[[Block], Outcome], all_draws: Iterable[Draws]) -> Iterator[tuple[Block, Outcome]]:
@@ -107,46 +129,83 @@ class Engine:
             self.unconverged.append(fitted.n_unconverged)
         return fitted
 
-    def _decisions(
-        self, block: Block, x: Array, fitted: Fitted, fold: int, tested: Mask, n_rows: int
-    ) -> Iterator[Array]:
-        """(step, [test step,] draw or row, output, trial) decisions, in pieces along the test steps."""
-        arrays, task = self.features.arrays, self.learner.task
+    def _test_observations(self, block: Block, x: Array, fold: int, n_rows: int) -> Iterator[tuple[range, Array]]:
+        """A fold's (step, draw, test observation, feature) observations, in pieces along the test steps."""
+        arrays = self.features.arrays
+        is_tested = block.draws.layout.test[fold]
+        if not self.across:
+            yield block.steps, arrays.xp.take(x, arrays.asarray(np.flatnonzero(is_tested)), axis=2)
+            return
+        n_features = self.features.n_features
+        width = n_features if self.learner.plugin else 4 * n_rows * self.learner.task.n_outputs
+        bytes_per_step = 4 * len(block.draws.members) * is_tested.sum() * (len(block.steps) * width + n_features)
+        for steps in _ranges(len(self.tested.times), int(arrays.batch_bytes // bytes_per_step)):
+            yield steps, self.tested.observe(steps, block.draws, is_tested)
+
+    def _shift_of_the_mean(self, block: Block, fitted: Fitted, fold: int, steps: range) -> Array:
+        """How far the outputs move because the mean trial at the test ``steps`` is not the one trained on.
+
+        An evoked response or another session shifts all trials alike. An AUC or a correlation ignores that, but
+        it would pull all decoded angles one way.
+        """
+        layout = block.draws.layout
+        reference = layout.test if self.nuisance.sides_differ else layout.train
+        trained_mean = mean_trial(self.features, block.steps, block.draws, layout.train[fold])
+        tested_mean = mean_trial(self.tested, steps, block.draws, reference[fold])
+        as_trained = fitted.decide(fold, trained_mean)
         if self.across:
-            width = self.features.n_features if self.learner.plugin else 4 * n_rows * task.n_outputs
-            per_step = 4 * len(block.draws.members) * tested.sum() * (len(block.steps) * width + x.shape[3])
-            pieces: Iterable[Array] = (
-                fitted.decide_across(fold, self.features.observe(steps, block.draws, tested))
-                for steps in _ranges(self.n_steps, int(arrays.batch_bytes // per_step))
-            )
-        else:
-            pieces = [fitted.decide(fold, arrays.xp.take(x, arrays.asarray(np.flatnonzero(tested)), axis=2))]
-        for piece in pieces:
-            single = arrays.xp.astype(piece, arrays.xp.float32, copy=False)
-            yield arrays.xp.reshape(single, (*piece.shape[:-3], -1, task.n_outputs, piece.shape[-1]))
+            return fitted.decide_across(fold, tested_mean) - as_trained[:, None]
+        return fitted.decide(fold, tested_mean) - as_trained
+
+    def _decisions(self, block: Block, x: Array, fitted: Fitted, fold: int, n_rows: int) -> Iterator[Array]:
+        """(step, [test step,] draw or row, output, trial) decisions, in pieces along the test steps."""
+        xp = self.features.arrays.xp
+        decide = fitted.decide_across if self.across else fitted.decide
+        is_recentred = block.draws.layout.is_circular and (self.across or self.nuisance.sides_differ)
+        for steps, observed in self._test_observations(block, x, fold, n_rows):
+            if block.correction:
+                observed = block.correction.cleaned(self.tested, steps, block.draws, fold, observed)
+            piece = decide(fold, observed)
+            if is_recentred:
+                piece = piece - self._shift_of_the_mean(block, fitted, fold, steps)
+            shape = (*piece.shape[:-3], -1, self.learner.task.n_outputs, piece.shape[-1])
+            yield xp.reshape(xp.astype(piece, xp.float32, copy=False), shape)
 
     def _measure(
         self, measures: Measures, block: Block, shuffles: NDArray[Any] | None = None, keep: bool = False
-    ) -> tuple[Totals, list[NDArray[Any]]]:
+    ) -> tuple[Totals, list[Floats]]:
         """Each measure as (draw or row, fold, step, [test step,] …), with a single fold unless ``by_fold``.
 
-        With ``keep``, also each fold's (step, draw, output, trial) decisions.
+        With ``keep``, also each fold's decisions.
         """
-        arrays, layout, x = self.features.arrays, block.draws.layout, self.features.observe(block.steps, block.draws)
-        truths, n_rows = (layout.truth, 1) if shuffles is None else (shuffles, len(shuffles))
-        found: dict[str, list[Any]] = {name: [] for name in measures}
-        kept = []
+        arrays = self.features.arrays
+        layout = block.draws.layout
+        x = self.features.observe(block.steps, block.draws)
+        truths = layout.truth if shuffles is None else shuffles
+        n_rows = 1 if shuffles is None else len(shuffles)
         fitted = self.fit(block, x, shuffles)
-        for fold, tested in enumerate(layout.test):
-            pieces = []
-            for decisions in self._decisions(block, x, fitted, fold, tested, n_rows):
-                scored = Fold(arrays, decisions, truths[..., tested], layout.n_classes, self.learner.modelling.coding)
-                pieces.append({name: measure(scored) for name, measure in measures.items()})
-                kept += [arrays.to_numpy(scored.decisions)] if keep else []
-            for name, by_fold in found.items():
-                by_fold.append(arrays.to_numpy(arrays.xp.concat([piece[name] for piece in pieces], axis=1)))
-        joined = {n: np.stack(v) if self.by_fold else sum(v)[None] / len(v) for n, v in found.items()}  # type: ignore[index]
-        return {name: np.moveaxis(values, 2 + self.across, 0) for name, values in joined.items()}, kept
+        by_fold: dict[str, list[Floats]] = {name: [] for name in measures}
+        kept = []
+        for fold, is_tested in enumerate(layout.test):
+            pieces: dict[str, list[Array]] = {name: [] for name in measures}
+            decisions = []
+            for outputs in self._decisions(block, x, fitted, fold, n_rows):
+                scored = Fold(arrays, outputs, truths[..., is_tested], layout.n_classes, self.learner.modelling.coding)
+                for name, measure in measures.items():
+                    pieces[name].append(measure(scored))
+                if keep:
+                    decisions.append(arrays.to_numpy(scored.decisions))
+            for name in measures:
+                by_fold[name].append(arrays.to_numpy(arrays.xp.concat(pieces[name], axis=1)))
+            if keep:
+                kept.append(np.concatenate(decisions, axis=1))
+        return {name: self._over_folds(values) for name, values in by_fold.items()}, kept
+
+    def _over_folds(self, values: list[Floats]) -> Floats:
+        """Stack or average the folds' (step, [test step,] draw, …) values, and bring the draws to the front."""
+        joined = np.stack(values) if self.by_fold else (sum(values[1:], values[0]) / len(values))[None]
+        draw_axis = 3 if self.across else 2
+        return np.moveaxis(joined, draw_axis, 0)
 
     def _add(self, totals: Totals, n_slots: int, slots: Indices, steps: range, found: Totals) -> None:
         starts = np.flatnonzero(np.diff(slots, prepend=-1))
@@ -186,7 +245,9 @@ class Engine:
 
         def work(item: tuple[Block, range]) -> tuple[Block, range, Totals]:
             block, rows = item
-            return block, rows, self._measure(measures, block, truths[rows][:, block.draws.members[0]])[0]
+            drawn_truths = truths[rows][:, block.draws.members[0]]
+            found, _ = self._measure(measures, block, drawn_truths)
+            return block, rows, found
 
         for block, rows, found in spread(work, items, self.features.arrays.usable_jobs(self.jobs)):
             self._add(totals, len(truths), np.asarray(rows), block.steps, found)

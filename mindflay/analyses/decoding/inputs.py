@@ -6,6 +6,7 @@ from mindflay.analyses.decoding.options import Settings
 from mindflay.data.epochs import Epochs
 from mindflay.data.study import Study, Subject
 from mindflay.errors import DataError, listing
+from mindflay.io.inputs.metadata import with_metadata
 from mindflay.io.inputs.opening import open_study, paths_in
 from mindflay.options import Reading, Source
 
@@ -42,6 +43,8 @@ def _matched(study: Study, tested: Study) -> dict[str, Subject]:
 def open_for_decoding(source: Source, settings: Settings, reading: Reading) -> Inputs:
     test = settings.validation.test
     study = open_study(source, reading, shared=test is not None)
+    if settings.validation.participants is not None:
+        study = with_metadata(study, settings.validation.participants)
     if settings.mapping.searchlight:
         study = study.then(_positioned)
     if test is None:

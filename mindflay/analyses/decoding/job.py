@@ -8,24 +8,36 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.decoding.correction import training_share_left
+from mindflay.analyses.decoding.correction import Nuisance, training_share_left
 from mindflay.analyses.decoding.engine import Engine
 from mindflay.analyses.decoding.features import band_power, make_features
 from mindflay.analyses.decoding.learner import Learner
 from mindflay.analyses.decoding.models import PluginModel, Task
 from mindflay.analyses.decoding.options import SOLVERS, Settings
 from mindflay.analyses.decoding.scaling import typical_axes
+from mindflay.analyses.decoding.spans import Spans
 from mindflay.compute.arrays import ArrayBackend, Mask
 from mindflay.compute.limits import require_memory
 from mindflay.compute.solvers.coordinates import is_by_observation
+from mindflay.compute.solvers.iem import N_CHANNELS
 from mindflay.data.accounts import note
 from mindflay.data.description import plan_coordinate
 from mindflay.data.epochs import Epochs
-from mindflay.data.selection import require_whole_trials, select_times, select_trials, with_channels
+from mindflay.data.selection import (
+    class_codes,
+    column,
+    require_whole_trials,
+    select_times,
+    select_trials,
+    with_channels,
+)
 from mindflay.errors import DataError
 from mindflay.options import Running, Selection
+from mindflay.trials.cell_plans import equated
+from mindflay.trials.cells import Cell, cell_columns, cell_masks, require_filled
 from mindflay.trials.design import TESTS, TRAINS, Design, make_design, with_quota_classes
 from mindflay.trials.drift import Covariates
+from mindflay.trials.options import Validation
 from mindflay.trials.plans import Plan
 
 COMPARED_ON = ("trials per class", "validation", "averages", "model", "effective training trials per class")
@@ -41,6 +53,7 @@ class Job:
     running: Running
     permutations: range
     arrays: ArrayBackend
+    solver: Any
     plugin: PluginModel | None
     device: str
 
@@ -52,9 +65,23 @@ def _literal(value: Any) -> Any:
     return value
 
 
+def describes_the_subject(epochs: Epochs, name: str | None) -> bool:
+    """Whether a column, by default the event, has at most one value in the subject's trials."""
+    return bool((epochs.trials["event"] if name is None else column(epochs, name)).nunique() <= 1)
+
+
+def _picks_classes_later(epochs: Epochs, selection: Selection, validation: Validation) -> bool:
+    """The same recording must keep its test classes too, and a subject who is to be classified has only one."""
+    if validation.test_classes and validation.test is None:
+        return True
+    return validation.leave_subject_out and describes_the_subject(epochs, selection.label)
+
+
 def select_for_decoding(epochs: Epochs, job: Job) -> Epochs:
     """Apply the selection. Band power is computed before times are cut, which keeps its edges away."""
     selection = with_quota_classes(epochs, job.selection)
+    if _picks_classes_later(epochs, selection, job.settings.validation):
+        selection = replace(selection, classes=())
     epochs = with_channels(select_trials(epochs, selection), selection.channels)
     if job.settings.modelling.band is not None:
         require_whole_trials(epochs)
@@ -80,25 +107,69 @@ def design_of(epochs: Epochs, job: Job, is_test: Mask | None = None) -> Design:
     return design
 
 
+def cell_designs(
+    epochs: Epochs, job: Job, is_test: Mask | None = None, compared: slice = slice(None)
+) -> tuple[dict[Cell, Epochs], dict[Cell, Design]]:
+    """Each cell's trials, and their designs on one plan. Copies of a trial are sought in the ``compared`` samples."""
+    settings = job.settings
+    selection = with_quota_classes(epochs, job.selection)
+    columns = cell_columns(epochs, settings.splitting.by)
+    masks = cell_masks(epochs, columns, is_test)
+    has_own_classes = columns and settings.modelling.target is None and not settings.validation.test_classes
+    require_filled(masks, *class_codes(epochs, selection.label, selection.classes) if has_own_classes else ())
+    parts = {cell: epochs.take(mask) for cell, mask in masks.items()}
+    designs = {}
+    for cell, part in parts.items():
+        with cell.named_in_errors():
+            designs[cell] = design_of(part.crop(compared), job, None if is_test is None else is_test[masks[cell]])
+            if settings.validation.guards_against_drift:
+                designs[cell].require_separable_from_drift()
+    return parts, equated(designs, settings.validation)
+
+
+def _task(design: Design, job: Job) -> Task:
+    modelling = job.settings.modelling
+    model = str(modelling.model)
+    parameters: dict[str, Any] = {key: _literal(value) for key, value in (modelling.param or {}).items()}
+    if model in SOLVERS:
+        parameters = {"C": modelling.C or 1.0, "alpha": modelling.alpha or 1.0, "coding": modelling.coding}
+    task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
+    if design.period is None:
+        return task
+    return replace(task, n_target_outputs=N_CHANNELS if model == "iem" else 2)
+
+
 def engine_for(
-    epochs: Epochs, plan: Plan, job: Job, covariates: Covariates | None, *, across: bool = False, by_fold: bool = False
+    epochs: Epochs,
+    plan: Plan,
+    job: Job,
+    covariates: Covariates | None,
+    *,
+    across: bool = False,
+    by_fold: bool = False,
+    spans: Spans | None = None,
 ) -> Engine:
-    modelling, design = job.settings.modelling, plan.design
+    """Where the ``spans`` differ, each model is tested at all test times, with or without ``across``."""
+    modelling = job.settings.modelling
+    validation = job.settings.validation
+    design = plan.design
     features = make_features(epochs, design.rows, modelling, job.arrays)
     require_memory(
         40.0 * len(design.rows) * features.n_features, "One fit", "Use a shorter --window, --decimate or --channels."
     )
-    model = str(modelling.model)
-    own = {"C": modelling.C or 1.0, "alpha": modelling.alpha or 1.0, "coding": modelling.coding}
-    parameters = own if model in SOLVERS else {key: _literal(value) for key, value in (modelling.param or {}).items()}
-    task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
-    learner = Learner(job.arrays, modelling, task, job.plugin)
-    return fitted_to(Engine(features, learner, job.running.jobs, across, by_fold, covariates), plan)
+    learner = Learner(job.arrays, modelling, _task(design, job), job.solver, job.plugin)
+    nuisance = Nuisance(covariates, design.confounds, validation.has_two_sides or validation.leave_subject_out)
+    engine = Engine(features, learner, job.running.jobs, across, by_fold, nuisance)
+    if spans and spans.differ:
+        training = spans.for_training(features, as_one_step=not across)
+        engine = replace(engine, features=training, test_features=spans.for_testing(features), across=True)
+    return fitted_to(engine, plan)
 
 
 def fitted_to(engine: Engine, plan: Plan) -> Engine:
     """Tell the engine's learner about the engine's features."""
-    learner, features = engine.learner, engine.features
+    learner = engine.learner
+    features = engine.features
     iterative = learner.task.model == "logistic" and not (learner.plugin or learner.modelling.pca)
     iterative = iterative and not is_by_observation(len(plan.draws[0].layout.labels), features.n_features)
     task = replace(learner.task, n_channels=0 if learner.modelling.pca else len(features.gains))
@@ -113,11 +184,13 @@ def note_unconverged(engine: Engine) -> None:
 
 def describe_plan(plan: Plan, engine: Engine, job: Job, among: Mask | bool = True) -> dict[str, Any]:
     """The ``plan`` coordinate of the subject whose trials are those ``among`` the design's."""
-    design, draws, settings = plan.design, plan.draws[0], job.settings
+    design = plan.design
+    draws = plan.draws[0]
+    settings = job.settings
     own_levels = np.unique(design.levels[among & (design.pools & TRAINS > 0)])
     sizes = np.ones(len(draws.layout.labels)) if draws.layout.owners is None else np.bincount(draws.layout.owners)
     training = (draws.layout.train @ sizes).mean() / len(design.classes)
-    share_left = training_share_left(engine.covariates, draws) if engine.covariates else 1.0
+    share_left = training_share_left(engine.nuisance, draws)
     items: dict[str, float | str] = {
         "trials per class": round(float(plan.quotas[own_levels].sum(axis=0).mean()), 1),
         "validation": plan.scheme.describe() if plan.scheme else "none",

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mindflay.analyses.decoding.angles import cosine, raw_cosine
 from mindflay.compute.arrays import Array, ArrayBackend, Indices, Mask
+from mindflay.compute.distances import crossvalidated_distances
 from mindflay.compute.solvers.problem import pair_codes
 from mindflay.compute.solvers.training import reciprocal
 
@@ -70,8 +72,7 @@ class Fold:
         means = self.by_true_class(self.decisions) / self.sizes[..., None]
         if self.n_classes == 2:
             means = xp.concat([xp.zeros_like(means), means], axis=-1)
-        own = xp.linalg.diagonal(means)
-        return own[..., :, None] + own[..., None, :] - means - means.mT
+        return crossvalidated_distances(xp, means)
 
 
 def _mann_whitney(arrays: ArrayBackend, scores: Array, positives: Mask) -> Array:
@@ -182,4 +183,6 @@ METRICS = {
     "crossnobis": Metric(crossnobis, "crossnobis distance", lambda n_classes: 0.0),
     "r": Metric(correlation, "correlation", lambda n_classes: 0.0),
     "r2": Metric(r_squared, "R²", lambda n_classes: 0.0),
+    "cosine": Metric(cosine, "mean cosine of the error", lambda n_classes: 0.0),
+    "raw-cosine": Metric(raw_cosine, "raw mean cosine of the error", lambda n_classes: 0.0),
 }

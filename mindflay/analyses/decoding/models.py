@@ -18,6 +18,7 @@ class Task:
     """What a plugin's model is told. ``n_classes`` is 1 for a continuous target.
 
     Features are ``n_channels`` channels, each with its window of samples; after PCA, ``n_channels`` is 0.
+    ``n_target_outputs`` is always 1 for a plugin.
     """
 
     model: str
@@ -26,12 +27,13 @@ class Task:
     parameters: Mapping[str, Any]
     seed: int
     device: str
+    n_target_outputs: int = 1
 
     @property
     def n_outputs(self) -> int:
         """One for two classes or a target, else one for each class (for one-versus-one svm, each pair)."""
         if self.n_classes <= 2:
-            return 1
+            return self.n_target_outputs
         return (
             math.comb(self.n_classes, 2)
             if self.model == "svm" and self.parameters["coding"] == "ovo"

@@ -1,12 +1,12 @@
 """Options of `decode`, `generalize` and `patterns`."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from mindflay.errors import UsageError
 from mindflay.options.base import EstimatorInMemory, Options, Pairs, option
-from mindflay.trials.options import Sampling, Validation
+from mindflay.trials.options import Sampling, Splitting, Validation
 
 if TYPE_CHECKING:
     from mindflay.trials.targets import Target
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 SOLVERS = ("lda", "logistic", "svm", "ridge")
 CLASS_METRICS = ("auc", "accuracy", "balanced-accuracy", "f1", "crossnobis")
 TARGET_METRICS = ("r", "r2")
+ANGLE_METRICS = ("cosine", "raw-cosine")
 _BY_BOUNDARY = ("accuracy", "balanced-accuracy", "f1")
 _JOINT_NULL = 99
 """Permutations that let a group test follow --leave-subject-out."""
@@ -25,11 +26,17 @@ class Modelling(Options):
 
     model: str | EstimatorInMemory | None = option(
         None,
-        "lda (default), logistic, svm, ridge (default for --target), a plugin's model or, with --backend sklearn, "
-        "an import path such as sklearn.naive_bayes.GaussianNB.",
+        "lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, "
+        "with --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.",
         metavar="NAME",
     )
     target: str | None = option(None, "Predict this numeric column instead of classes.", metavar="COLUMN")
+    circular: float | None = option(
+        None,
+        "The target is an angle with this period: 360 for directions, 180 for orientations.",
+        metavar="PERIOD",
+        above=0,
+    )
     C: float | None = option(None, "Inverse penalty of logistic and svm (default 1).", above=0)
     alpha: float | None = option(None, "Penalty of ridge (default 1).", above=0)
     coding: str = option("ovr", "Many-class svm: one versus rest, or one versus one.", choices=("ovr", "ovo"))
@@ -59,7 +66,7 @@ class Modelling(Options):
     def predicted(self) -> "Target | None":
         from mindflay.trials.targets import Target
 
-        return None if self.target is None else Target(self.target)
+        return None if self.target is None else Target(self.target, self.circular)
 
     @property
     def band_edges(self) -> tuple[float, float]:
@@ -75,7 +82,9 @@ class Scoring(Options):
     panel = "Scores"
 
     metric: str | None = option(
-        None, "Score (default: auc, or r for --target).", choices=CLASS_METRICS + TARGET_METRICS
+        None,
+        "Score (default: auc, r for --target, or cosine for --circular).",
+        choices=CLASS_METRICS + TARGET_METRICS + ANGLE_METRICS,
     )
     permutations: int | None = option(
         None,
@@ -104,16 +113,21 @@ class Settings:
     validation: Validation
     scoring: Scoring
     mapping: Mapping
+    splitting: Splitting = field(default_factory=Splitting)
 
     def resolved(self) -> "Settings":
-        modelling, sampling, validation, scoring = self.modelling, self.sampling, self.validation, self.scoring
-        erplab, continuous = modelling.preset == "erplab", modelling.target is not None
+        modelling = self.modelling
+        sampling = self.sampling
+        validation = self.validation
+        scoring = self.scoring
+        erplab = modelling.preset == "erplab"
+        continuous = modelling.target is not None
         default_model = "ridge" if continuous else "svm" if erplab and scoring.metric != "crossnobis" else "lda"
         averaging = sampling.averaging or (erplab and scoring.metric != "crossnobis")
         model = modelling.model or default_model
         null_is_cheap = validation.leave_subject_out and model in ("lda", "ridge") and sampling.floor
         permutations = _JOINT_NULL * null_is_cheap if scoring.permutations is None else scoring.permutations
-        metric = scoring.metric or ("r" if continuous else "accuracy" if erplab else "auc")
+        metric = scoring.metric or self._default_metric
         settings = Settings(
             replace(
                 modelling,
@@ -126,9 +140,19 @@ class Settings:
             else replace(validation, folds=validation.folds or (3 if erplab else 5)),
             replace(scoring, metric=metric, permutations=permutations),
             self.mapping,
+            self.splitting,
         )
         settings._check()
         return settings
+
+    @property
+    def _default_metric(self) -> str:
+        if self.modelling.circular:
+            # Allowing for angles that are not uniform is to angles what equating their counts is to classes.
+            return "cosine" if self.sampling.floor else "raw-cosine"
+        if self.modelling.target is not None:
+            return "r"
+        return "accuracy" if self.modelling.preset == "erplab" else "auc"
 
     @property
     def counts_sides_of_a_boundary(self) -> bool:
@@ -141,11 +165,34 @@ class Settings:
         is_linear = self.modelling.model in SOLVERS and self.modelling.band is None
         return self.counts_sides_of_a_boundary and is_linear and not self.scoring.allow_unequal_noise
 
+    def _conflicts_of_targets(self) -> dict[str, object]:
+        """Messages, each with whether it applies."""
+        modelling = self.modelling
+        metric = self.scoring.metric
+        continuous = modelling.target is not None
+        return {
+            "--circular is the period of a --target. Name its column.": modelling.circular and not continuous,
+            "--model iem is for angles. Give --target COLUMN and --circular PERIOD.": (
+                modelling.model == "iem" and not modelling.circular
+            ),
+            f"--metric {metric} is for angles. Give --target COLUMN and --circular PERIOD.": (
+                metric in ANGLE_METRICS and not modelling.circular
+            ),
+            f"--metric {metric} is not for angles. Use cosine.": modelling.circular and metric not in ANGLE_METRICS,
+            "--test-classes needs classes. With --target, choose the test trials with --test-where.": (
+                continuous and self.validation.test_classes
+            ),
+        }
+
     def _check(self) -> None:
-        modelling, scoring, mapping = self.modelling, self.scoring, self.mapping
-        model, continuous, averaging = modelling.model, modelling.target is not None, self.sampling.averaging
+        modelling = self.modelling
+        scoring = self.scoring
+        mapping = self.mapping
+        model = modelling.model
+        continuous = modelling.target is not None
+        averaging = self.sampling.averaging
         folds = self.validation.folds or 0
-        conflicts = {
+        conflicts = self._conflicts_of_targets() | {
             f"--C is for logistic and svm, not {model}. Other models take --alpha or --param.": (
                 modelling.C is not None and model not in ("logistic", "svm")
             ),
@@ -153,7 +200,7 @@ class Settings:
                 modelling.alpha is not None and model != "ridge"
             ),
             f"--coding is for svm, not {model}. Leave it out.": modelling.coding != "ovr" and model != "svm",
-            f"{model} takes no --param. Use --C or --alpha.": modelling.param and model in SOLVERS,
+            f"{model} takes no --param. Use --C or --alpha.": modelling.param and model in (*SOLVERS, "iem"),
             f"{model} predicts classes. For --target, use --model ridge.": continuous and model in SOLVERS[:3],
             f"--metric {scoring.metric} needs classes. For --target, use r or r2.": (
                 continuous and scoring.metric in CLASS_METRICS

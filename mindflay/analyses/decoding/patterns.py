@@ -7,12 +7,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mindflay.analyses.decoding.angles import readout
 from mindflay.analyses.decoding.engine import Block, Engine
 from mindflay.analyses.decoding.job import (
     COMPARED_ON,
     Job,
+    cell_designs,
     describe_plan,
-    design_of,
     engine_for,
     note_unconverged,
     select_for_decoding,
@@ -23,6 +24,8 @@ from mindflay.compute.arrays import Array
 from mindflay.compute.solvers.problem import pair_codes
 from mindflay.data.description import testable
 from mindflay.data.epochs import Epochs
+from mindflay.trials.cells import join_cells
+from mindflay.trials.design import Design
 from mindflay.trials.drift import one_hot
 from mindflay.trials.plans import Layout, Plan
 
@@ -44,6 +47,8 @@ def explained_effect(x: NDArray[Any], filters: NDArray[Any], effects: NDArray[An
 
 def _effect_weights(layout: Layout, pairwise: bool) -> NDArray[np.float64]:
     """(contrast, observation) weights that give each difference of class means, or the slope on the target."""
+    if layout.is_circular:
+        return np.asarray(np.linalg.pinv(layout.codes - layout.codes.mean(axis=0), 1e-9))
     if layout.targets is not None:
         centred = layout.targets - layout.targets.mean()
         return np.asarray(centred[None] / (centred @ centred))
@@ -79,6 +84,9 @@ def _fit_block(engine: Engine, pairwise: bool, block: Block) -> NDArray[np.float
             explained_effect(x[:, :, own], filters[:, :, [i]], effects[:, :, [i]], 1) for i, own in enumerate(members)
         ]
         patterns = np.concatenate(parts, axis=2)
+    elif layout.is_circular:
+        filters = readout(filters.shape[2]) @ filters
+        patterns = explained_effect(x, filters, effects, 2)
     else:
         if layout.n_classes > 2:  # Only the differences between the classes' decisions matter.
             filters -= filters.mean(axis=2, keepdims=True)
@@ -110,20 +118,17 @@ def _labelled(maps: NDArray[np.float64], engine: Engine, epochs: Epochs, whole_e
     return xr.Dataset(variables, coords | epochs.channels.to_coords())
 
 
-def subject_patterns(epochs: Epochs, job: Job) -> xr.Dataset:
+def _cell_patterns(epochs: Epochs, design: Design, job: Job) -> xr.Dataset:
     """Fit on all the trials of each draw, and average the draws' maps."""
     settings = job.settings
-    epochs = select_for_decoding(epochs, job)
-    design = design_of(epochs, job)
-    covariates = None
-    if settings.validation.guards_against_drift:
-        design.require_separable_from_drift()
-        covariates = design.covariates()
+    covariates = design.covariates() if settings.validation.guards_against_drift else None
     plan = Plan(design, None, settings.sampling, job.running.seed)
     plan.list_undrawn(epochs)
     engine = engine_for(epochs, plan, job, covariates)
     pairwise = settings.modelling.coding == "ovo"
     contrasts = _contrasts(design.classes, pairwise)
+    if design.period:
+        contrasts = [f"{part} {design.classes[0]}" for part in ("cos", "sin")]
     totals = np.zeros((3, engine.n_steps, len(contrasts), engine.features.n_features))
     for block, found in engine.run(partial(_fit_block, engine, pairwise), plan.draws):
         totals[:, block.steps.start : block.steps.stop] += found / plan.n_repeats
@@ -131,3 +136,12 @@ def subject_patterns(epochs: Epochs, job: Job) -> xr.Dataset:
     maps = totals.reshape(*totals.shape[:3], len(epochs.channels), -1).transpose(0, 2, 3, 1, 4)
     result = _labelled(maps, engine, epochs, settings.modelling.window == "all").merge(trial_counts(plan))
     return result.assign_coords({"contrast": np.array(contrasts, dtype=object)} | describe_plan(plan, engine, job))
+
+
+def subject_patterns(epochs: Epochs, job: Job) -> xr.Dataset:
+    parts, designs = cell_designs(select_for_decoding(epochs, job), job)
+    results = {}
+    for cell, design in designs.items():
+        with cell.named_in_errors():
+            results[cell] = _cell_patterns(parts[cell], design, job)
+    return join_cells(results)

@@ -7,12 +7,13 @@ from typing import Any
 
 import xarray as xr
 
+from mindflay.analyses.decoding.across import decode_across_subjects
 from mindflay.analyses.decoding.choosing import find_decoder
 from mindflay.analyses.decoding.inputs import Inputs, open_for_decoding
 from mindflay.analyses.decoding.job import Job, select_for_decoding
 from mindflay.analyses.decoding.options import Mapping, Modelling, Scoring, Settings
 from mindflay.analyses.decoding.patterns import subject_patterns
-from mindflay.analyses.decoding.scores import decode_across_subjects, decode_subject
+from mindflay.analyses.decoding.within import decode_subject
 from mindflay.analyses.running.backends import array_backend
 from mindflay.analyses.running.subjects import analyse_subjects, join_named, map_subjects
 from mindflay.compute.parallel import own_threading
@@ -21,8 +22,9 @@ from mindflay.data.results import require_distinct_subjects, stamp
 from mindflay.data.study import Study, Subject
 from mindflay.errors import UsageError
 from mindflay.options import Computing, Distributing, Options, Reading, Selection, Source
+from mindflay.trials.cells import each_cell, require_every_cell
 from mindflay.trials.class_noise import CLASS_NOISE, require_equal_class_noise
-from mindflay.trials.options import Detrending, Sampling, Validation
+from mindflay.trials.options import Detrending, Sampling, Splitting, Validation
 
 Groups = dict[type, Any]
 
@@ -48,7 +50,14 @@ class _Request:
         if decoder.batched:
             arrays.batch_bytes = _BATCHED_MODEL_BYTES
         return Job(
-            self.selection, self.settings, self.running, self.permutations, arrays, decoder.plugin, computing.device
+            self.selection,
+            self.settings,
+            self.running,
+            self.permutations,
+            arrays,
+            decoder.solver,
+            decoder.plugin,
+            computing.device,
         )
 
     def batches(self) -> "list[_Request]":
@@ -76,8 +85,11 @@ def _patterns(request: _Request, epochs: Epochs) -> xr.Dataset:
 
 def _finished(result: xr.Dataset, request: _Request) -> xr.Dataset:
     """Apply the checks that need all subjects, and drop the permutations that no subject has."""
+    require_every_cell(result)
     if request.settings.checks_class_noise:
-        require_equal_class_noise(result, result["score"].attrs["long_name"])
+        for cell, part in each_cell(result):
+            with cell.named_in_errors():
+                require_equal_class_noise(part, result["score"].attrs["long_name"])
         result = result.drop_vars(CLASS_NOISE)
     if "null" in result:
         is_found = result["null"].notnull().any([dim for dim in result["null"].dims if dim not in _NULL_ROWS])
@@ -94,7 +106,7 @@ def _across_subjects(across: bool, request: _Request, study: Study) -> xr.Datase
     require_distinct_subjects(study.names)
     with own_threading():
         results = decode_across_subjects(subjects, request.job(), across)
-        return _finished(join_named(results, study.names), request)
+        return _finished(join_named(list(results.values()), list(results)), request)
 
 
 def _scores(across: bool, request: _Request, inputs: Inputs, groups: Sequence[Options]) -> xr.Dataset:
@@ -112,7 +124,9 @@ scores_across_time = partial(_scores, True)
 
 
 def fitted_patterns(request: _Request, inputs: Inputs, groups: Sequence[Options]) -> xr.Dataset:
-    return analyse_subjects(partial(_patterns, request), inputs.study, request.running, "Fitting", groups)
+    result = analyse_subjects(partial(_patterns, request), inputs.study, request.running, "Fitting", groups)
+    require_every_cell(result)
+    return result
 
 
 def _request_for(given: Groups) -> _Request:
@@ -123,6 +137,7 @@ def _request_for(given: Groups) -> _Request:
         given.get(Validation) or Validation(groups=given[Detrending].groups),
         given.get(Scoring) or Scoring(),
         given.get(Mapping) or Mapping(),
+        given[Splitting],
     ).resolved()
     permutations = range(settings.scoring.permutations or 0)
     return _Request(given[Selection], settings, given[Computing], given[Distributing], permutations)

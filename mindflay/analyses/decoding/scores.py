@@ -1,53 +1,60 @@
 """The results of `decode` and `generalize`."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from mindflay.analyses.decoding.angles import OFFSETS, decoded_angles, tuning
 from mindflay.analyses.decoding.decisions import decision_variables
 from mindflay.analyses.decoding.engine import DecisionLog, Engine, Measures
 from mindflay.analyses.decoding.job import (
     COMPARED_ON,
     Job,
     describe_plan,
-    design_of,
     engine_for,
     fitted_to,
     note_unconverged,
-    select_for_decoding,
     time_coordinate,
     trial_counts,
 )
 from mindflay.analyses.decoding.metrics import METRICS, Fold
-from mindflay.compute.arrays import Floats, Mask
+from mindflay.analyses.decoding.spans import Spans
+from mindflay.compute.arrays import Array, Floats, Mask
 from mindflay.compute.limits import require_memory
-from mindflay.data.accounts import concerning
-from mindflay.data.description import testable
+from mindflay.data.description import axis_attributes, testable
 from mindflay.data.epochs import Epochs
 from mindflay.data.neighbours import channel_neighbours
-from mindflay.data.results import require_same_classes
-from mindflay.errors import DataError, about
 from mindflay.trials.class_noise import measure_class_noise
-from mindflay.trials.design import TESTS, Design, pooled_design
-from mindflay.trials.drift import detrended
-from mindflay.trials.folds import choose_scheme, subject_scheme
+from mindflay.trials.design import TESTS, Design
+from mindflay.trials.options import Validation
 from mindflay.trials.permutations import Permutations
 from mindflay.trials.plans import Plan
-from mindflay.trials.pooling import pool_sides, pool_subjects
 from mindflay.trials.quality import measure_spread
 
 _LEAST_FOR_SHARED_SHRINKAGE = 20
 """Training trials in each class from which LDA's shrinkage hardly depends on a shuffle."""
+_UNIFORM = 0.01
+"""The longest mean vector of angles whose raw cosine stays at chance on noise."""
+_NOT_UNIFORM = "Its angles are not uniform, which alone lifts the raw cosine above 0. Decode with --metric cosine."
 _UNEQUATED = (
     "Its classes were not equated in size, which alone lifts this score above chance. Decode without --no-floor."
 )
 
 
+class _Further(NamedTuple):
+    """A measure beside the score, with the axes that it adds."""
+
+    measure: Callable[[Fold], Array]
+    long_name: str
+    dims: tuple[str, ...]
+    coords: dict[str, Any]
+
+
 def _shares_factorisations(engine: Engine, plan: Plan) -> bool:
-    layout, learner = plan.draws[0].layout, engine.learner
+    layout = plan.draws[0].layout
+    learner = engine.learner
     is_ample = layout.train.sum(axis=1).min() >= _LEAST_FOR_SHARED_SHRINKAGE * layout.n_classes
     return not learner.plugin and (learner.task.model == "ridge" or (learner.task.model == "lda" and is_ample))
 
@@ -67,21 +74,36 @@ def _null(engine: Engine, plan: Plan, job: Job, score: Floats) -> Floats:
     return null
 
 
+def _further_measures(plan: Plan, job: Job) -> dict[str, _Further]:
+    """What the options ask for beside the score."""
+    settings = job.settings
+    design = plan.design
+    classes = np.array(design.classes, dtype=object)
+    further = {}
+    if settings.scoring.confusion:
+        coords = {"predicted": classes}
+        further["confusion"] = _Further(Fold.confusion, "share of the class's trials", ("class", "predicted"), coords)
+    if settings.scoring.metric == "crossnobis":
+        name = METRICS["crossnobis"].long_name
+        further["distance"] = _Further(Fold.distances, name, ("class", "other_class"), {"other_class": classes})
+    if design.period and settings.modelling.model == "iem":
+        axis = axis_attributes("ordered", f"offset from the true {design.classes[0]}")
+        offsets = {"offset": ("offset", OFFSETS * design.period, axis)}
+        further["tuning"] = _Further(tuning, "channel response", ("offset",), offsets)
+    return further
+
+
 def _measured(engine: Engine, plan: Plan, job: Job, log: DecisionLog | None = None) -> xr.Dataset:
     """The score and whatever else was asked for, each with a ``fold`` dimension."""
-    scoring = job.settings.scoring
-    metric = METRICS[str(scoring.metric)]
+    metric = METRICS[str(job.settings.scoring.metric)]
     times = ("train_time", "test_time") if engine.across else ("time",)
-    pairs = {"confusion": ("class", "predicted"), "distance": ("class", "other_class")}
-    measures: Measures = {"score": metric.score}
-    measures |= {"confusion": Fold.confusion} if scoring.confusion else {}
-    measures |= {"distance": Fold.distances} if scoring.metric == "crossnobis" else {}
+    further = _further_measures(plan, job)
+    measures: Measures = {"score": metric.score} | {name: each.measure for name, each in further.items()}
     found = engine.score(plan.draws, measures, 1, plan.n_repeats, log)
-    names = {"score": metric.long_name, "confusion": "share of the class's trials", "distance": metric.long_name}
-    result = xr.Dataset(
-        {name: (("fold", *times, *pairs.get(name, ())), found[name][0], {"long_name": names[name]}) for name in found},
-        {pairs[name][1]: np.array(plan.design.classes, dtype=object) for name in found if name in pairs},
-    )
+    result = xr.Dataset({"score": (("fold", *times), found["score"][0], {"long_name": metric.long_name})})
+    for name, each in further.items():
+        result[name] = ("fold", *times, *each.dims), found[name][0], {"long_name": each.long_name}
+        result = result.assign_coords(each.coords)
     if job.permutations:
         null = _null(engine, plan, job, found["score"][0])
         result["null"] = ("permutation", "fold", *times), null, {"long_name": metric.long_name}
@@ -90,21 +112,34 @@ def _measured(engine: Engine, plan: Plan, job: Job, log: DecisionLog | None = No
 
 def _searchlight(engine: Engine, plan: Plan, job: Job, epochs: Epochs) -> xr.Dataset:
     neighbourhoods = channel_neighbours(epochs.channels) | np.eye(len(epochs.channels), dtype=bool)
-    parts = [
-        _measured(fitted_to(replace(engine, features=engine.features.channels(np.flatnonzero(near))), plan), plan, job)
-        for near in neighbourhoods
-    ]
-    return xr.concat(parts, "channel").assign_coords(epochs.channels.to_coords()).transpose(..., "channel", "time")
+    parts = [_measured(fitted_to(engine.channels(np.flatnonzero(near)), plan), plan, job) for near in neighbourhoods]
+    times = ("train_time", "test_time") if engine.across else ("time",)
+    return xr.concat(parts, "channel").assign_coords(epochs.channels.to_coords()).transpose(..., "channel", *times)
 
 
 def _quality(engine: Engine, design: Design, epochs: Epochs, trials: Mask) -> dict[str, Any]:
     """Signal and noise at each step: the root mean square over its window."""
     labels = np.full(len(epochs), -1)
     labels[design.rows[trials]] = design.labels[trials]
-    spread = measure_spread(epochs, labels)
+    first, last = np.searchsorted(epochs.times, engine.tested.sample_times[[0, -1]])
+    spread = measure_spread(epochs.crop(slice(first, last + 1)), labels)
     window = np.ones(engine.features.width) / engine.features.width
     curves = {"noise": spread.noise()} | ({"signal": spread.signal()} if design.targets is None else {})
     return {name: ("time", np.sqrt(np.convolve(c.values**2, window, "valid")), c.attrs) for name, c in curves.items()}
+
+
+def special_conditions(validation: Validation) -> str:
+    """What was trained and tested on, where that is not all trials, as a phrase for a test's sentence."""
+    trained = [f"on {validation.train_where}"] if validation.train_where else []
+    if span := validation.training_span:
+        trained.append(f"from {span[0]:g} to {span[1]:g} s")
+    tested = [f"on {each}" for each in (" and ".join(validation.test_classes), validation.test_where) if each]
+    if validation.test is not None:
+        tested.append("in other recordings")
+    phrases = [f"{verb} {' '.join(words)}" for verb, words in (("trained", trained), ("tested", tested)) if words]
+    if validation.confounds:
+        phrases.append(f"with {' and '.join(validation.confounds)} removed")
+    return ", ".join(phrases)
 
 
 def _described(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
@@ -114,12 +149,12 @@ def _described(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
     is_biased = np.ptp(result["n_trials"].values) > 0 and (
         settings.counts_sides_of_a_boundary or settings.sampling.averaging
     )
-    chances = {"score": chance, "distance": 0.0}
+    chances = {"score": chance, "distance": 0.0, "tuning": 0.0}
     for name in chances.keys() & result.keys():
         result[name].attrs |= testable(
             result[name].values,
             chances[name],
-            tail="greater",
+            tail=None if name == "tuning" else "greater",
             plan=COMPARED_ON,
             noise="noise",
             null="null" if name == "score" and "null" in result else None,
@@ -127,6 +162,10 @@ def _described(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
         )
         if is_biased and not settings.sampling.floor:
             result[name].attrs["untestable"] = _UNEQUATED
+    if settings.scoring.metric == "raw-cosine" and abs(np.exp(1j * plan.design.truth).mean()) > _UNIFORM:
+        result["score"].attrs["untestable"] = _NOT_UNIFORM
+    if condition := special_conditions(settings.validation):
+        result["score"].attrs["condition"] = condition
     return result.assign_attrs(metric=settings.scoring.metric, chance=chance)
 
 
@@ -138,87 +177,58 @@ def _require_room(epochs: Epochs, job: Job, n_classes: int, n_results: int, acro
     require_memory(32.0 * n_maps * n_points * n_results, "The result", remedy)
 
 
-def _cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool) -> list[xr.Dataset]:
+def _labelled_times(measured: xr.Dataset, engine: Engine, epochs: Epochs, across: bool) -> xr.Dataset:
+    """One model that was tested at all times gives a curve, as a model for each time does."""
+    coords = time_coordinate("time", engine.tested.times, epochs)
+    if across:
+        coords |= time_coordinate("train_time", engine.features.times, epochs)
+        coords |= time_coordinate("test_time", engine.tested.times, epochs)
+    return measured.assign_coords(coords)
+
+
+def _decisions(log: DecisionLog, design: Design, epochs: Epochs, among: Mask) -> xr.Dataset:
+    """Angles are given in the target's own unit."""
+    tested = among & (design.pools & TESTS > 0)
+    values = log.means()[tested]
+    truth = design.truth[tested]
+    if design.period:
+        values = decoded_angles(values, design.period)
+        truth = truth * design.period / (2 * np.pi)
+    return decision_variables(values, epochs, design.rows[tested], truth)
+
+
+def cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool, spans: Spans) -> list[xr.Dataset]:
     """One result, or one for each subject of a pooled study."""
     assert plan.scheme is not None
-    settings, design = job.settings, plan.design
+    settings = job.settings
+    design = plan.design
+    n_classes = len(design.classes)
     by_subject = settings.validation.leave_subject_out
-    _require_room(epochs, job, len(design.classes), plan.scheme.n_folds if by_subject else 1, across)
-    engine = engine_for(epochs, plan, job, plan.scheme.covariates, across=across, by_fold=by_subject)
-    log = DecisionLog(len(design.rows), len(design.classes), engine.n_steps) if settings.mapping.decisions else None
+    _require_room(epochs, job, n_classes, plan.scheme.n_folds if by_subject else 1, across)
+    engine = engine_for(epochs, plan, job, plan.scheme.covariates, across=across, by_fold=by_subject, spans=spans)
+    log = None
+    if settings.mapping.decisions:
+        n_outputs = n_classes if n_classes > 2 else engine.learner.task.n_outputs
+        log = DecisionLog(len(design.rows), n_outputs, len(engine.tested.times))
     if settings.mapping.searchlight:
         measured = _searchlight(engine, plan, job, epochs)
     else:
         measured = _measured(engine, plan, job, log)
     note_unconverged(engine)
-    for name in ("time", "train_time", "test_time") if across else ("time",):
-        measured = measured.assign_coords(time_coordinate(name, engine.features.times, epochs))
-    decisions = log.means() if log else None
+    if engine.across and not across:
+        measured = measured.isel(train_time=0).rename(test_time="time")
+    measured = _labelled_times(measured, engine, epochs, across)
     results = []
     for fold in range(measured.sizes["fold"]):
         trials = (design.sources == fold) | (not by_subject)
         result = measured.isel(fold=fold).merge(trial_counts(plan, trials, settings.validation.has_two_sides))
-        result = result.assign(_quality(engine, design, epochs, trials))
+        # Where the sides' epochs differ, only the test trials have samples at all test times.
+        at_test_times = trials & ((design.pools & TESTS > 0) | (spans.training == spans.tested))
+        result = result.assign(_quality(engine, design, epochs, at_test_times))
         result["validation"] = (), np.array(plan.scheme.describe(), dtype=object)
         if settings.checks_class_noise:
             result = result.assign(measure_class_noise(epochs, design.rows[trials], design.labels[trials]))
-        if decisions is not None:
-            tested = trials & (design.pools & TESTS > 0)
-            result = result.merge(
-                decision_variables(decisions[tested], epochs, design.rows[tested], design.truth[tested])
-            )
+        if log:
+            result = result.merge(_decisions(log, design, epochs, trials))
         results.append(_described(result.assign_coords(describe_plan(plan, engine, job, trials)), plan, job))
     return results
-
-
-def decode_subject(epochs: Epochs, job: Job, across: bool, tested: Epochs | None = None) -> xr.Dataset:
-    """Cross-validate within ``epochs``, or train on them and test on ``tested``."""
-    epochs = select_for_decoding(epochs, job)
-    is_test = None
-    if tested is not None:
-        with about("--test"):
-            tested = select_for_decoding(replace(tested, quota=epochs.quota), job)
-        is_test = np.arange(len(epochs) + len(tested)) >= len(epochs)
-        epochs = pool_sides(epochs, tested)
-    design = design_of(epochs, job, is_test)
-    if job.settings.validation.guards_against_drift:
-        design.require_separable_from_drift()
-    plan = Plan(design, choose_scheme(epochs, design, job.settings.validation), job.settings.sampling, job.running.seed)
-    plan.list_undrawn(epochs)
-    (result,) = _cross_validate(epochs, plan, job, across)
-    return result
-
-
-def _prepared(subject: Epochs, job: Job) -> tuple[Epochs, Design]:
-    """Each subject is a test fold, so each must be decodable by itself.
-
-    Drift that the subjects share would move all their scores together. So it is removed from the test side too, which
-    leaks nothing here: each subject's own is fitted, without the labels.
-    """
-    with about(subject.subject), concerning(subject=subject.subject):
-        design = design_of(subject, job)
-        if not job.settings.validation.guards_against_drift:
-            return subject, design
-        design.require_separable_from_drift()
-    data = subject.data.copy()
-    data[design.rows] = detrended(data[design.rows], design.covariates())
-    return replace(subject, data=data), design
-
-
-def decode_across_subjects(subjects: Sequence[Epochs], job: Job, across: bool) -> list[xr.Dataset]:
-    """Test on each subject a model trained on the others. ``subjects`` come from `select_for_decoding`."""
-    if len(subjects) < 2:
-        raise DataError("--leave-subject-out needs at least two subjects. Give more files.")
-    require_memory(
-        4.0 * sum(each.data.nbytes for each in subjects), "The pooled study", "Use --decimate or --channels."
-    )
-    subjects, designs = zip(*(_prepared(subject, job) for subject in subjects), strict=True)
-    for subject, design in zip(subjects, designs, strict=True):
-        require_same_classes(designs[0].classes, design.classes, (subjects[0].subject, subject.subject))
-    design = pooled_design(designs, [len(subject) for subject in subjects])
-    pooled = pool_subjects(subjects)
-    plan = Plan(design, subject_scheme(design, job.settings.validation), job.settings.sampling, job.running.seed)
-    for index, subject in enumerate(subjects):
-        with concerning(subject=subject.subject):
-            plan.list_undrawn(pooled, design.sources == index)
-    return _cross_validate(pooled, plan, job, across)

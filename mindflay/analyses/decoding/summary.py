@@ -8,23 +8,28 @@ import xarray as xr
 
 from mindflay.data.accounts import merge_notes
 from mindflay.data.channels import Channels
+from mindflay.data.epochs import same_times
+from mindflay.data.names import natural_key
 from mindflay.data.summaries import Item, Table, format_time, sparkline
+from mindflay.trials.cells import cell_dimensions, each_cell
 
 _MOST_SUBJECTS = 40
 _CURVE_WIDTH = 26
 
 
 def counts_summary(counts: xr.Dataset) -> Iterator[Item]:
+    cells = dict(each_cell(counts))
     rows = []
     for index, name in enumerate(counts["subject"].values):
-        kept = counts["n_trials"].values[index]
-        classes = zip(counts["available"].values[index], kept, counts["noise"].values[index], strict=True)
-        cells = [f"{before} → {after}, noise {noise:.3g}" for before, after, noise in classes]
-        rows.append([name, *cells, "" if kept.any() else "left out"])
+        for cell, part in cells.items():
+            kept = part["n_trials"].values[index]
+            classes = zip(part["available"].values[index], kept, part["noise"].values[index], strict=True)
+            texts = [f"{before} → {after}, noise {noise:.3g}" for before, after, noise in classes]
+            rows.append([name, *cell.levels, *texts, "" if kept.any() else "left out"])
     title = "Trials before → after, and trial-to-trial SD"
     if unit := counts["noise"].attrs.get("units"):
         title += f" in {unit}"
-    yield Table(["subject", *counts["class"].values, ""], rows, title)
+    yield Table(["subject", *cell_dimensions(counts), *counts["class"].values, ""], rows, title)
 
 
 def _curves(result: xr.Dataset) -> tuple[Any, str]:
@@ -33,9 +38,11 @@ def _curves(result: xr.Dataset) -> tuple[Any, str]:
     if "channel" in score.dims:
         best = int(score.mean("subject").max("time").argmax("channel"))
         return score.values[:, best], f", around {result['channel'].values[best]}"
-    if "test_time" in score.dims:
+    if "test_time" not in score.dims:
+        return score.values, ""
+    if same_times(score["train_time"], score["test_time"]):
         return np.diagonal(score.values, axis1=1, axis2=2), ", on the diagonal"
-    return score.values, ""
+    return score.mean("train_time").values, ", mean over training times"
 
 
 def _trial_counts(result: xr.Dataset, subject: int) -> str:
@@ -53,36 +60,71 @@ def _span(times: xr.DataArray) -> str:
     return f"{format_time(times, 0)} to {format_time(times, -1)}"
 
 
-def scores_summary(result: xr.Dataset) -> Iterator[Item]:
-    """One curve for each subject, and their mean."""
-    times = result["time"]
+def _described_curve(curve: Any, result: xr.Dataset, top: float) -> list[str]:
+    """Its peak, and its shape from chance up to ``top``."""
+    if np.isnan(curve).all():
+        return ["", ""]
     chance = result.attrs["chance"]
+    peak = f"{np.nanmax(curve):.3f} at {format_time(result['time'], np.nanargmax(curve))}"
+    return [peak, sparkline(curve, chance, max(top, chance + 1e-9), _CURVE_WIDTH)]
+
+
+def _subject_rows(result: xr.Dataset) -> tuple[list[list[Any]], str]:
+    """One curve for each subject, and their mean."""
     curves, choice = _curves(result)
-    top = max(np.nanmax(curves), chance + 1e-9)
-
-    def described(curve: Any) -> list[str]:
-        if np.isnan(curve).all():
-            return ["", ""]
-        peak = f"{np.nanmax(curve):.3f} at {format_time(times, np.nanargmax(curve))}"
-        return [peak, sparkline(curve, chance, top, _CURVE_WIDTH)]
-
-    rows = [
-        [name, _trial_counts(result, index), result["n_repeats"].values[index], *described(curves[index])]
-        for index, name in enumerate(result["subject"].values)
-    ]
+    top = np.nanmax(curves)
+    rows = []
+    for index, name in enumerate(result["subject"].values):
+        described = _described_curve(curves[index], result, top)
+        rows.append([name, _trial_counts(result, index), result["n_repeats"].values[index], *described])
     if len(rows) > 1:
-        mean = [f"mean of {len(rows)}", "", "", *described(np.nanmean(curves, axis=0))]
+        mean = [f"mean of {len(rows)}", "", "", *_described_curve(np.nanmean(curves, axis=0), result, top)]
         rows = [*rows, mean] if len(rows) <= _MOST_SUBJECTS else [mean]
+    return rows, choice
+
+
+def _range_of(texts: list[str]) -> str:
+    ordered = sorted(set(texts), key=natural_key)
+    return ordered[0] if len(ordered) == 1 else f"{ordered[0]} to {ordered[-1]}"
+
+
+def _cell_rows(result: xr.Dataset) -> tuple[list[list[Any]], str]:
+    """The subjects' mean curve in each cell."""
+    cells = dict(each_cell(result))
+    chosen = {cell: _curves(part) for cell, part in cells.items()}
+    means = {cell: np.nanmean(curves, axis=0) for cell, (curves, _) in chosen.items()}
+    top = np.nanmax(list(means.values()))
+    n_subjects = result.sizes["subject"]
+    rows = []
+    for cell, part in cells.items():
+        counts = _range_of([_trial_counts(part, index) for index in range(n_subjects)])
+        repeats = _range_of(list(map(str, part["n_repeats"].values)))
+        rows.append([*cell.levels, counts, repeats, *_described_curve(means[cell], result, top)])
+    choices = dict.fromkeys(choice for _, choice in chosen.values())
+    return rows, "".join(choices) + f", mean of {n_subjects} subjects" * (n_subjects > 1)
+
+
+def scores_summary(result: xr.Dataset) -> Iterator[Item]:
+    columns = cell_dimensions(result["n_repeats"])
+    rows, choice = _cell_rows(result) if columns else _subject_rows(result)
     task = f"{result.attrs['model']} for {', '.join(result['class'].values)}"
-    title = f"{result['score'].attrs['long_name']} of {task}{choice}; chance {chance:.3g}"
-    yield Table(["subject", "trials", "repeats", "peak", _span(times)], rows, title)
+    title = f"{result['score'].attrs['long_name']} of {task}{choice}; chance {result.attrs['chance']:.3g}"
+    counted = "subjects" if "n_subjects" in result else "trials"
+    yield Table([*(columns or ["subject"]), counted, "repeats", "peak", _span(result["time"])], rows, title)
 
     schemes = zip(result["subject"].values, result["validation"].values, strict=True)
-    merged = merge_notes({name: [scheme] for name, scheme in schemes})
+    merged = merge_notes({name: np.ravel(own).tolist() for name, own in schemes})
     yield f"Validation: {'; '.join(merged)}."
+    if condition := result["score"].attrs.get("condition"):
+        yield f"Scores are {condition}."
 
 
 def patterns_summary(result: xr.Dataset) -> Iterator[Item]:
+    for cell, part in each_cell(result):
+        yield _patterns_table(part, f", {cell}" if cell.columns else "")
+
+
+def _patterns_table(result: xr.Dataset, where: str) -> Table:
     """Where and when the mean pattern is largest, for each contrast and type of channel."""
     channels = Channels.from_coords(result)
     units, factors = channels.customary()
@@ -100,5 +142,5 @@ def patterns_summary(result: xr.Dataset) -> Iterator[Item]:
             peak = f"{of_kind[channel, time]:.3g} {units[channel]} at {place}"
             rms = np.sqrt(np.nanmean(of_kind**2, axis=0))
             rows.append([contrast, kind, peak, sparkline(rms, 0)])
-    title = f"Patterns of {result.attrs['model']}, mean of {result.sizes['subject']}"
-    yield Table(["contrast", "type", "largest", f"RMS, {_span(times)}"], rows, title)
+    title = f"Patterns of {result.attrs['model']}{where}, mean of {result.sizes['subject']}"
+    return Table(["contrast", "type", "largest", f"RMS, {_span(times)}"], rows, title)

@@ -17,7 +17,8 @@ class Problem:
 
     ``truth`` is (observation,): class indices or, with ``n_classes`` 1, continuous targets. ``penalty``
     multiplies ½‖w‖² beside the summed loss: it is 1/C, or ridge's alpha. ``axes`` are typical principal
-    axes and variances of the scaled features, which only speed up iterative solvers.
+    axes and variances of the scaled features, which only speed up iterative solvers. With ``is_circular``, the
+    targets are angles in radians.
     """
 
     sets: TrainingSets
@@ -27,6 +28,7 @@ class Problem:
     penalty: float = 1.0
     coding: str = "ovr"
     axes: tuple[Array, Array] | None = None
+    is_circular: bool = False
 
 
 @dataclass(frozen=True, eq=False)

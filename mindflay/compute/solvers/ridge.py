@@ -1,9 +1,10 @@
-"""Ridge regression on targets, or on ±1 class codes as scikit-learn's ``RidgeClassifier`` does."""
+"""Ridge regression on targets, on the cosine and sine of angles, or on ±1 class codes."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.compute.arrays import Array, Floats
@@ -37,9 +38,17 @@ def regress(sets: TrainingSets, scale: Array, targets: Floats, ridge: Callable[[
     return xp.concat(weights, axis=1) * scale[:, :, None, :]
 
 
+def _targets(truths: NDArray[Any], problem: Problem) -> Floats:
+    """(row × output, observation) for (row, observation) truths."""
+    if problem.is_circular:
+        return np.stack([np.cos(truths), np.sin(truths)], axis=1).reshape(-1, truths.shape[1])
+    return truths if problem.n_classes == 1 else signs(truths, problem.n_classes).reshape(-1, truths.shape[1])
+
+
 def _fit_rows(truths: NDArray[Any], problem: Problem) -> Solution:
-    sets, xp = problem.sets, problem.sets.arrays.xp
-    targets = truths if problem.n_classes == 1 else signs(truths, problem.n_classes).reshape(-1, truths.shape[1])
+    sets = problem.sets
+    xp = sets.arrays.xp
+    targets = _targets(truths, problem)
     weights = regress(
         sets,
         problem.scale,
