@@ -160,8 +160,10 @@ def decode(
     tmin: float | None = None,
     tmax: float | None = None,
     decimate: int = 1,
-    model: Literal["lda", "logistic", "svm", "ridge", "mlp"] | str | _Estimator | None = None,
+    by: str | float | Iterable[str | float] | None = (),
+    model: Literal["lda", "logistic", "svm", "ridge", "iem", "mlp"] | str | _Estimator | None = None,
     target: str | None = None,
+    circular: float | None = None,
     C: float | None = None,
     alpha: float | None = None,
     coding: Literal["ovr", "ovo"] = "ovr",
@@ -181,9 +183,12 @@ def decode(
     test_where: str | None = None,
     test: Any | str = None,
     test_classes: str | float | Iterable[str | float] | None = (),
+    train_time: str | float | Iterable[str | float] | None = (),
     confounds: str | float | Iterable[str | float] | None = (),
     leave_subject_out: bool = False,
-    metric: Literal["auc", "accuracy", "balanced-accuracy", "f1", "crossnobis", "r", "r2"] | None = None,
+    participants: str | PathLike[str] | Any | None = None,
+    metric: Literal["auc", "accuracy", "balanced-accuracy", "f1", "crossnobis", "r", "r2", "cosine", "raw-cosine"]
+    | None = None,
     permutations: int | None = None,
     allow_unequal_noise: bool = False,
     confusion: bool = False,
@@ -232,9 +237,11 @@ def decode(
     tmin: First time to keep.
     tmax: Last time to keep.
     decimate: Keep every Nth sample, counted from time 0, without filtering.
-    model: lda (default), logistic, svm, ridge (default for --target), a plugin's model or, with --backend sklearn, an
-        import path such as sklearn.naive_bayes.GaussianNB.
+    by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
+    model: lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, with
+        --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
     target: Predict this numeric column instead of classes.
+    circular: The target is an angle with this period: 360 for directions, 180 for orientations.
     C: Inverse penalty of logistic and svm (default 1).
     alpha: Penalty of ridge (default 1).
     coding: Many-class svm: one versus rest, or one versus one.
@@ -255,9 +262,11 @@ def decode(
     test_where: Test only on the trials that match.
     test: Test on these recordings: a file, folder or quoted glob.
     test_classes: Test on these classes, which stand for those of --classes in order.
+    train_time: Train in this stretch of seconds, and test at every time. decode trains once, on the stretch's mean.
     confounds: Remove these numeric columns from the data, inside the folds.
     leave_subject_out: Train on the other subjects, and test on each. If each has one --label, classify the subjects.
-    metric: Score (default: auc, or r for --target).
+    participants: Table of subjects, with columns for --label or --confounds.
+    metric: Score (default: auc, r for --target, or cosine for --circular).
     permutations: Also store the scores of N label permutations (default: none, or 99 for lda or ridge across subjects).
     allow_unequal_noise: Give accuracy or F1 even if the classes differ in noise.
     confusion: Also store confusion matrices.
@@ -382,6 +391,7 @@ def floor(
     tmin: float | None = None,
     tmax: float | None = None,
     decimate: int = 1,
+    by: str | float | Iterable[str | float] | None = (),
     input_format: str | None = None,
     subject_pattern: str | None = None,
     metadata: str | PathLike[str] | Any | None = None,
@@ -423,6 +433,7 @@ def floor(
     tmin: First time to keep.
     tmax: Last time to keep.
     decimate: Keep every Nth sample, counted from time 0, without filtering.
+    by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
     input_format: Read files as this format, whatever their names.
     subject_pattern: Part of each path that names its subject, e.g. 'P[0-9]+'. Files that share it are joined.
     metadata: Table of trial or subject information to add as columns.
@@ -559,8 +570,10 @@ def generalize(
     tmin: float | None = None,
     tmax: float | None = None,
     decimate: int = 1,
-    model: Literal["lda", "logistic", "svm", "ridge", "mlp"] | str | _Estimator | None = None,
+    by: str | float | Iterable[str | float] | None = (),
+    model: Literal["lda", "logistic", "svm", "ridge", "iem", "mlp"] | str | _Estimator | None = None,
     target: str | None = None,
+    circular: float | None = None,
     C: float | None = None,
     alpha: float | None = None,
     coding: Literal["ovr", "ovo"] = "ovr",
@@ -580,9 +593,12 @@ def generalize(
     test_where: str | None = None,
     test: Any | str = None,
     test_classes: str | float | Iterable[str | float] | None = (),
+    train_time: str | float | Iterable[str | float] | None = (),
     confounds: str | float | Iterable[str | float] | None = (),
     leave_subject_out: bool = False,
-    metric: Literal["auc", "accuracy", "balanced-accuracy", "f1", "crossnobis", "r", "r2"] | None = None,
+    participants: str | PathLike[str] | Any | None = None,
+    metric: Literal["auc", "accuracy", "balanced-accuracy", "f1", "crossnobis", "r", "r2", "cosine", "raw-cosine"]
+    | None = None,
     permutations: int | None = None,
     allow_unequal_noise: bool = False,
     confusion: bool = False,
@@ -625,9 +641,11 @@ def generalize(
     tmin: First time to keep.
     tmax: Last time to keep.
     decimate: Keep every Nth sample, counted from time 0, without filtering.
-    model: lda (default), logistic, svm, ridge (default for --target), a plugin's model or, with --backend sklearn, an
-        import path such as sklearn.naive_bayes.GaussianNB.
+    by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
+    model: lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, with
+        --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
     target: Predict this numeric column instead of classes.
+    circular: The target is an angle with this period: 360 for directions, 180 for orientations.
     C: Inverse penalty of logistic and svm (default 1).
     alpha: Penalty of ridge (default 1).
     coding: Many-class svm: one versus rest, or one versus one.
@@ -648,9 +666,11 @@ def generalize(
     test_where: Test only on the trials that match.
     test: Test on these recordings: a file, folder or quoted glob.
     test_classes: Test on these classes, which stand for those of --classes in order.
+    train_time: Train in this stretch of seconds, and test at every time. decode trains once, on the stretch's mean.
     confounds: Remove these numeric columns from the data, inside the folds.
     leave_subject_out: Train on the other subjects, and test on each. If each has one --label, classify the subjects.
-    metric: Score (default: auc, or r for --target).
+    participants: Table of subjects, with columns for --label or --confounds.
+    metric: Score (default: auc, r for --target, or cosine for --circular).
     permutations: Also store the scores of N label permutations (default: none, or 99 for lda or ridge across subjects).
     allow_unequal_noise: Give accuracy or F1 even if the classes differ in noise.
     confusion: Also store confusion matrices.
@@ -688,8 +708,10 @@ def patterns(
     tmin: float | None = None,
     tmax: float | None = None,
     decimate: int = 1,
-    model: Literal["lda", "logistic", "svm", "ridge", "mlp"] | str | _Estimator | None = None,
+    by: str | float | Iterable[str | float] | None = (),
+    model: Literal["lda", "logistic", "svm", "ridge", "iem", "mlp"] | str | _Estimator | None = None,
     target: str | None = None,
+    circular: float | None = None,
     C: float | None = None,
     alpha: float | None = None,
     coding: Literal["ovr", "ovo"] = "ovr",
@@ -746,9 +768,11 @@ def patterns(
     tmin: First time to keep.
     tmax: Last time to keep.
     decimate: Keep every Nth sample, counted from time 0, without filtering.
-    model: lda (default), logistic, svm, ridge (default for --target), a plugin's model or, with --backend sklearn, an
-        import path such as sklearn.naive_bayes.GaussianNB.
+    by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
+    model: lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, with
+        --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
     target: Predict this numeric column instead of classes.
+    circular: The target is an angle with this period: 360 for directions, 180 for orientations.
     C: Inverse penalty of logistic and svm (default 1).
     alpha: Penalty of ridge (default 1).
     coding: Many-class svm: one versus rest, or one versus one.

@@ -161,7 +161,9 @@ def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: A
     few = some[:, :, :: max(1, some.shape[2] // 16)]
     centres = np.median(few, axis=(0, 2))[:, None]
     usual = np.median(np.abs(few - centres), axis=(0, 2))
-    sizes = ranges / gains / np.where(usual > 0, usual, np.inf)
+    # Counts, such as of spikes, are mostly equal to their median but for rounding.
+    is_real = usual > 1e-12 * np.abs(centres[:, 0])
+    sizes = ranges / gains / np.where(is_real, usual, np.inf)
     _flag_artefact(epochs, rows, sizes)
     if sizes.max() > _BEYOND_SINGLE:
         del samples
