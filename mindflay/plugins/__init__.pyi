@@ -35,6 +35,11 @@ from mindflay.plugins.records import Command as Command
 from mindflay.plugins.records import Executor as Executor
 from mindflay.plugins.records import Format as Format
 from mindflay.plugins.records import Model as Model
+from mindflay.report.checks import Check as Check
+from mindflay.report.wording import selection_sentences as selection_sentences
 from mindflay.trials.averages import checked_selection as checked_selection
 from mindflay.trials.averages import condition_means as condition_means
 from mindflay.trials.averages import conditions as conditions
+from mindflay.viz.measures import Measure as Measure
+from mindflay.viz.page import Panel as Panel
+from mindflay.viz.view import View as View
