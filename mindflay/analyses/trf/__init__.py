@@ -29,7 +29,15 @@ def mindflay_analyses() -> list[Analysis]:
 
 @hookimpl
 def mindflay_models() -> list[Model]:
-    return [
+    linear = [
         Model(name=name, summary=summary, task="trf", kind="solver", target=f"{__name__}.linear:LinearLearner")
         for name, summary in _MODELS.items()
     ]
+    boosting = Model(
+        name="boosting",
+        summary="Sparse weights by coordinate descent",
+        task="trf",
+        kind="solver",
+        target=f"{__name__}.boosting:BoostingLearner",
+    )
+    return [*linear, boosting]

@@ -1,86 +1,62 @@
 """Fit, tune and score one subject's stimulus-response models."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.trf import attention, datasets
+from mindflay.analyses.trf import attention, datasets, reporting, tuning
 from mindflay.analyses.trf.datasets import Axes, described
 from mindflay.analyses.trf.design import Lagging, make_contest, make_partition
-from mindflay.analyses.trf.duration import shortened
 from mindflay.analyses.trf.fitting import Setup
-from mindflay.analyses.trf.lags import Signals, divisor
-from mindflay.analyses.trf.linear import LinearLearner
-from mindflay.analyses.trf.mlp import MakeNetwork, NetworkLearner
-from mindflay.analyses.trf.models import Learner, Predictor, mean_score, segment_scores
-from mindflay.analyses.trf.moments import Covariance
+from mindflay.analyses.trf.lags import Segment, Signals, divisor
+from mindflay.analyses.trf.linear import LinearLearner, measure_folds
+from mindflay.analyses.trf.mismatch import mismatch_variables
+from mindflay.analyses.trf.models import Learner, Predictor, Trained, mean_score, segment_scores
+from mindflay.analyses.trf.moments import Covariance, Moments
 from mindflay.analyses.trf.null import shifted_scores
-from mindflay.analyses.trf.options import Attention, Fields, Regression, Training, Validation
-from mindflay.analyses.trf.pairing import Recording, Side
-from mindflay.analyses.trf.reporting import pending_variables
+from mindflay.analyses.trf.options import Attention, Fields, Questions, Regression, Validation
+from mindflay.analyses.trf.pairing import Recording
 from mindflay.analyses.trf.splits import Partition, without_bad
-from mindflay.compute.arrays import ArrayBackend, Floats
+from mindflay.compute.arrays import ArrayBackend, Floats, Mask
 from mindflay.compute.parallel import spread
-from mindflay.data.accounts import WARNING_PREFIX
+from mindflay.data.description import axis_attributes, plan_coordinate
 from mindflay.errors import UsageError, listing
 from mindflay.options import Running
+
+MakeLearner = Callable[[Signals, Partition, Setup, Sequence[Moments]], Trained]
+Variables = dict[str, xr.Variable]
 
 
 @dataclass(frozen=True)
 class Request:
-    """The options, and what runs the models. With ``make_network``, ``regression`` is the linear reference."""
+    """The options, and what runs the models.
+
+    With ``make_learner``, ``regression`` is the linear reference, and the weights are its own only if the learner
+    ``is_network``. Without ``fits_intercept``, the reported weights pass through the origin.
+    """
 
     fields: Fields
     validation: Validation
-    training: Training
     attention: Attention
+    questions: Questions
     running: Running
     regression: Regression
     arrays: ArrayBackend
-    make_network: MakeNetwork | None
-    saves_model: bool
-    keeps_predictions: bool
+    make_learner: MakeLearner | None = None
+    is_network: bool = False
+    saves_model: bool = False
+    keeps_predictions: bool = False
+    fits_intercept: bool = True
 
 
-def _scores(
-    models: Sequence[Predictor], signals: Signals, partition: Partition, running: Running
-) -> tuple[Floats, Floats]:
-    """Held-out r over all test segments (output,), and in each split (split, output)."""
-    tests = [partition.folds[split.test] for split in partition.splits]
-    pairs = zip(models, tests, strict=True)
-    scores = list(spread(lambda pair: segment_scores(pair[0], signals, pair[1]), pairs, running.jobs))
-    overall = mean_score(np.concatenate(scores), [segment for segments in tests for segment in segments])
-    return overall, np.array(list(map(mean_score, scores, tests)))
+class Measured(NamedTuple):
+    """A partition, and the moments of each of its folds."""
 
-
-def _tuning_variables(learner: LinearLearner, partition: Partition, inputs: Side, model: str) -> dict[str, xr.Variable]:
-    if model == "shrinkage":
-        return {"penalty": described([], learner.shrinkage(partition.final), "Shrinkage")}
-    field = ["field"] * (model == "banded")
-    values = learner.candidates if field else learner.candidates[:, 0]
-    chosen = [learner.choices(split)[0] for split in partition.splits]
-    variables = {"fold_penalty": described(["fold", *field], values[chosen], "Penalty chosen without the fold")}
-    if field:
-        variables["field"] = datasets.texts("field", inputs.field_names)
-    if learner.is_tuned:
-        variables["candidate"] = described(["candidate"], np.arange(len(values)) if field else values, "Penalty tried")
-        variables["validation"] = described(["candidate"], learner.curves.mean(axis=(0, 2)), "Validation r")
-    if learner.is_tuned and field:
-        variables["candidate_penalty"] = described(["candidate", "field"], values, "Penalty tried")
-    return variables
-
-
-def _tuning_notes(result: xr.Dataset) -> list[str]:
-    """Warn where the validation curve still rises steeply at an end of the grid."""
-    if "validation" not in result or "field" in result.dims:
-        return []
-    curve = result["validation"].values
-    for end, inner, word in ((0, 1, "smallest"), (-1, -2, "largest")):
-        if curve[end] == curve.max() and curve[end] - curve[inner] > 0.005:
-            return [f"{WARNING_PREFIX}The {word} penalty was clearly the best. Widen the range with --penalty."]
-    return []
+    partition: Partition
+    moments: list[Moments]
 
 
 def score_notes(result: xr.Dataset) -> list[str]:
@@ -92,100 +68,194 @@ def score_notes(result: xr.Dataset) -> list[str]:
     return notes
 
 
-def _null(signals: Signals, partition: Partition, setup: Setup, request: Request) -> xr.Variable:
-    def score(shifted: Signals, n_problems: int) -> Floats:
-        learner: Learner = (
-            NetworkLearner(shifted, partition, request.training, request.make_network, request.running)
-            if request.make_network
-            else LinearLearner(shifted, partition, setup, n_problems)
-        )
-        return _scores(learner.models(), shifted, partition, request.running)[0]
-
-    side_by_side = request.make_network is None and request.regression.model != "cca"
-    n_shifts, seed = request.validation.permutations, request.running.seed
-    values = shifted_scores(signals, score, n_shifts, seed, side_by_side=side_by_side)
-    return described(["permutation", "output"], values, "Pearson r after a circular shift")
+def _tests(models: Sequence[Predictor], partition: Partition) -> list[tuple[Predictor, Segment]]:
+    """Each held-out segment, with the model that is tested on it."""
+    tests = []
+    for model, split in zip(models, partition.splits, strict=True):
+        tests += [(model, segment) for segment in partition.folds[split.test]]
+    return tests
 
 
-def _noise(recording: Recording, design: Lagging, whole: Covariance) -> xr.Variable:
-    """The response's SD, less what its best predictor among the lagged stimuli explains: a geometric mean."""
-    shared = whole.cross.reshape(len(design.lags), len(whole.input_gain), len(design.output_offsets), -1) ** 2
-    if design.is_backward:
-        explained = shared.max(axis=(0, 2, 3))
-        spreads = 1 / divisor(whole.input_gain)
-    else:
-        explained = shared.max(axis=(0, 1, 2))
-        spreads = 1 / divisor(whole.output_gain[: len(explained)])
-    if design.normalise == "zscore":
-        spreads = np.sqrt(np.mean([trial.var(axis=1, dtype=np.float64) for trial in recording.response.trials], axis=0))
-    left = spreads * np.sqrt(np.maximum(1 - explained, 0))
-    noise = np.exp(np.log(left[left > 0]).mean()) if left.any() else 0.0
-    units = set(recording.response.channels.units)
-    return described([], noise, "Noise", units.pop() if len(units) == 1 else "")
+class Problem:
+    """A recording as the signals that models see, and all that is asked of them."""
 
+    def __init__(self, recording: Recording, request: Request) -> None:
+        self.recording = recording
+        self.request = request
+        self._lagging = Lagging.of(recording, request.fields, request.regression)
+        self._inputs, self._outputs = self._lagging.sides(recording)
+        self.signals, *self._speakers = self._lagging.signals(recording)
+        fields = self._inputs.field_numbers, self._outputs.field_numbers
+        self._setup = Setup(request.regression, *fields, request.arrays, request.running, recording.epochs.sfreq)
+        n_outputs = len(self._outputs.channels) * len(self._lagging.output_offsets)
+        if self._speakers and request.attention.reducer == "second" and n_outputs < 2:
+            raise UsageError("--reducer second needs two outputs, and this model has one. Use first.")
+        if request.questions.unique and len(self._inputs.field_names) < 2:
+            raise UsageError(
+                f"--unique compares features, and there is only {self._inputs.field_names[0]}. Add others with "
+                "--features or --stimulus."
+            )
 
-def _for_the_study(
-    recording: Recording, request: Request, partition: Partition, setup: Setup, linear: LinearLearner
-) -> dict[str, xr.Variable]:
-    options = request.regression
-    tunes_responses = request.fields.direction == "forward" and options.model in ("ridge", "banded")
-    impulses = np.zeros(len(setup.input_fields), bool)
-    if tunes_responses and not options.penalty:
-        impulses = recording.stimulus.impulses
-    duration = float(linear.whole.counts.sum()) / (recording.epochs.sfreq or 1)
-    items = {"duration": round(duration, 3), "folds": 1 if len(partition.splits) == 1 else request.validation.folds}
-    variables = pending_variables(linear.whole, setup, impulses, items)
-    if request.saves_model:
-        trained = sorted({segment.trial for segment in partition.segments(partition.final)})
-        marks = np.array(" ".join(recording.response.fingerprint(trial) for trial in trained), dtype=object)
-        variables["training_trials"] = described([], marks, "Checksums of the trials that the model learnt from")
-    return variables
+    def measure(self, signals: Signals, folds: Sequence[Sequence[Segment]]) -> list[Moments]:
+        return measure_folds(signals, folds, self._setup)
+
+    def _scores(self, models: Sequence[Predictor], signals: Signals, partition: Partition) -> tuple[Floats, Floats]:
+        """Held-out r over all test segments (output,), and in each split (split, output)."""
+        tests = [partition.folds[split.test] for split in partition.splits]
+        pairs = zip(models, tests, strict=True)
+        scores = list(spread(lambda pair: segment_scores(pair[0], signals, pair[1]), pairs, self.request.running.jobs))
+        overall = mean_score(np.concatenate(scores), [segment for segments in tests for segment in segments])
+        return overall, np.array(list(map(mean_score, scores, tests)))
+
+    def _refitted_score(
+        self, signals: Signals, measured: Measured, n_problems: int = 1, shortlist: Mask | None = None
+    ) -> Floats:
+        """(output,): the held-out r of models that are tuned and fitted anew."""
+        partition, moments = measured
+        learner: Learner
+        if self.request.make_learner:
+            learner = self.request.make_learner(signals, partition, self._setup, moments)
+        else:
+            learner = LinearLearner(signals, partition, self._setup, moments, n_problems, shortlist)
+        return self._scores(learner.models(), signals, partition)[0]
+
+    def nulls(self, measure: Callable[[Signals], Sequence[Measured]]) -> Floats:
+        """(partition, shift, output). All the partitions that ``measure`` gives see the same shifts."""
+        request = self.request
+
+        def score(shifted: Signals, n_problems: int) -> Floats:
+            scores = [self._refitted_score(shifted, measured, n_problems) for measured in measure(shifted)]
+            return np.reshape(scores, (len(scores), n_problems, -1)).swapaxes(0, 1)
+
+        side_by_side = request.make_learner is None and request.regression.model != "cca"
+        n_shifts = request.validation.permutations
+        return shifted_scores(self.signals, score, n_shifts, request.running.seed, side_by_side).swapaxes(0, 1)
+
+    def _gains(self, score: Floats, measured: Measured, linear: LinearLearner) -> Variables:
+        """What the held-out r loses when a feature is taken out, and the model is tuned and fitted again."""
+        gains = []
+        for field in range(len(self._inputs.field_names)):
+            kept = self._inputs.field_numbers != field
+            signals = replace(self.signals, inputs=[trial * kept[:, None] for trial in self.signals.inputs])
+            reduced = Measured(measured.partition, [moments.of_inputs(kept) for moments in measured.moments])
+            gains.append(score - self._refitted_score(signals, reduced, shortlist=linear.shortlist_without(field)))
+        features = np.array(self._inputs.field_names, object)
+        return {
+            "feature": xr.Variable("feature", features, axis_attributes("panel", "Feature")),
+            "gain": described(["feature", "output"], gains, "Gain in r"),
+        }
+
+    def _noise(self, whole: Covariance) -> xr.Variable:
+        """The response's SD, less what its best predictor among the lagged stimuli explains: a geometric mean."""
+        lagging, response = self._lagging, self.recording.response
+        shared = whole.cross.reshape(len(lagging.lags), len(whole.input_gain), len(lagging.output_offsets), -1) ** 2
+        if lagging.is_backward:
+            explained = shared.max(axis=(0, 2, 3))
+            spreads = 1 / divisor(whole.input_gain)
+        else:
+            explained = shared.max(axis=(0, 1, 2))
+            spreads = 1 / divisor(whole.output_gain[: len(explained)])
+        if lagging.normalise == "zscore":
+            spreads = np.sqrt(np.mean([trial.var(axis=1, dtype=np.float64) for trial in response.trials], axis=0))
+        left = spreads * np.sqrt(np.maximum(1 - explained, 0))
+        noise = np.exp(np.log(left[left > 0]).mean()) if left.any() else 0.0
+        units = set(response.channels.units)
+        return described([], noise, "Noise", units.pop() if len(units) == 1 else "")
+
+    def _unshrunk_inputs(self) -> Mask:
+        """(input,): the impulses, whose weights are reported at next to no penalty."""
+        options = self.request.regression
+        if self._lagging.is_backward or options.penalty or options.model not in ("ridge", "banded"):
+            return np.zeros(len(self._inputs.channels), bool)
+        return self._inputs.impulses
+
+    def _reported_model(
+        self, linear: LinearLearner, other: Trained | None, partition: Partition, axes: Axes
+    ) -> Variables:
+        """The weights, or what `reporting.at_one_penalty` needs for them."""
+        request = self.request
+        if other and not request.is_network:
+            variables = reporting.own_maps(other.final(), linear.fitter, axes)
+        else:
+            moments = linear.whole if request.fits_intercept else linear.whole.about_zero()
+            variables = tuning.variables(linear, partition, self._inputs.field_names, request.regression.model)
+            variables |= reporting.pending_variables(moments, self._setup, self._unshrunk_inputs())
+        if other and request.is_network and request.saves_model:
+            variables |= datasets.network_variables(other.final(), axes)
+        if steps := getattr(other, "steps", None):
+            variables["steps"] = described(["fold"], steps, "Step with the lowest validation loss")
+        if request.saves_model:
+            trained = sorted({segment.trial for segment in partition.segments(partition.final)})
+            variables["training_trials"] = datasets.training_checksums(
+                map(self.recording.response.fingerprint, trained)
+            )
+        return variables
+
+    def _decisions(self, learner: Learner, models: list[Predictor], partition: Partition, axes: Axes) -> Variables:
+        request = self.request
+        variables = {}
+        if self._speakers:
+            contest = make_contest(self.recording, [self.signals, *self._speakers], request.attention)
+            verdicts, judge = attention.cross_validate(learner, models, self.signals, partition, contest)
+            variables |= datasets.attention_variables(verdicts, contest, axes)
+            if request.saves_model or not request.is_network:
+                variables |= datasets.judge_variables(judge)
+        if request.questions.mismatch:
+            variables |= mismatch_variables(_tests(models, partition), self.signals, axes, request.questions.mismatch)
+        return variables
+
+    def _plan(self, partition: Partition) -> dict[str, float]:
+        n_frames = sum(segment.size for segment in partition.segments(partition.final))
+        duration = n_frames / (self.recording.epochs.sfreq or 1)
+        is_fixed = len(partition.splits) == 1 and not self.request.questions.leave_subject_out
+        return {"duration": round(duration, 3), "folds": 1 if is_fixed else self.request.validation.folds}
+
+    def result(self, measured: Measured, null: Floats | None, *, dependent: bool = False) -> xr.Dataset:
+        """The held-out scores of one partition. ``dependent`` says that other subjects' data trained its models."""
+        request, signals, recording = self.request, self.signals, self.recording
+        partition, moments = measured
+        linear = LinearLearner(signals, partition, self._setup, moments)
+        other = request.make_learner(signals, partition, self._setup, moments) if request.make_learner else None
+        learner = other or linear
+        channels = self._inputs.channels, self._outputs.channels
+        axes = Axes(self._lagging, *channels, recording.epochs.sfreq, linear.fitter.n_components)
+
+        models = learner.models()
+        score, fold_scores = self._scores(models, signals, partition)
+        variables = {
+            "score": described(["output"], score, "Pearson r"),
+            "fold": described(["fold"], np.arange(1, len(models) + 1), "Fold"),
+            "fold_score": described(["fold", "output"], fold_scores, "Pearson r"),
+            "noise": self._noise(linear.fitter.whole),
+        }
+        if other:
+            ridge_score = self._scores(linear.models(), signals, partition)[0]
+            variables["linear_score"] = described(["output"], ridge_score, "Ridge's r")
+        if request.questions.unique:
+            variables |= self._gains(score, measured, linear)
+        if null is not None:
+            variables["null"] = described(["permutation", "output"], null, "Pearson r after a circular shift")
+        variables |= self._reported_model(linear, other, partition, axes)
+        variables |= self._decisions(learner, models, partition, axes)
+        if request.keeps_predictions:
+            if not other and self._unshrunk_inputs().any():
+                models = linear.models(unshrunk=self._unshrunk_inputs())
+            variables |= datasets.prediction_variables(_tests(models, partition), signals)
+
+        result = axes.dataset().assign(variables).assign_coords(plan_coordinate(self._plan(partition)))
+        result = datasets.with_described_scores(result, recording.trials, datasets.SCORE_PLAN, dependent=dependent)
+        notes = [*recording.notes, *partition.notes, *tuning.notes(result), *score_notes(result)]
+        reducer = {"reducer": request.attention.reducer} if self._speakers else {}
+        return result.assign_attrs(reducer, notes="\n".join(notes))
 
 
 def analyse(recording: Recording, request: Request) -> xr.Dataset:
     """One subject's held-out scores. `reporting.at_one_penalty` adds the weights."""
-    recording = shortened(recording, request.validation)
-    design, running = Lagging.of(recording, request.fields, request.regression), request.running
-    (inputs, outputs), (signals, *speakers) = design.sides(recording), design.signals(recording)
-    partition = without_bad(make_partition(recording, signals, request.validation), recording.bad)
-    if speakers and request.attention.reducer == "second" and len(outputs.channels) * len(design.output_offsets) < 2:
-        raise UsageError("--reducer second needs two outputs, and this model has one. Use first.")
-    setup = Setup(request.regression, inputs.field_numbers, outputs.field_numbers, request.arrays, running)
-    linear = LinearLearner(signals, partition, setup)
-    models = linear.models()
-    axes = Axes(design, inputs.channels, outputs.channels, recording.epochs.sfreq, linear.fitter.n_components)
-    variables = _tuning_variables(linear, partition, inputs, setup.options.model)
-    variables["noise"] = _noise(recording, design, linear.fitter.whole)
-    variables |= _for_the_study(recording, request, partition, setup, linear)
+    problem = Problem(recording, request)
+    partition = without_bad(make_partition(recording, problem.signals, request.validation), recording.bad)
 
-    learner: Learner = linear
-    if request.make_network:
-        variables["linear_score"] = described(["output"], _scores(models, signals, partition, running)[0], "Ridge's r")
-        learner = network = NetworkLearner(signals, partition, request.training, request.make_network, running)
-        models = network.models()
-        variables["steps"] = described(["fold"], network.steps, "Step with the lowest validation loss")
-        if request.saves_model:
-            variables |= datasets.network_variables(network.final(), axes)
-    score, fold_scores = _scores(models, signals, partition, running)
-    variables = {"score": described(["output"], score, "Pearson r")} | variables
-    variables["fold"] = described(["fold"], np.arange(1, len(models) + 1), "Fold")
-    variables["fold_score"] = described(["fold", "output"], fold_scores, "Pearson r")
-    if speakers:
-        contest = make_contest(recording, [signals, *speakers], request.attention)
-        verdicts, judge = attention.cross_validate(learner, models, signals, partition, contest)
-        variables |= datasets.attention_variables(verdicts, contest, axes)
-        if request.saves_model or not request.make_network:
-            variables |= datasets.judge_variables(judge)
-    if request.validation.permutations:
-        variables["null"] = _null(signals, partition, setup, request)
-    if request.keeps_predictions:
-        tests = [
-            (model, s)
-            for model, split in zip(models, partition.splits, strict=True)
-            for s in partition.folds[split.test]
-        ]
-        variables |= datasets.prediction_variables(tests, signals)
-    result = datasets.with_described_scores(axes.dataset().assign(variables), recording.trials, datasets.SCORE_PLAN)
-    notes = [*recording.notes, *partition.notes, *_tuning_notes(result), *score_notes(result)]
-    reducer = {"reducer": request.attention.reducer} if speakers else {}
-    return result.assign_attrs(reducer, notes="\n".join(notes))
+    def measured(signals: Signals) -> list[Measured]:
+        return [Measured(partition, problem.measure(signals, partition.folds))]
+
+    null = problem.nulls(measured)[0] if request.validation.permutations else None
+    return problem.result(measured(problem.signals)[0], null)

@@ -1,5 +1,6 @@
 """Apply a saved model to a new recording."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from mindflay.analyses.trf.analysis import score_notes
 from mindflay.analyses.trf.datasets import Axes
 from mindflay.analyses.trf.design import make_contest
 from mindflay.analyses.trf.lags import Segment
+from mindflay.analyses.trf.mismatch import mismatch_variables
 from mindflay.analyses.trf.models import mean_score, segment_scores
 from mindflay.analyses.trf.options import Attention, Fields
 from mindflay.analyses.trf.pairing import Recording, Side, chosen_trials, named_channels, pair_up, side
@@ -132,6 +134,7 @@ def apply_model(
     fields: Fields,
     options: Attention,
     predictions: bool,
+    mismatch: Sequence[str],
 ) -> xr.Dataset:
     """Score one subject's model on every trial. Channels are matched by name, unless ``fields`` names a stimulus."""
     model, axes = datasets.saved_model(saved)
@@ -148,8 +151,13 @@ def apply_model(
     if has_outputs:
         score = mean_score(segment_scores(model, signals, segments), segments)
     variables = {"score": datasets.described(["output"], score, "Pearson r")}
+    tests = [(model, segment) for segment in segments]
     if predictions or not has_outputs:
-        variables |= datasets.prediction_variables([(model, segment) for segment in segments], signals)
+        variables |= datasets.prediction_variables(tests, signals)
+    if mismatch:
+        if not has_outputs:
+            raise DataError("--mismatch needs both the stimulus and the response. Give the one that is missing.")
+        variables |= mismatch_variables(tests, signals, axes, mismatch)
     if speakers:
         if "judge_axis" not in saved or options.windows:
             raise UsageError("Decisions and their windows are saved with a model. Fit it again with --competing.")

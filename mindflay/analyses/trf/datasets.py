@@ -1,6 +1,6 @@
 """Models and scores as labelled variables, and saved models back from them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,6 +91,12 @@ def network_variables(model: Predictor, axes: Axes) -> dict[str, xr.Variable]:
     return variables
 
 
+def training_checksums(checksums: Iterable[str]) -> xr.Variable:
+    return described(
+        [], np.array(" ".join(checksums), dtype=object), "Checksums of the trials that the model learnt from"
+    )
+
+
 def judge_variables(judge: Judge) -> dict[str, xr.Variable]:
     return {
         "judge_axis": described(["output"], judge.axis, "Weight in a speaker's score"),
@@ -164,15 +170,20 @@ def saved_judge(saved: xr.Dataset, axes: Axes) -> Judge:
     return Judge(saved["judge_axis"].values, saved["judge_slope"].values, float(saved["judge_switch_rate"]))
 
 
-def with_described_scores(result: xr.Dataset, trials: Sequence[int], plan: Sequence[str]) -> xr.Dataset:
+def with_described_scores(
+    result: xr.Dataset, trials: Sequence[int], plan: Sequence[str], *, dependent: bool = False
+) -> xr.Dataset:
     """Say how each measure of performance is tested, and number the ``trials`` as the recording does, from 1."""
-    chances = {"score": 0, "linear_score": 0, "fold_score": 0, "d_prime": 0, "accuracy": 0.5}
+    chances = dict.fromkeys(("score", "linear_score", "fold_score", "gain", "d_prime"), 0.0)
+    chances |= dict.fromkeys(("accuracy", "match_accuracy"), 0.5)
     noise = "noise" if "noise" in result else None
     for name in chances.keys() & result.keys():
         null = "null" if name == "score" and "null" in result else None
         # Windows that fit in no trial leave nothing but NaN, which has no range.
         values = result[name].values if result[name].notnull().any() else chances[name]
-        result[name].attrs |= testable(values, chances[name], tail="greater", plan=plan, noise=noise, null=null)
+        result[name].attrs |= testable(
+            values, chances[name], tail="greater", plan=plan, noise=noise, null=null, dependent=dependent
+        )
     if "trial" in result.dims:
         result = result.assign_coords(trial=described(["trial"], np.add(trials, 1), "Trial"))
     return result.assign_attrs(metric="r", chance=0.0)

@@ -15,6 +15,7 @@ from mindflay.analyses.trf.repeats import find_repeats
 from mindflay.compute.arrays import Floats, Mask
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import column_codes, matching
+from mindflay.data.time_units import look_like_milliseconds, seconds_hint
 from mindflay.errors import DataError, UsageError
 
 TRAINING_COLUMN = "train_file"
@@ -34,8 +35,8 @@ def _lags(fields: Fields, sfreq: float | None, longest: int) -> range:
     lags = _frame_range(fields.lags or [str(round(seconds * (sfreq or 1))) for seconds in fields.seconds])
     farthest = max(abs(lags[0]), abs(lags[-1]))
     typed = max(fields.seconds, key=abs)
-    if abs(typed) >= 30 or farthest >= longest:
-        hint = f"Times are seconds: did you mean {typed / 1000:g}?" if abs(typed) >= 10 else "Use shorter lags."
+    if look_like_milliseconds([typed]) or farthest >= longest:
+        hint = seconds_hint(typed) if look_like_milliseconds([typed], longest=0) else "Use shorter lags."
         raise UsageError(f"The lags reach {farthest} frames, and the longest trial has {longest}. {hint}")
     return lags
 
@@ -49,7 +50,7 @@ def _normalised(trial: Floats, how: str) -> Floats:
     return np.asarray(centred, trial.dtype)
 
 
-def _at_one_level(speakers: Sequence[Side]) -> list[list[Floats]]:
+def at_one_level(speakers: Sequence[Side]) -> list[list[Floats]]:
     """Each speaker's trials, with each field of each trial at the first speaker's usual SD.
 
     Otherwise the louder speaker would dominate the training, and win more windows than the response accounts for.
@@ -101,7 +102,7 @@ class Lagging:
         """The signals with the attended stimulus, then with each speaker if there are two."""
         normalised = partial(_normalised, how=self.normalise)
         response = list(map(normalised, recording.response.trials))
-        sounds = _at_one_level(recording.speakers) if recording.speakers else [recording.stimulus.trials]
+        sounds = at_one_level(recording.speakers) if recording.speakers else [recording.stimulus.trials]
         stimuli = [list(map(normalised, trials)) for trials in sounds]
         if recording.speakers:
             trials = zip(*stimuli, recording.second_attended, strict=True)
@@ -128,7 +129,7 @@ def make_partition(recording: Recording, signals: Signals, validation: Validatio
     for name, side in (("stimulus", recording.stimulus), ("response", recording.response)):
         if not any((trial != trial[:, :1]).any() for trial in side.trials):
             raise DataError(f"The {name} is constant in every trial. Check the choice of --{name}.")
-    speakers = [trial for speaker in recording.speakers for trial in speaker.trials]
+    speakers = [trial for speaker in recording.speakers or recording.rivals for trial in speaker.trials]
     repeats = find_repeats(recording.stimulus.trials, recording.response.trials, speakers)
     given = column_codes(epochs, validation.groups) if validation.groups else None
     if validation.test_where is None:

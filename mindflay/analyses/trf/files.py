@@ -18,8 +18,9 @@ from mindflay.options import Reading
 _KIND = "mindflay trf model"
 
 
-def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> Epochs:
-    """The files named for this subject or, where none is named for any subject, all of them in order of name."""
+def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> tuple[Epochs, bool]:
+    """The files named for this subject or, where none is named for any subject, all of them in order of name; and
+    whether they are its own."""
     named = [path.replace(PLACEHOLDER, subject) for path in paths]
     study = open_study(named, Reading(sfreq=reading.sfreq, allow_copies=True), shared=True)
     found = [each for each in study.subjects() if each.name == subject or subject not in study.names]
@@ -27,15 +28,15 @@ def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> Epochs
         found = [each for each in found if each.name == subject or not each.name.startswith("sub-")]
     if not found:
         raise DataError(f"The stimulus files are for {listing(study.names)}, and none is for {subject}. Add its own.")
-    return join_trials([each.load() for each in found], [each.source for each in found])
+    are_own = all(PLACEHOLDER in path for path in paths) or all(each.name == subject for each in found)
+    return join_trials([each.load() for each in found], [each.source for each in found]), are_own
 
 
-def for_workers(paths: Sequence[str], subjects: Sequence[str]) -> tuple[str, ...]:
-    """Stimulus paths that hold in any working folder. Workers cannot keep an output from replacing those files."""
+def note_stimuli(paths: Sequence[str], subjects: Sequence[str]) -> None:
+    """Record every subject's files as inputs of this command."""
     for named in {path.replace(PLACEHOLDER, subject) for path in paths for subject in subjects}:
         for file in expand([named]):
             note_input(file)
-    return tuple(str(Path(path).expanduser().absolute()) for path in paths)
 
 
 def model_part(result: xr.Dataset) -> xr.Dataset:

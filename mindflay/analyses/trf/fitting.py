@@ -35,6 +35,7 @@ class Setup:
     output_fields: Indices
     arrays: ArrayBackend
     running: Running
+    sfreq: float | None = None
 
 
 class Fitter:
@@ -47,6 +48,9 @@ class Fitter:
         self._xp = setup.arrays.xp
         self._iterates = solvers.prefers_iteration(*whole.cross.shape)
         self.n_components = min(setup.options.components, *whole.cross.shape) if setup.options.model == "cca" else 0
+
+    def whole_matrix(self) -> Array:
+        return self.whole.matrix(self._arrays, self._xp.float64)
 
     def factors(self, covariance: Covariance) -> Floats:
         return penalties.channel_factors(covariance.input_gain, self._setup.input_fields, self._setup.options.scaling)

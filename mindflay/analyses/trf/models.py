@@ -44,6 +44,13 @@ class Learner(Protocol):
         """Models that never saw the split's test fold, each with a fold that it was not fitted on either."""
 
 
+class Trained(Learner, Protocol):
+    """A learner that needs nothing of other subjects to give its reported model."""
+
+    def final(self) -> Predictor:
+        """The model that is reported and saved."""
+
+
 def correlate(a: Floats, b: Floats) -> Floats:
     """Pearson's r along the last axis: NaN where the target ``b`` is constant, and else 0 where ``a`` is."""
     constant = (b == b[..., :1]).all(axis=-1)

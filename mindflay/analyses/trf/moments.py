@@ -6,7 +6,7 @@ of Z at each edge, and these add up over segments.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,16 @@ class Moments:
     def joined(cls, parts: Sequence["Moments"]) -> "Moments":
         columns: list[Any] = list(zip(*(vars(part).values() for part in parts), strict=True))
         return cls(*(np.add.reduce(c, dtype=c[0].dtype) for c in columns[:4]), *map(np.concatenate, columns[4:]))
+
+    def of_inputs(self, kept: Mask) -> "Moments":
+        """The moments as if the other input channels were constant, so that they get no weight."""
+        varies = self.varies.copy()
+        varies[: len(kept)] &= kept
+        return replace(self, varies=varies)
+
+    def about_zero(self) -> "Moments":
+        """The moments as if every mean were 0, so that a fit has no intercept."""
+        return replace(self, input_sums=0 * self.input_sums, output_sums=0 * self.output_sums)
 
 
 def _products(signals: Signals, chunk: Segment, arrays: ArrayBackend) -> Floats:

@@ -30,9 +30,9 @@ def _shifted(signals: Signals, places: Sequence[float]) -> Signals:
 
 
 def shifted_scores(
-    signals: Signals, score: Callable[[Signals, int], Floats], n_shifts: int, seed: int, *, side_by_side: bool
+    signals: Signals, score: Callable[[Signals, int], Floats], n_shifts: int, seed: int, side_by_side: bool
 ) -> Floats:
-    """(shift, output). ``score`` cross-validates signals that hold some number of problems side by side."""
+    """(shift, …). ``score`` cross-validates signals that hold some problems side by side, and gives (problem, …)."""
     if np.median(signals.lengths) <= 2 * (signals.span + 1):
         raise DataError(
             f"Trials of {np.median(signals.lengths):g} frames are too short to shift beyond lags that span "
@@ -42,5 +42,5 @@ def shifted_scores(
     room = min(_MOST_OUTPUTS, _MOST_VALUES // sum(signals.lengths)) // len(signals.outputs[0])
     step = max(1, room) if side_by_side else 1
     batches = [places[start : start + step] for start in range(0, n_shifts, step)]
-    scores = (score(_shifted(signals, batch), len(batch)).reshape(len(batch), -1) for batch in batches)
+    scores = (score(_shifted(signals, batch), len(batch)) for batch in batches)
     return np.concatenate(list(track(scores, "Shifting", len(batches))))

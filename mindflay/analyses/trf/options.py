@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mindflay.errors import UsageError
-from mindflay.options.base import Names, Options, option
+from mindflay.options.base import Names, Options, Table, option
 
 LINEAR_MODELS = ("ridge", "shrinkage", "banded", "cca")
 REDUCERS = ("lda", "mean", "mean-squared", "first", "second")
@@ -39,7 +39,9 @@ class Fields(Options):
     stimulus: Names = option((), "Fields or channels of the stimulus (default: the only field that is not brain data).")
     response: Names = option((), "Fields, channels or patterns of the response (default: good data channels).")
     stimulus_file: Names = option(
-        (), "Files that hold the stimulus, with one trial for each of the response's, or one for all.", metavar="FILE"
+        (),
+        "Sounds, word tables, TextGrids or finished features, e.g. 'audio/{event}.wav', with any column in braces.",
+        metavar="FILE",
     )
     channels: Names = option((), "Keep only these channels of the response.")
     where: str | None = option(None, "Keep the trials that match, e.g. 'run != 3'.", metavar="QUERY")
@@ -75,7 +77,9 @@ class Fields(Options):
 class Regression(Options):
     panel = "Model"
 
-    model: str = option("ridge", f"{', '.join(LINEAR_MODELS)}, or mlp on torch or tensorflow.", metavar="NAME")
+    model: str = option(
+        "ridge", f"{', '.join(LINEAR_MODELS)}, boosting, or mlp on torch or tensorflow.", metavar="NAME"
+    )
     penalty: Names = option(
         (), "One penalty, or several to tune among (default: 1e-5 to 1e4 by decades).", metavar="X[,X]"
     )
@@ -193,3 +197,69 @@ class Saving(Options):
     save_model: Path | None = option(None, "Save the fitted models as netCDF.", metavar="FILE", affects_result=False)
     load_model: Path | None = option(None, "Apply saved models, and fit nothing.", metavar="FILE")
     predictions: bool = option(False, "Keep the held-out predictions in the result.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparing(Options):
+    """How a raw recording and its sounds become trials and features."""
+
+    panel = "Sounds, events and filters"
+
+    features: Names = option(
+        (),
+        "Of sounds: envelope (default), onsets, spectrogram:BANDS. Of words: columns or tiers (default: all numbers).",
+    )
+    events: Names = option(
+        (),
+        "The events that start a --stimulus-file or, without one, those whose regression ERPs are wanted: "
+        "names, patterns, or LABEL=NAME.",
+    )
+    events_from: Table | None = option(
+        None,
+        "'annotations', a trigger channel, or a table of onsets (default: a BIDS events.tsv, else the file's own).",
+        metavar="SOURCE",
+    )
+    event_column: str | None = option(None, "Column of the table that names the events.", metavar="COLUMN")
+    trigger_mask: int | None = option(None, "Keep only these bits of the trigger, e.g. 255.", minimum=1)
+    every_step: bool = option(False, "Take each step of the trigger to a code other than 0 for an event.")
+    in_order: bool = option(False, "Pair the trials of stimulus files with the response's by their order.")
+    intercept: bool = option(False, "Fit each channel's level beside the regression ERPs, which otherwise include it.")
+    highpass: float | None = option(None, "Remove frequencies below this.", metavar="HZ", above=0)
+    lowpass: float | None = option(None, "Remove frequencies above this.", metavar="HZ", above=0)
+    resample: float | None = option(None, "New sampling rate of stimulus and response.", metavar="HZ", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.highpass and self.lowpass and self.highpass >= self.lowpass:
+            raise UsageError(f"--highpass {self.highpass:g} is not below --lowpass {self.lowpass:g}. Swap them.")
+        if self.highpass and self.resample and self.highpass >= 0.4 * self.resample:
+            raise UsageError(f"--resample {self.resample:g} leaves nothing above --highpass. Raise it.")
+
+    @property
+    def names_events(self) -> bool:
+        return bool(self.events or self.events_from or self.event_column or self.trigger_mask or self.every_step)
+
+    @property
+    def filters(self) -> bool:
+        return bool(self.highpass or self.lowpass or self.resample)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Questions(Options):
+    panel = "Questions"
+
+    unique: bool = option(False, "Give each feature's own gain in r, against a model of all the others.")
+    by: Names = option(
+        (),
+        "Fit each cell of these columns, on one plan. With --competing, 'attention' is attended against ignored.",
+        metavar="COLUMNS",
+    )
+    leave_subject_out: bool = option(False, "Test each subject with a model of the other subjects and stimuli.")
+    mismatch: Names = option(
+        (), "Tell the stimulus that was heard from one 1 s away, in windows this long.", metavar="SECONDS"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(value <= 0 for value in numbers_in("--mismatch", self.mismatch)):
+            raise UsageError("--mismatch must be positive.")

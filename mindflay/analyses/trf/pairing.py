@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from mindflay.analyses.trf.screening import faulty_channels
 from mindflay.analyses.trf.splits import SHORTEST_SEGMENT
 from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import leave_out
+from mindflay.data.channel_names import channels_meant, channels_of_type
 from mindflay.data.channels import BRAIN_TYPES, Channels
 from mindflay.data.epochs import Epochs
 from mindflay.data.names import match_name
@@ -64,20 +65,44 @@ class Recording:
     speakers: tuple[Side, ...] = ()
     second_attended: Sequence[Mask] = ()
     bad: Sequence[Mask] = ()
+    rivals: tuple[Side, ...] = ()
+    """Both speakers, where ``stimulus`` is only the attended or the ignored stream. They still tie trials together."""
+
+    def take(self, trials: Sequence[int], lengths: Sequence[int] | None = None) -> "Recording":
+        """Some of the trials. With ``lengths``, one for each of all the trials, only their first frames."""
+
+        def cut(values: Sequence[Any]) -> list[Any]:
+            return [values[trial][..., : lengths[trial] if lengths else None] for trial in trials] if values else []
+
+        def cut_side(side: Side) -> Side:
+            return replace(side, trials=cut(side.trials))
+
+        return Recording(
+            stimulus=cut_side(self.stimulus),
+            response=cut_side(self.response),
+            epochs=self.epochs.take(trials),
+            trials=[self.trials[trial] for trial in trials],
+            notes=self.notes,
+            speakers=tuple(map(cut_side, self.speakers)),
+            second_attended=cut(self.second_attended),
+            bad=cut(self.bad),
+            rivals=tuple(map(cut_side, self.rivals)),
+        )
 
 
 def named_channels(channels: Channels, entries: Sequence[str]) -> dict[str, str]:
     """The channels that fields, names and patterns stand for, in the order given, each with its field.
 
-    Each entry is a field of its own, or one for each type among its channels.
+    Each entry is a field of its own, or one for each type among its channels. The label of a stimulus file stands
+    for all its fields.
     """
     chosen: dict[str, str] = {}
     types = dict(zip(channels.names, channels.types, strict=True))
     for entry in entries:
-        field, name = match_name(entry, channels.types), match_name(entry, channels.names)
-        kinds = {field} if field else {"mag", "grad"} if entry.lower() == "meg" else set()
-        names = [each for each in types if types[each] in kinds] or ([name] if name else [])
-        names = names or [each for each in types if fnmatchcase(each.lower(), entry.lower())]
+        names = channels_of_type(entry, channels) or channels_meant(entry, channels)
+        if not names and (labelled := [name for name in types if types[name].startswith(f"{entry}_")]):
+            chosen |= {name: types[name] for name in labelled}
+            continue
         if not names:
             raise DataError(unknown("field or channel", entry, dict.fromkeys([*channels.types, *channels.names])))
         mixed = len({types[each] for each in names}) > 1
@@ -162,28 +187,29 @@ def side(
                 f"There are NaN or infinite samples in {listing([list(chosen)[i] for i in broken], 6)}, in trial "
                 f"{trial + 1}. Repair them, or leave them out with --channels or --where."
             )
+    if is_stimulus:
+        triggers = rates.trigger_channels(epochs.channels)[indices]
+        samples = [rates.as_onsets(values, triggers) for values in samples]
     impulses = rates.impulse_channels(samples) if is_stimulus else np.zeros(len(indices), bool)
     if step > 1:
         samples = [rates.lowered(values, step, impulses) for values in samples]
     return Side(epochs.channels.take(indices), tuple(chosen.values()), samples, impulses)
 
 
-def _paired_lengths(epochs: Epochs, stimuli: Epochs, trials: Indices) -> tuple[Indices, Indices, list[str]]:
-    """Each trial's stimulus trial, and the frames that both have from their first on."""
-    if len(stimuli) not in (1, len(epochs)):
-        raise DataError(
-            f"The stimulus has {len(stimuli)} trials and the response {len(epochs)}. Give one for each, or one for all."
-        )
+def _paired_lengths(epochs: Epochs, stimuli: Epochs, trials: Indices) -> tuple[Indices, list[str]]:
+    """The frames that each trial and its stimulus both have from their first on, and notes."""
     if stimuli.sfreq and epochs.sfreq and abs(stimuli.sfreq / epochs.sfreq - 1) > 1e-5:
-        raise DataError(f"The stimulus is at {stimuli.sfreq:g} Hz and the response at {epochs.sfreq:g}. Resample one.")
+        raise DataError(
+            f"The stimulus is at {stimuli.sfreq:g} Hz and the response at {epochs.sfreq:g}. Give --resample."
+        )
     if stimuli.sfreq and epochs.sfreq and abs(stimuli.times[0] - epochs.times[0]) > 0.5 / epochs.sfreq:
         raise DataError(
             f"The stimulus starts at {stimuli.times[0]:g} s and the response at {epochs.times[0]:g} s. "
             "Crop one, as with `mindflay convert --tmin 0`."
         )
-    partners = trials % len(stimuli)
-    ours, theirs = epochs.trials["length"].to_numpy()[trials], stimuli.trials["length"].to_numpy()[partners]
-    lengths, longer = np.minimum(ours, theirs), np.maximum(ours, theirs)
+    ours, theirs = (each.trials["length"].to_numpy()[trials] for each in (epochs, stimuli))
+    lengths = np.minimum(ours, theirs)
+    longer = np.maximum(ours, theirs)
     worst = int((lengths - 0.95 * longer).argmin())
     if lengths[worst] < 0.95 * longer[worst]:
         raise DataError(
@@ -193,7 +219,7 @@ def _paired_lengths(epochs: Epochs, stimuli: Epochs, trials: Indices) -> tuple[I
     if lengths.min() < SHORTEST_SEGMENT:
         raise DataError(f"Trial {trials[lengths.argmin()] + 1} has {lengths.min()} frames. Leave it out with --where.")
     cut = int((longer - lengths).max())
-    return partners, lengths, [f"Up to {cut} last frames were cut to match stimulus and response."] * (cut > 0)
+    return lengths, [f"Up to {cut} last frames were cut to match stimulus and response."] * (cut > 0)
 
 
 def _second_attended(labels: Sequence[Floats], name: str) -> list[Mask]:
@@ -202,44 +228,58 @@ def _second_attended(labels: Sequence[Floats], name: str) -> list[Mask]:
     return [trial[0] == 1 for trial in labels]
 
 
-def pair_up(epochs: Epochs, marked: Mask, stimuli: Epochs | None, fields: Fields, attention: Attention) -> Recording:
-    """``marked`` (trial, time) is True for bad samples. ``stimuli`` are the trials of a separate stimulus file."""
-    if not len(epochs) or not len(epochs.times):
-        raise DataError("There are no samples. Check how the file was written.")
-    source, step = stimuli or epochs, fields.decimate
-    trials = chosen_trials(epochs, fields.where)
-    partners, lengths, notes = _paired_lengths(epochs, source, trials)
-    default = () if stimuli is None or attention.competing else tuple(dict.fromkeys(stimuli.channels.types))
-    entries = fields.stimulus or default or _default_stimulus(source.channels, fields.response)
-    chosen = [named_channels(source.channels, names) for names in (entries, attention.competing) if names]
-    speakers = [side(source, names, partners.tolist(), lengths.tolist(), step, is_stimulus=True) for names in chosen]
-    taken = [name for names in chosen for name in names if stimuli is None]
+def _bad_frames(epochs: Epochs, marked: Mask, trials: Indices, lengths: Indices) -> tuple[list[Mask], list[str]]:
+    """Each trial's marks, and a note if there are any."""
     bad = [marked[trial, :length] for trial, length in zip(trials, lengths, strict=True)]
-    if share := np.concatenate(bad).mean():
-        notes.append(f"{share:.1%} of the frames are marked bad, and are neither fitted nor scored.")
+    share = np.concatenate(bad).mean()
     if share == 1:
         raise DataError("The whole recording is marked bad. Remove that annotation, or leave the file out.")
     epochs.list_trials(trials[[marks.all() for marks in bad]], "marked bad throughout")
+    return bad, [f"{share:.1%} of the frames are marked bad, and are neither fitted nor scored."] if share else []
+
+
+def _attention_labels(
+    recording: Recording, homes: Sequence[Epochs], lengths: Indices, name: str, step: int
+) -> list[Floats]:
+    """(1, frame) for each trial, from the column ``name``, or that channel of the first of ``homes`` with it."""
+    shapes = [(1, trial.shape[1]) for trial in recording.response.trials]
+    if not name:
+        return list(map(np.zeros, shapes))
+    if match_name(name, recording.epochs.metadata.columns):
+        values = column(recording.epochs, name)
+        return [np.full(shape, value, object) for shape, value in zip(shapes, values, strict=True)]
+    home = next((each for each in homes if match_name(name, each.channels.names)), homes[-1])
+    labels = side(home, named_channels(home.channels, [name]), recording.trials, lengths.tolist(), 1)
+    return [trial[:, ::step] for trial in labels.trials]
+
+
+def pair_up(epochs: Epochs, marked: Mask, stimuli: Epochs | None, fields: Fields, attention: Attention) -> Recording:
+    """``marked`` (trial, time) is True for bad samples. ``stimuli``, if any, pair off with ``epochs``."""
+    source = stimuli or epochs
+    step = fields.decimate
+    trials = chosen_trials(epochs, fields.where)
+    lengths, notes = _paired_lengths(epochs, source, trials)
+    default = () if stimuli is None or attention.competing else tuple(dict.fromkeys(stimuli.channels.types))
+    entries = fields.stimulus or default or _default_stimulus(source.channels, fields.response)
+    chosen = [named_channels(source.channels, names) for names in (entries, attention.competing) if names]
+    speakers = [side(source, names, trials.tolist(), lengths.tolist(), step, is_stimulus=True) for names in chosen]
+    taken = [name for names in chosen for name in names] if stimuli is None else []
+
+    bad, bad_notes = _bad_frames(epochs, marked, trials, lengths)
     channels, reasons = _response_channels(epochs, fields, taken, trials.tolist(), bad)
     label_channel = match_name(attention.attended or "", epochs.channels.names)
     _list_unused(epochs.channels, {*channels, *taken, label_channel or ""}, reasons)
-    bad = bad if share else []
+    bad = bad if bad_notes else []
     response = side(epochs, channels, trials.tolist(), lengths.tolist(), step, bad)
     bad = [rates.lowered_marks(marks, step) for marks in bad]
     # What follows needs the trials' table and rate, and none of their samples.
     described = epochs.crop(slice(0, 0, step)).take(trials)
-    recording = Recording(speakers[0], response, described, trials.tolist(), notes, bad=bad)
+    recording = Recording(speakers[0], response, described, trials.tolist(), notes + bad_notes, bad=bad)
     if len(speakers) == 1:
         return recording
 
     if len(chosen[0]) != len(chosen[1]) or chosen[0].keys() & chosen[1].keys():
         raise UsageError("--competing needs as many channels as --stimulus has, and different ones.")
     name = attention.attended or ""
-    labels: list[Floats] = [np.zeros((1, trial.shape[1])) for trial in response.trials]
-    if match_name(name, described.metadata.columns):
-        labels = [np.full(t.shape, value, object) for t, value in zip(labels, column(described, name), strict=True)]
-    elif name:
-        home, rows = (source, partners) if match_name(name, source.channels.names) else (epochs, trials)
-        labels = side(home, named_channels(home.channels, [name]), rows.tolist(), lengths.tolist(), 1).trials
-        labels = [trial[:, ::step] for trial in labels]
+    labels = _attention_labels(recording, (source, epochs), lengths, name, step)
     return replace(recording, speakers=tuple(speakers), second_attended=_second_attended(labels, name))

@@ -9,10 +9,13 @@ from mindflay.analyses.trf.lags import Segment, Signals, convolve, reach
 from mindflay.analyses.trf.moments import Covariance
 from mindflay.analyses.trf.options import Regression, numbers_in
 from mindflay.compute import shrinkage
-from mindflay.compute.arrays import Floats, Indices
+from mindflay.compute.arrays import Floats, Indices, Mask
 
 DEFAULT_GRID = np.array([float(f"1e{power}") for power in range(-5, 5)])
+FOR_IMPULSES = 1e-3
+"""For impulses a penalty smooths nothing. It only scales the response down, and brings back the overlap of events."""
 _MOST_CANDIDATES = 200
+_SHORTLISTED = 3
 
 
 def candidates(options: Regression, n_fields: int, seed: int) -> Floats:
@@ -35,6 +38,19 @@ def best(curve: Floats, tried: Floats, scaling: str) -> Indices:
     """
     least = tried.min(axis=1, keepdims=True) * (scaling != "none")
     return np.asarray((curve - 0.01 * np.abs(curve) * np.log10(np.maximum(least / 0.1, 1))).argmax(axis=0))
+
+
+def promising_without(field: int, curve: Floats, tried: Floats) -> Mask:
+    """(candidate,): the banded penalties to try once a field is gone, given their validation r with it.
+
+    These are the equal ones, the best, and the best of those that all but switched the field off already.
+    """
+    is_off = tried[:, field] >= 1000 * tried.min(axis=1)
+    ranked = np.argsort(-curve, kind="stable")
+    promising = np.ptp(tried, axis=1) == 0
+    promising[ranked[:_SHORTLISTED]] = True
+    promising[ranked[is_off[ranked]][:_SHORTLISTED]] = True
+    return np.asarray(promising)
 
 
 def channel_factors(gain: Floats, fields: Indices, scaling: str) -> Floats:

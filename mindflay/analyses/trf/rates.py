@@ -8,12 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from mindflay.compute.arrays import Floats, Indices, Mask
+from mindflay.data.channels import Channels, type_from_name
 
 _LONGEST_MEAN_RUN = 1.5
 """Frames. An impulse lasts one, but two may fall side by side."""
 
 
-def _resting_level(trial: Floats) -> Floats:
+def resting_level(trial: Floats) -> Floats:
     return np.asarray(np.median(trial, axis=1, keepdims=True))
 
 
@@ -22,11 +23,31 @@ def impulse_channels(trials: Sequence[Floats]) -> Mask:
     n_frames = np.zeros(len(trials[0]))
     n_runs = np.zeros(len(trials[0]))
     for trial in trials:
-        away = trial != _resting_level(trial)
+        away = trial != resting_level(trial)
         starts = away & np.diff(away, axis=1, prepend=False)
         n_frames += away.sum(axis=1)
         n_runs += starts.sum(axis=1)
     return n_frames < _LONGEST_MEAN_RUN * n_runs
+
+
+def trigger_channels(channels: Channels) -> Mask:
+    described = zip(channels.names, channels.types, strict=True)
+    return np.array(["stim" in (kind, type_from_name(name)) for name, kind in described])
+
+
+def as_onsets(trial: Floats, triggers: Mask) -> Floats:
+    """(channel, frame), with each pulse of the ``triggers`` cut to its first frame. Its length means nothing.
+
+    A channel of that name or type that changes in most frames is no trigger, and stays as it is.
+    """
+    if not triggers.any():
+        return trial
+    pulses = trial[triggers]
+    is_held = np.diff(pulses, axis=1, prepend=np.nan) == 0
+    is_held &= is_held.mean(axis=1, keepdims=True) > 0.5
+    onsets = trial.copy()
+    onsets[triggers] = np.where(is_held, resting_level(pulses), pulses)
+    return onsets
 
 
 def _cell_starts(length: int, step: int) -> Indices:
@@ -40,7 +61,7 @@ def lowered(trial: Floats, step: int, impulses: Mask) -> Floats:
 
     frames: Floats = resample_poly(trial, 1, step, axis=1, padtype="edge")
     if impulses.any():
-        level = _resting_level(trial[impulses])
+        level = resting_level(trial[impulses])
         heights = trial[impulses] - level
         frames[impulses] = level + np.add.reduceat(heights, _cell_starts(trial.shape[1], step), axis=1)
     return frames

@@ -1,171 +1,216 @@
 """Run `trf` over the subjects of a study."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import xarray as xr
 
-from mindflay.analyses.running.backends import array_backend, find_backend, find_model
-from mindflay.analyses.running.subjects import analyse_subjects
+from mindflay.analyses.running.subjects import analyse_subjects, join_named, map_subjects
+from mindflay.analyses.trf import cells, erps, generic
 from mindflay.analyses.trf import files as trf_files
 from mindflay.analyses.trf import telluride as trf_telluride
 from mindflay.analyses.trf.analysis import Request, analyse
 from mindflay.analyses.trf.applying import apply_model
-from mindflay.analyses.trf.options import LINEAR_MODELS, Attention, Fields, Regression, Saving
-from mindflay.analyses.trf.pairing import pair_up
-from mindflay.analyses.trf.reporting import at_one_penalty
-from mindflay.analyses.trf.telluride_options import Telluride, translate
+from mindflay.analyses.trf.choosing import Groups, changed, refuse_unused, solvers
+from mindflay.analyses.trf.onsets import with_onsets
+from mindflay.analyses.trf.pairing import Recording, pair_up
+from mindflay.analyses.trf.preparing import Preparation
+from mindflay.analyses.trf.reporting import MAPS, at_one_penalty
+from mindflay.analyses.trf.telluride_options import Telluride
+from mindflay.compute.parallel import own_threading
 from mindflay.data.epochs import Epochs
-from mindflay.data.results import lines, stamp
-from mindflay.errors import UsageError, listing
+from mindflay.data.results import lines, require_distinct_subjects, stamp
+from mindflay.data.study import Study
+from mindflay.errors import DataError, UsageError
 from mindflay.io.formats import netcdf
 from mindflay.io.inputs.opening import Source, open_study
-from mindflay.io.safety import check_output, staging
-from mindflay.options import Computing, Options, Reading
-from mindflay.plugins import Backend
-from mindflay.plugins.loader import registry, why_unavailable
-from mindflay.preprocessing.events import bad_samples
+from mindflay.io.safety import check_output, note_input, staging
+from mindflay.trials.cells import Cell, cell_dimensions, empty_cell, require_every_cell
 
 
-def _stimuli(fields: Fields, reading: Reading, epochs: Epochs) -> Epochs | None:
-    return trf_files.read_stimuli(fields.stimulus_file, epochs.subject, reading) if fields.stimulus_file else None
+@dataclass(frozen=True)
+class _Fitting:
+    """What turns one subject's input into its result."""
+
+    preparation: Preparation
+    request: Request
+    flags: Telluride
+
+    def recordings(self, epochs: Epochs) -> dict[Cell, Recording]:
+        request, fields = self.request, self.request.fields
+        recording = pair_up(*self.preparation(epochs), fields, request.attention)
+        if not request.fits_intercept:
+            erps.require_small_levels(recording)
+        recording = trf_telluride.altered(recording, self.flags, fields.direction == "backward", request.running.seed)
+        by = request.questions.by
+        of_events = erps.event_columns(epochs, by) if self.preparation.fits_erps else []
+        return cells.recordings_by_cell(recording, [name for name in by if name not in of_events], request.validation)
+
+    def __call__(self, epochs: Epochs) -> xr.Dataset:
+        results = {}
+        for cell, recording in self.recordings(epochs).items():
+            with cell.named_in_errors():
+                results[cell] = analyse(recording, self.request)
+        return cells.joined(results)
+
+    def settled(self, results: list[xr.Dataset]) -> list[xr.Dataset]:
+        return at_one_penalty(self.request.regression, self.request.arrays, self.request.running, results)
 
 
-def _companions(fields: Fields, reading: Reading, saving: Saving, epochs: Epochs) -> list[Epochs | Path]:
-    others = _stimuli(fields, reading, epochs), saving.load_model and Path(saving.load_model).expanduser()
-    marks = Epochs.from_arrays(bad_samples(epochs)[:, None].astype(int))
-    return [other for other in (*others, marks) if other is not None]
+def _preparation(groups: Groups) -> Preparation:
+    reading = groups.fields, groups.preparing, groups.reading
+    return Preparation(*reading, groups.attention.attended, groups.questions.by, groups.running.jobs)
 
 
-def _fit(request: Request, reading: Reading, flags: Telluride, epochs: Epochs) -> xr.Dataset:
-    fields = request.fields
-    recording = pair_up(epochs, bad_samples(epochs), _stimuli(fields, reading, epochs), fields, request.attention)
-    return analyse(
-        trf_telluride.altered(recording, flags, fields.direction == "backward", request.running.seed), request
+def _request(groups: Groups, fits_erps: bool) -> Request:
+    fields = groups.fields
+    fits_intercept = True
+    if fits_erps and not fields.lags:
+        tmin, tmax = erps.WINDOW
+        tmin = tmin if fields.tmin is None else fields.tmin
+        fields = replace(fields, tmin=tmin, tmax=tmax if fields.tmax is None else fields.tmax)
+    if fits_erps and not groups.preparing.intercept and fields.normalise != "zscore":
+        fields = replace(fields, normalise="none")
+        fits_intercept = groups.regression.model not in ("ridge", "banded")
+    return Request(
+        fields,
+        groups.validation,
+        groups.attention,
+        groups.questions,
+        groups.running,
+        **solvers(groups),
+        saves_model=bool(groups.saving.save_model),
+        keeps_predictions=groups.saving.predictions,
+        fits_intercept=fits_intercept,
     )
 
 
-def _apply(
-    models: xr.Dataset, fields: Fields, attention: Attention, saving: Saving, reading: Reading, epochs: Epochs
-) -> xr.Dataset:
+def _leave_subjects_out(fitting: _Fitting, study: Study) -> xr.Dataset:
+    if len(study) < 2:
+        raise DataError("--leave-subject-out needs several subjects, and there is one. Give the others too.")
+    by_subject = map_subjects(fitting.recordings, study, fitting.request.running, "Subjects")
+    require_distinct_subjects(study.names)
+    results: list[dict[Cell, xr.Dataset]] = [{} for _ in by_subject]
+    for cell in dict.fromkeys(cell for own in by_subject for cell in own):
+        if lacking := [name for name, own in zip(study.names, by_subject, strict=True) if cell not in own]:
+            raise empty_cell(cell, lacking)
+        with cell.named_in_errors(), own_threading():
+            parts = generic.analyse_together([own[cell] for own in by_subject], study.names, fitting.request)
+        for own_results, part in zip(results, parts, strict=True):
+            own_results[cell] = part
+    result = join_named(fitting.settled(list(map(cells.joined, results))), study.names)
+    for name in result.keys() & MAPS:
+        result[name].attrs["untestable"] = generic.UNTESTABLE
+    return result
+
+
+def _fitted(study: Study, groups: Groups, flags: Telluride) -> xr.Dataset:
+    preparation = _preparation(groups)
+    fitting = _Fitting(preparation, _request(groups, preparation.fits_erps), flags)
+    if groups.questions.leave_subject_out:
+        result = _leave_subjects_out(fitting, study)
+    else:
+        # The description is part of the cache's key, and a network's weights are kept only when they are saved.
+        description = "Subjects, to be saved" if groups.saving.save_model else "Subjects"
+        options = [*groups.all, flags]
+        companions = preparation.companions
+        result = analyse_subjects(fitting, study, groups.running, description, options, companions, fitting.settled)
+    require_every_cell(result)
+    split_by = [name.lower() for name in cell_dimensions(result)]
+    if of_events := [name for name in groups.questions.by if name.lower() not in split_by]:
+        result = erps.with_level_dimensions(result, of_events)
+    # Backward weights also load on channels that only cancel noise.
+    main_map = "pattern" if "pattern" in result else "weights"
+    return result.assign_attrs(model=groups.regression.model, main_map=main_map)
+
+
+def _apply(models: xr.Dataset, groups: Groups, epochs: Epochs) -> xr.Dataset:
     saved = trf_files.model_for(models, epochs.subject)
-    stimuli = _stimuli(fields, reading, epochs)
-    return apply_model(saved, epochs, bad_samples(epochs), stimuli, fields, attention, saving.predictions)
+    prepared = _preparation(groups)(epochs)
+    return apply_model(
+        saved, *prepared, groups.fields, groups.attention, groups.saving.predictions, groups.questions.mismatch
+    )
 
 
-def _translated(flags: Telluride, groups: Sequence[Options]) -> tuple[list[Any], list[str]]:
-    """The groups as Telluride's flags change them, and notes."""
-    current = {name: value for group in groups for name, value in vars(group).items()}
-    changes, notes = translate(flags, current)
-    if changes["model"] == "mlp" != current["model"] and current["backend"] == Computing.backend:
-        installed = [name for name in ("tensorflow", "torch") if not why_unavailable(registry().get(Backend, name))]
-        changes["backend"] = [*installed, "tensorflow"][0]
-    return [replace(group, **{name: changes[name] for name in vars(group).keys() & changes}) for group in groups], notes
+def _companions_with(path: Path, preparation: Preparation, epochs: Epochs) -> list[Epochs | Path]:
+    return [*preparation.companions(epochs), path]
 
 
-def _solvers(regression: Regression, computing: Computing) -> dict[str, Any]:
-    """The parts of a `Request` that depend on the backend. A network is compared with ridge."""
-    record = find_model("trf", regression.model, computing)
-    if record.kind == "solver":
-        return {"regression": regression, "arrays": array_backend(computing), "make_network": None}
-    return {
-        "regression": replace(regression, model="ridge"),
-        "arrays": array_backend(computing if find_backend(computing).arrays else Computing()),
-        "make_network": partial(registry().resolve(record, record.target), device=computing.device),
-    }
-
-
-def _changed(group: Options, *names: str) -> list[str]:
-    """The flags of a group's options, or of those named, that are not at their defaults."""
-    default = type(group)()
-    changed = [name for name in names or vars(group) if getattr(group, name) != getattr(default, name)]
-    return ["--" + name.replace("_", "-") for name in changed]
-
-
-def _refuse_unused(groups: Sequence[Any], flags: Telluride) -> list[str]:
-    """Refuse options that would not act. Telluride's scripts set every model's flags at once, and get a note."""
-    fields, regression, validation, training, attention, saving = groups[:6]
-    fitting = [*_changed(regression), *_changed(validation), *_changed(training), *_changed(saving, "save_model")]
-    fitting += _changed(fields, "tmin", "tmax", "lags") + _changed(attention, "reducer", "reducer_frames")
-    if saving.load_model and fitting:
-        raise UsageError(f"--load-model fits nothing, and takes its lags from the file. Leave out {listing(fitting)}.")
-    cases = {
-        "--model mlp": _changed(training) if regression.model in LINEAR_MODELS else [],
-        "--model cca": _changed(regression, "components") if regression.model != "cca" else [],
-        "--competing": _changed(attention, "reducer", "reducer_frames") if not attention.competing else [],
-    }
-    notes = [f"Without {needed}, {listing(unused)} can have no effect." for needed, unused in cases.items() if unused]
-    if notes and flags == Telluride():
-        raise UsageError(f"{notes[0]} Add the one, or leave out the other.")
-    if saving.save_model and Path(saving.save_model).suffix.lower() != ".nc":
-        raise UsageError(f"{saving.save_model}: A model is saved as netCDF. End its name in .nc.")
-    return notes
-
-
-def _refuse_other_design(fields: Fields, models: xr.Dataset) -> None:
+def _applied(study: Study, groups: Groups, flags: Telluride, path: Path) -> xr.Dataset:
+    models = trf_files.read_models(path)
     for name in ("direction", "normalise"):
-        if _changed(fields, name) and getattr(fields, name) != models.attrs[name]:
+        if changed(groups.fields, name) and getattr(groups.fields, name) != models.attrs[name]:
             raise UsageError(f"The saved model has --{name} {models.attrs[name]}. Leave that option out.")
+    companions = partial(_companions_with, path, _preparation(groups))
+    work = partial(_apply, models, groups)
+    result = analyse_subjects(work, study, groups.running, "Subjects", [*groups.all, flags], companions)
+    return result.assign_attrs(model=models.attrs["model"])
 
 
-def _write_beside(result: xr.Dataset, model_path: Path | None, summary_path: Path | None) -> None:
+def _telluride_study(files: list[Path], inputs: list[str], groups: Groups, flags: Telluride) -> tuple[Study, Groups]:
+    """The study that Telluride's file flags choose, and the groups with its fixed split."""
+    if groups.validation.test_where:
+        raise UsageError("With Telluride's file flags, choose the test data with --test_file_pattern.")
+    if groups.saving.load_model:
+        flags = replace(flags, train_file_pattern=flags.test_file_pattern, validate_file_pattern=None)
+    study, queries = trf_telluride.study_of(files, flags, groups.reading, groups.running.seed)
+    return replace(study, inputs=tuple(inputs)), replace(groups, validation=replace(groups.validation, **queries))
+
+
+def _for_workers(groups: Groups, study: Study) -> Groups:
+    """Stimulus paths that hold in any working folder. Workers cannot keep an output from replacing those files."""
+    preparation = _preparation(groups)
+    if preparation.presents_stimuli:
+        for template in preparation.templates:
+            for file in template.possible_files():
+                note_input(file)
+    else:
+        trf_files.note_stimuli(groups.fields.stimulus_file, study.names)
+    paths = tuple(template.absolute() for template in preparation.templates)
+    return replace(groups, fields=replace(groups.fields, stimulus_file=paths))
+
+
+def _write_beside(result: xr.Dataset, model_path: Path | None, summary_path: Path | None, is_generic: bool) -> None:
     with staging(model_path or summary_path) as stage:
         if model_path:
-            netcdf.write_result(trf_files.model_part(result), stage.path_for(model_path))
+            models = trf_files.model_part(result.isel(subject=[0]) if is_generic else result)
+            netcdf.write_result(models, stage.path_for(model_path))
         if summary_path:
             stage.path_for(summary_path).write_text(trf_telluride.summary_text(result), encoding="utf-8")
 
 
-def run(source: Source, own: Sequence[Options], flags: Telluride) -> xr.Dataset:
-    """Fit or apply the models. ``own`` are the option groups as given, before Telluride's flags change them."""
-    groups, notes = _translated(flags, own)
-    fields, regression, validation, training, attention, saving, reading, computing, running = groups
-    notes += _refuse_unused(groups, flags)
+def run(source: Source, given: Groups, flags: Telluride) -> xr.Dataset:
+    """Fit or apply the models. ``given`` are the option groups before Telluride's flags change them."""
+    groups, notes = given.translated(flags)
+    preparation = _preparation(groups)
+    uses_events = preparation.fits_erps or preparation.presents_stimuli
+    notes += refuse_unused(
+        groups, flags, fits_erps=preparation.fits_erps, presents_stimuli=preparation.presents_stimuli
+    )
     if flags.chooses_files:
         files, inputs = trf_telluride.listed_files(source, flags)
         if flags.check_file_pattern:
-            checked = trf_telluride.check_files(files, flags, reading)
-            return stamp(checked, "trf", "frames", [*own, flags], inputs=inputs, history=[])
-        if validation.test_where:
-            raise UsageError("With Telluride's file flags, choose the test data with --test_file_pattern.")
-        tests_only = replace(flags, train_file_pattern=flags.test_file_pattern, validate_file_pattern=None)
-        study, queries = trf_telluride.study_of(
-            files, tests_only if saving.load_model else flags, reading, running.seed
-        )
-        study, validation = replace(study, inputs=tuple(inputs)), replace(validation, **queries)
+            checked = trf_telluride.check_files(files, flags, groups.reading)
+            return stamp(checked, "trf", "frames", [*given.all, flags], inputs=inputs, history=[])
+        study, groups = _telluride_study(files, inputs, groups, flags)
     else:
-        study = open_study(source, reading, shared=bool(fields.stimulus_file))
-    written = [saving.save_model and Path(saving.save_model).expanduser(), trf_telluride.summary_path(flags)]
-    for path in filter(None, written):
+        study = open_study(source, groups.reading, shared=bool(groups.fields.stimulus_file))
+    saving = groups.saving
+    model_path = Path(saving.save_model).expanduser() if saving.save_model else None
+    summary_path = trf_telluride.summary_path(flags)
+    for path in filter(None, (model_path, summary_path)):
         check_output(path)
 
-    if running.scheduler:
-        fields = replace(fields, stimulus_file=trf_files.for_workers(fields.stimulus_file, study.names))
-    work: Callable[[Epochs], xr.Dataset]
+    if uses_events:
+        study = with_onsets(study, groups.preparing)
+    if groups.running.scheduler:
+        groups = _for_workers(groups, study)
     if saving.load_model:
-        models = trf_files.read_models(Path(saving.load_model).expanduser())
-        _refuse_other_design(fields, models)
-        work = partial(_apply, models, fields, attention, saving, reading)
-        settle = None
+        result = _applied(study, groups, flags, Path(saving.load_model).expanduser())
     else:
-        keeps = {"saves_model": bool(saving.save_model), "keeps_predictions": saving.predictions}
-        request = Request(fields, validation, training, attention, running, **_solvers(regression, computing), **keeps)
-        work = partial(_fit, request, reading, flags)
-        settle = partial(at_one_penalty, request.regression, request.arrays, running)
-    # The description is part of the cache's key, and a network's weights are kept only when they are saved.
-    description = "Subjects, to be saved" if saving.save_model else "Subjects"
-    companions = partial(_companions, fields, reading, saving)
-    result = analyse_subjects(
-        work, study, running, description, [*groups, validation, flags], companions, settle=settle
-    )
+        result = _fitted(study, groups, flags)
     result.attrs["notes"] = "\n".join([*notes, *lines(result, "notes")])
-    result.attrs["model"] = models.attrs["model"] if saving.load_model else regression.model
-    if "weights" in result:
-        # Backward weights also load on channels that only cancel noise.
-        result.attrs["main_map"] = "pattern" if "pattern" in result else "weights"
-    result = stamp(result, "trf", "score", [*own, flags], inputs=study.inputs, history=study.history)
-    _write_beside(result, *written)
+    result = stamp(result, "trf", "score", [*given.all, flags], inputs=study.inputs, history=study.history)
+    _write_beside(result, model_path, summary_path, groups.questions.leave_subject_out)
     return result

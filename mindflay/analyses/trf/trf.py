@@ -2,7 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from mindflay.analyses.trf.options import Attention, Fields, Regression, Saving, Training, Validation
+from mindflay.analyses.trf.options import (
+    Attention,
+    Fields,
+    Preparing,
+    Questions,
+    Regression,
+    Saving,
+    Training,
+    Validation,
+)
 from mindflay.analyses.trf.telluride_options import Telluride
 from mindflay.options import Computing, Distributing, Reading, Source, takes_options
 
@@ -15,6 +24,8 @@ def trf(
     source: Source = None,
     *,
     fields: Fields,
+    preparing: Preparing,
+    questions: Questions,
     regression: Regression,
     validation: Validation,
     training: Training,
@@ -30,14 +41,17 @@ def trf(
     Scores come from nested cross-validation, and no stimulus is on both sides of a split. The weights of all subjects
     have one penalty.
 
-    Example: `mindflay trf recordings/ --stimulus envelope --response eeg --direction backward --sfreq 64 --tmax 0.25`
+    Example: `mindflay trf sub-*_raw.fif --stimulus-file 'audio/{event}.wav' --highpass 1 --lowpass 8 --resample 64`
 
     Notes
     -----
     The result has ``score(subject, output)``, ``weights(subject, lag, input, output)``, ``penalty`` and, for a
     backward model, ``pattern``. At a positive lag, the brain follows the stimulus.
     """
+    from mindflay.analyses.trf.choosing import Groups
     from mindflay.analyses.trf.run import run
 
-    groups = [fields, regression, validation, training, attention, saving, reading, computing, running]
+    groups = Groups(
+        fields, preparing, questions, regression, validation, training, attention, saving, reading, computing, running
+    )
     return run(source, groups, flags)

@@ -81,7 +81,7 @@ def _feature_cells(structure: Structure, n_features: int) -> list[list[Any]]:
 
 def _read_stimuli(structure: Structure) -> Epochs:
     fields = unique_names(list(map(as_name, _cells(structure["names"]))))
-    trials = []
+    trials: list[Any] = []
     widths: list[int] = []
     for cells in zip(*_feature_cells(structure, len(fields)), strict=True):
         features = list(map(_signals, cells))
