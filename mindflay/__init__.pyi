@@ -1184,7 +1184,22 @@ def trf(
     tmax: float | None = None,
     lags: str | float | Iterable[str | float] | None = (),
     normalise: Literal["centre", "zscore", "none"] = "centre",
-    model: Literal["ridge", "banded", "shrinkage", "cca", "mlp"] | str = "ridge",
+    features: str | float | Iterable[str | float] | None = (),
+    events: str | float | Iterable[str | float] | None = (),
+    events_from: str | PathLike[str] | Any | None = None,
+    event_column: str | None = None,
+    trigger_mask: int | None = None,
+    every_step: bool = False,
+    in_order: bool = False,
+    intercept: bool = False,
+    highpass: float | None = None,
+    lowpass: float | None = None,
+    resample: float | None = None,
+    unique: bool = False,
+    by: str | float | Iterable[str | float] | None = (),
+    leave_subject_out: bool = False,
+    mismatch: str | float | Iterable[str | float] | None = (),
+    model: Literal["ridge", "banded", "shrinkage", "cca", "boosting", "mlp"] | str = "ridge",
     penalty: str | float | Iterable[str | float] | None = (),
     scaling: Literal["channel", "field", "none"] = "channel",
     shrinkage: float | None = None,
@@ -1281,7 +1296,7 @@ def trf(
     Scores come from nested cross-validation, and no stimulus is on both sides of a split. The weights of all subjects
     have one penalty.
 
-    Example: `mindflay trf recordings/ --stimulus envelope --response eeg --direction backward --sfreq 64 --tmax 0.25`
+    Example: `mindflay trf sub-*_raw.fif --stimulus-file 'audio/{event}.wav' --highpass 1 --lowpass 8 --resample 64`
 
     Notes
     -----
@@ -1292,7 +1307,8 @@ def trf(
     -------
     stimulus: Fields or channels of the stimulus (default: the only field that is not brain data).
     response: Fields, channels or patterns of the response (default: good data channels).
-    stimulus_file: Files that hold the stimulus, with one trial for each of the response's, or one for all.
+    stimulus_file: Sounds, word tables, TextGrids or finished features, e.g. 'audio/{event}.wav', with any column in
+        braces.
     channels: Keep only these channels of the response.
     where: Keep the trials that match, e.g. 'run != 3'.
     decimate: Divide the rate by N, after a low-pass filter. Impulses move to the nearest frame.
@@ -1301,7 +1317,25 @@ def trf(
     tmax: Last lag (default 0.4).
     lags: First and last lag in frames, in place of --tmin and --tmax.
     normalise: What is done to each channel of each trial.
-    model: ridge, shrinkage, banded, cca, or mlp on torch or tensorflow.
+    features: Of sounds: envelope (default), onsets, spectrogram:BANDS. Of words: columns or tiers (default: all
+        numbers).
+    events: The events that start a --stimulus-file or, without one, those whose regression ERPs are wanted: names,
+        patterns, or LABEL=NAME.
+    events_from: 'annotations', a trigger channel, or a table of onsets (default: a BIDS events.tsv, else the file's
+        own).
+    event_column: Column of the table that names the events.
+    trigger_mask: Keep only these bits of the trigger, e.g. 255.
+    every_step: Take each step of the trigger to a code other than 0 for an event.
+    in_order: Pair the trials of stimulus files with the response's by their order.
+    intercept: Fit each channel's level beside the regression ERPs, which otherwise include it.
+    highpass: Remove frequencies below this.
+    lowpass: Remove frequencies above this.
+    resample: New sampling rate of stimulus and response.
+    unique: Give each feature's own gain in r, against a model of all the others.
+    by: Fit each cell of these columns, on one plan. With --competing, 'attention' is attended against ignored.
+    leave_subject_out: Test each subject with a model of the other subjects and stimuli.
+    mismatch: Tell the stimulus that was heard from one 1 s away, in windows this long.
+    model: ridge, shrinkage, banded, cca, boosting, or mlp on torch or tensorflow.
     penalty: One penalty, or several to tune among (default: 1e-5 to 1e4 by decades).
     scaling: Variance that penalties multiply: each input channel's, its field's mean, or 1.
     shrinkage: Amount of shrinkage (default: Ledoit-Wolf).
