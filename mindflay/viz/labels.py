@@ -47,7 +47,7 @@ def axis_of(coordinate: xr.DataArray) -> Axis:
 def moment(coordinate: xr.DataArray, *indices: Any) -> str:
     """One point of an axis, or the span between two, in words."""
     axis = axis_of(coordinate)
-    style = "z.0f" if axis.unit == "ms" else "z.4g"
+    style = {"ms": "z.0f", "Hz": "z.3g"}.get(axis.unit, "z.4g")
     numbers = dict.fromkeys(format(axis.values[index], style) for index in indices)
     text = f"{' to '.join(numbers)} {axis.unit}"
     return text.strip().replace("-", "−")

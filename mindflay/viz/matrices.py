@@ -137,8 +137,9 @@ def draw_matrix(measure: Measure, scale: Scale, part: SubFigure) -> None:
     if y.values[0] < 0 < y.values[-1]:
         ax.axhline(0, **_GUIDE)
     if (smear := _smear_of(measure)) is not None:
+        colour = "#bbbbbb" if scale["cmap"] == SEQUENTIAL else GREY
         for side in (-1, 1):
-            ax.plot(side * smear, y.values, linestyle="--", gid="smear", **_GUIDE)
+            ax.plot(side * smear, y.values, color=colour, linewidth=0.6, linestyle="--", gid="smear")
     if measure.axes == GENERALIZATION:
         ax.plot(y.values[[0, -1]], y.values[[0, -1]], linestyle=":", **_GUIDE)
         ax.set_aspect("equal")

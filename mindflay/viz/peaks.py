@@ -12,17 +12,16 @@ from mindflay.viz.options import Content
 
 _MOST_PEAKS = 4
 _FEWEST_BEFORE_EVENT = 3
-_ABOVE_USUAL_NOISE = 2.0
-_ABOVE_GREATEST_NOISE = 1.5
+_ABOVE_USUAL_NOISE = 4.0
+_ABOVE_GREATEST_NOISE = 2.0
 _SHARE_OF_HIGHEST = 1 / 3
 
 
 class Peaks(NamedTuple):
-    """Samples of an axis and the channel that is strongest at them. They are ``clear`` if they stand out of noise."""
+    """Samples of an axis, perhaps none, and the channel that is strongest at them."""
 
     samples: list[int]
     channel: int
-    clear: bool
 
 
 def _before_event(measure: Measure) -> Mask:
@@ -43,58 +42,59 @@ def _power(measure: Measure) -> Floats:
     return (deviations**2).fillna(0).values
 
 
-def _relative_power(measure: Measure) -> Floats:
-    """`_power` over each channel's noise, which its time before the event gives, or else the subjects' spread.
+def _noise(measure: Measure, power: Floats) -> Floats | None:
+    """(channel,): the power that noise alone gives, by the time before the event or the subjects' spread.
 
-    No channel counts as quieter than the median one, or a flat channel would win.
+    The larger counts, as a subtracted baseline is quieter than what follows. No channel counts as quieter than the
+    median one, or a flat channel would win.
     """
-    power = _power(measure)
     before = _before_event(measure)
-    if before.any():
-        noise = power[:, before].mean(axis=1)
-    elif "sem" in measure.data:
-        noise = (measure.data["sem"] ** 2).mean([LEVEL, measure.axes[0]]).fillna(0).values
-    else:
-        return power
+    noise = power[:, before].mean(axis=1) if before.any() else np.zeros(len(power))
+    if "sem" in measure.data:
+        variance = (measure.data["sem"] ** 2).mean([LEVEL, measure.axes[0]])
+        noise = np.fmax(noise, variance.values)
     usual = np.median(noise)
-    return power / np.maximum(noise, usual)[:, None] if usual else power
+    return np.maximum(noise, usual) if usual else None
 
 
-def _clear_peaks(strength: Floats, before: Mask) -> list[int]:
-    """The highest local maxima after the event that lie well apart and well above the noise."""
-    usual = np.median(strength[before]) if before.any() else np.quantile(strength, 0.25)
-    least = max(
-        _ABOVE_USUAL_NOISE * usual,
-        _ABOVE_GREATEST_NOISE * strength[before].max(initial=0),
-        usual + _SHARE_OF_HIGHEST * (strength[~before].max() - usual),
-    )
+def _summits(strength: Floats, is_eligible: Mask) -> list[int]:
+    """The highest local maxima that lie well apart, in the order of the axis."""
     padded = np.pad(strength, 1)
     is_summit = (strength >= padded[:-2]) & (strength >= padded[2:])
-    candidates = np.flatnonzero(is_summit & ~before & (strength > least))
+    candidates = np.flatnonzero(is_summit & is_eligible).tolist()
     peaks: list[int] = []
-    for sample in sorted(candidates.tolist(), key=lambda sample: -strength[sample]):
+    for sample in sorted(candidates, key=lambda sample: -strength[sample]):
         if all(abs(sample - peak) > len(strength) / 10 for peak in peaks):
             peaks.append(sample)
     return sorted(peaks[:_MOST_PEAKS])
 
 
 def find_peaks(measure: Measure) -> Peaks:
-    """The peaks over all channels. If none is clear, the highest point after the event."""
-    power = _relative_power(measure)
+    """The peaks over all channels that follow the event and, if the noise is known, stand well above it."""
+    power = _power(measure)
     before = _before_event(measure)
+    noise = _noise(measure, power)
+    if noise is not None:
+        power = power / noise[:, None]
     strength = power.mean(axis=0)
-    clear = _clear_peaks(strength, before)
-    samples = clear or [int(np.where(before, -1, strength).argmax())]
-    return Peaks(samples, int(power[:, samples].sum(axis=1).argmax()), bool(clear))
+    least = _SHARE_OF_HIGHEST * strength[~before].max()
+    if noise is not None:
+        least = max(least, _ABOVE_USUAL_NOISE, _ABOVE_GREATEST_NOISE * strength[before].max(initial=0))
+    samples = _summits(strength, ~before & (strength >= least))
+    at_peaks = power[:, samples] if samples else power[:, ~before]
+    return Peaks(samples, int(at_peaks.sum(axis=1).argmax()))
 
 
 def largest_difference(measure: Measure) -> tuple[int, int, str]:
     """The channel and the sample at which the levels differ most, and that in words."""
     before = _before_event(measure)
-    power = _relative_power(measure) * ~before
+    power = _power(measure)
+    noise = _noise(measure, power) if before.any() else None
+    if noise is not None:
+        power = power / noise[:, None] * ~before
     channel = int(power.sum(axis=1).argmax())
     words = "where the conditions differ most"
-    if before.any():
+    if noise is not None:
         words += ", relative to the time before the event"
     return channel, int(power[channel].argmax()), words
 

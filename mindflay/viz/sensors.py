@@ -118,11 +118,12 @@ def _butterfly_panels(measure: Measure, layout: Layout | None, content: Content)
         lines = Panel(partial(_draw_butterfly, measure, None, peaks, content), caption, narrow=True, obeys=("limits",))
         image = partial(_draw_raster, measure, None, content)
         return [lines, Panel(image, "The same as an image, since the channels have no positions.", narrow=True)]
-    caption += " The strongest channel is in colour, and dotted lines mark the maps' times."
     if content.times:
         peaks = peaks._replace(samples=requested_samples(measure, content))
-    elif not peaks.clear:
-        caption += " No peak stands out from the noise, so the map may well show noise."
+    if not peaks.samples:
+        caption += " No peak stands out from the noise, so there is no topography; --times draws some."
+        return [Panel(partial(_draw_butterfly, measure, None, peaks, content), caption, obeys=("limits",))]
+    caption += " The strongest channel is in colour, and dotted lines mark the maps' times."
     return [Panel(partial(_draw_butterfly, measure, layout, peaks, content), caption, height=3.7, obeys=_BOTH)]
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 import mindflay
 from mindflay.data.description import chance_of
-from mindflay.data.upgrade import upgraded
+from mindflay.data.upgrade import upgraded, upgraded_history
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -75,3 +75,17 @@ def test_every_stored_result_opens_tests_and_plots(path):
         tested = mindflay.cluster_test(path, adjacency="none", contrast="A,B" if "mixing" in result else ())
         assert tested.attrs["n_observations"] == result.sizes["subject"]
         assert tested.attrs["chance"] == (0.5 if result.attrs.get("metric") == "auc" else 0)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*-v1.*")), ids=lambda path: path.name)
+def test_every_file_of_format_1_reports_and_claims_no_later_safeguard(path):
+    page = mindflay.report(path)
+    assert "<img" in page
+    assert not any(words in page for words in ("processed by", "analysis of covariance", "mean validation curve"))
+
+
+def test_the_options_of_format_1_are_read_from_its_history():
+    history = "mindflay decode 'a b.fif' --model svm --C 0.5 --tmin -0.1 --no-floor --classes 01,02\nother tool"
+    decoding, other = upgraded_history(xr.Dataset(attrs={"history": history}))
+    assert (decoding.analysis, decoding.inputs, other.analysis) == ("decode", ("a b.fif",), "")
+    assert decoding.options.items() >= {"C": 0.5, "tmin": -0.1, "floor": False, "classes": "01,02"}.items()

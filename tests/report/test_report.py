@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from html import unescape
 from html.parser import HTMLParser
 
@@ -146,3 +147,38 @@ def test_the_reports_commands_make_the_same_report(shell, tmp_path):
     first = (tmp_path / "r.html").read_text()
     shell("set -e; mkdir again; cd again\n" + unescape(re.search("<pre>(.*)</pre>", first, re.S)[1]))
     assert (tmp_path / "again" / "r.html").read_text() == first
+
+
+def test_each_sentence_stands_beside_its_own_figure(study, tested):
+    erps = mindflay.cluster_test(study, contrast="B,A", channels="Cz", permutations=50)
+    sections = re.findall('<section class="finding">(.*?)</section>', mindflay.report([tested, erps]), re.S)
+    assert len(sections) == 2
+    for section, result, quantity in zip(sections, (tested, erps), ("AUC", "Amplitude"), strict=True):
+        assert section.count("<img") == 1
+        assert result.attrs["sentence"] in unescape(section)
+        assert f"<figcaption>{quantity}" in section
+
+
+def test_a_result_keeps_its_figure_and_methods_without_its_analysis(scores):
+    steps = scores.attrs["steps"].replace('"analysis": "decode"', '"analysis": "elsewhere"')
+    words = words_of(mindflay.report(scores.assign_attrs(analysis="elsewhere", steps=steps)))
+    for expected in ("AUC: mean ± standard error of 8 subjects", "linear discriminant analysis", "Ledoit, O."):
+        assert expected in words
+
+
+def test_methods_state_what_was_done_and_not_what_was_asked():
+    runs = np.repeat(np.arange(4), 12)
+    values = np.random.default_rng(0).normal(size=(48, 4, 3))
+    epochs = mindflay.Epochs.from_arrays(values, sfreq=10, metadata={"run": runs, "kind": np.tile(list("abc"), 16)})
+    text = methods(mindflay.decode(epochs, label="kind", groups="run", folds=5, jobs=1)).text
+    for words in ("4 folds of whole", "analysis of covariance", "Hand & Till"):
+        assert words in text
+    assert "covariance, with" not in methods(mindflay.decode(epochs, label="kind", groups="none", jobs=1)).text
+
+
+def test_methods_tell_of_deviant_channels(study):
+    epochs = next(iter(study))
+    values = epochs.data.copy()
+    values[:, 3] *= 100
+    text = methods(mindflay.decode(replace(epochs, data=values), decimate=5, jobs=1)).text
+    assert "as noisy as is usual for its type was left out for that subject (1 channel in 1 subject)" in text
