@@ -1,6 +1,8 @@
-"""Family-wise error of every design, method and tail, on data without any effect.
+"""Family-wise error of every design, method and tail, and of each term of a model while the others have effects.
 
 python benchmarks/error_rates.py [DATA_SETS [DESIGN ...]]
+python benchmarks/error_rates.py terms [DATA_SETS [METHOD]]
+python benchmarks/error_rates.py power [DATA_SETS]
 python benchmarks/error_rates.py pipelines [STUDIES [PART ...]]    (see pipelines.py)
 
 The data are correlated in time and across channels, and have heavy tails. In the designs named unequal, one
@@ -9,17 +11,25 @@ group or condition, or one end of the covariate, has three times the SD. Exits w
 
 import sys
 import zlib
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from scipy.ndimage import gaussian_filter
 from scipy.stats import binom
 
-from mindflay.analyses.group import designs
+from mindflay.analyses.group.designs import StoredNull
 from mindflay.analyses.group.inference import infer
 from mindflay.analyses.group.lattice import Lattice
+from mindflay.analyses.group.linear import LinearTest
 from mindflay.analyses.group.options import Correction
 from mindflay.analyses.group.prevalence import infer_prevalence
-from mindflay.analyses.group.unequal_variances import allowing_unequal_variances
+from mindflay.analyses.group.sample import Sample
+from mindflay.analyses.group.terms import Term
+from mindflay.compute.limits import core_limit
 
 SHAPE = (6, 40)
 LATTICE = Lattice(SHAPE, [np.roll(np.eye(SHAPE[0], dtype=bool), 1, axis=0), "ordered"])
@@ -32,31 +42,66 @@ METHODS = {
     "fdr": {"method": "fdr"},
 }
 TAILS = ("greater", "less", "two-sided")
+SKEWED_AGES = np.linspace(0, 1, 24) ** 3
+# The sizes of the groups, the SD of each condition, the first group's SD, and a covariate.
 DESIGNS = {
-    "one-sample": lambda draw, tail: designs.one_sample(0.5 + draw(16), 0.5, tail),
-    "enumerated": lambda draw, tail: designs.one_sample(draw(7), 0.0, tail),
-    "paired": lambda draw, tail: designs.one_sample((own := draw(14)) + draw(14), own + draw(14), tail),
-    "independent": lambda draw, tail: designs.between_groups(3 + draw(20), np.arange(20) // 13, tail, as_f=False),
-    "correlation": lambda draw, tail: designs.correlation(3 + draw(18), np.exp(draw(18)[:, 0]), tail),
-    "stored-null": lambda draw, tail: designs.StoredNull(draw(1)[0], draw(99)),
-    "between": lambda draw, tail: designs.between_groups(3 + draw(21), np.arange(21) // 8, tail, as_f=True),
-    "within": lambda draw, tail: designs.within_subjects(draw(10)[:, None] + draw(30).reshape(10, 3, -1)),
-    "unequal-independent": lambda draw, tail: noisy_first_group(draw, (6, 24), tail),
-    "unequal-between": lambda draw, tail: noisy_first_group(draw, (6, 12, 20), tail),
-    "unequal-within": lambda draw, tail: designs.within_subjects(draw(48).reshape(12, 4, -1) * [[3], [1], [1], [1]]),
-    "unequal-correlation": lambda draw, tail: designs.correlation(
-        draw(24) * (1 + 2 * (covariate := np.linspace(0, 1, 24) ** 3)[:, None]), covariate, tail
-    ),
+    "one-sample": ((16,), (1,), 1, None),
+    "enumerated": ((7,), (1,), 1, None),
+    "paired": ((14,), (1, 1), 1, None),
+    "independent": ((13, 7), (1,), 1, None),
+    "correlation": ((18,), (1,), 1, tuple(np.exp(np.linspace(-2, 2, 18)))),
+    "between": ((8, 8, 5), (1,), 1, None),
+    "within": ((10,), (1, 1, 1), 1, None),
+    "unequal-independent": ((6, 24), (1,), 3, None),
+    "unequal-between": ((6, 12, 20), (1,), 3, None),
+    "unequal-within": ((12,), (3, 1, 1, 1), 1, None),
+    "unequal-correlation": ((24,), (1,), 1, tuple(SKEWED_AGES)),
 }
+# The terms of load * group + age, and the sizes and the first group's SD under which each is tested.
+TERMS = ("intercept", "load", "group", "load:group", "age")
+STUDIES = [((4, 4), 3), ((3, 5), 3), ((3, 5), 1 / 3), ((4, 8), 3), ((6, 18), 3), ((6, 18), 1 / 3), ((15, 15), 1)]
 
 
-def noisy_first_group(draw, sizes, tail):
-    groups = np.repeat(np.arange(len(sizes)), sizes)
-    return designs.between_groups(draw(len(groups)) * np.where(groups, 1, 3)[:, None], groups, tail, len(sizes) > 2)
+def generator(*case):
+    return np.random.default_rng(zlib.crc32(" ".join(map(str, case)).encode()))
+
+
+def draw(rng, n):
+    smooth = gaussian_filter(rng.standard_normal((n, *SHAPE)), (0, 0.7, 2), mode="wrap").reshape(n, -1)
+    return 4 * smooth * rng.lognormal(0, 0.4, (n, 1))
+
+
+def model_of(factors, sizes, n_conditions, ages):
+    """The model of the term with these factors, among ``load``, ``group`` and ``age``."""
+    between = {"group": pd.Categorical(np.repeat(list("abc")[: len(sizes)], sizes))} if len(sizes) > 1 else {}
+    between |= {} if ages is None else {"age": ages}
+    data = xr.DataArray(np.empty((sum(sizes), n_conditions)), dims=("subject", "load"))
+    sample = Sample(data, within=("load",), between=pd.DataFrame(between))
+    within = ("load",) if "load" in factors and n_conditions > 1 else ()
+    fitted = ((), *((name,) for name in between))
+    return Term(within, tuple(name for name in between if name in factors), fitted).model(sample)
+
+
+@cache
+def design_model(design):
+    sizes, conditions, _, ages = DESIGNS[design]
+    return model_of(("load", "group", "age"), sizes, len(conditions), ages)
+
+
+def null_test(design, tail, rng):
+    if design == "stored-null":
+        return StoredNull(draw(rng, 1)[0], draw(rng, 99))
+    sizes, conditions, first_sd, ages = DESIGNS[design]
+    n = sum(sizes)
+    spreads = np.where(np.arange(n) < sizes[0], first_sd, 1) * (1 + 2 * SKEWED_AGES if "-corr" in design else 1)
+    values = draw(rng, n * len(conditions)).reshape(n, len(conditions), -1) * np.outer(spreads, conditions)[..., None]
+    if len(conditions) > 1:
+        values += draw(rng, n)[:, None]
+    return LinearTest(values + 3, design_model(design), tail, chance=3)
 
 
 def cases():
-    for design in DESIGNS:
+    for design in [*DESIGNS, "stored-null"]:
         for method in METHODS:
             for tail in TAILS[:1] if design.endswith(("between", "within")) else TAILS:
                 yield design, method, tail
@@ -65,22 +110,58 @@ def cases():
 
 def error_rate(design, method, tail, n_sets, permutations=1000, alpha=0.05):
     """The share of null data sets in which anything is significant."""
-    rng = np.random.default_rng(zlib.crc32(f"{design} {method} {tail}".encode()))
+    rng = generator(design, method, tail)
     options = Correction(permutations=permutations, alpha=alpha, **METHODS.get(method, {}))
-
-    def draw(n):
-        smooth = gaussian_filter(rng.standard_normal((n, *SHAPE)), (0, 0.7, 2), mode="wrap").reshape(n, -1)
-        return 4 * smooth * rng.lognormal(0, 0.4, (n, 1))
 
     def smallest_p(seed):
         if design == "prevalence":
-            maps, everywhere = [draw(12) for _ in range(8)], np.ones(LATTICE.size, bool)
+            maps = [draw(rng, 12) for _ in range(8)]
+            everywhere = np.ones(LATTICE.size, bool)
             return infer_prevalence(maps, everywhere, LATTICE, options, seed, 1).extras["p_global"].min()
-        built = DESIGNS[design](draw, tail)
-        built = built if design == "stored-null" else allowing_unequal_variances(built, tail)
-        return infer(built, LATTICE, tail, options, seed, 1).p_values.min()
+        return infer(null_test(design, tail, rng), LATTICE, tail, options, seed, 1).p_values.min()
 
     return np.mean([smallest_p(seed) <= alpha for seed in range(n_sets)])
+
+
+def term_error_rate(term, sizes, first_sd, method, n_sets, permutations=200, alpha=0.05):
+    """The same for one term of load * group + age. All others have large effects, and age goes with the group."""
+    rng = generator(term, sizes, first_sd, method)
+    options = Correction(permutations=permutations, alpha=alpha, **METHODS[method])
+    n = sum(sizes)
+    group = np.repeat([1.0, -1.0], sizes)[:, None]
+    load = np.array([1.0, -1.0])
+    spreads = np.where(group > 0, first_sd, 1)[..., None]
+
+    def smallest_p(seed):
+        ages = 0.7 * group + rng.standard_normal((n, 1))
+        effects = dict(zip(TERMS, [1, load, group, load * group, ages - ages.mean()], strict=True))
+        planted = sum(2 * effect for name, effect in effects.items() if name != term) + np.zeros((n, 2))
+        errors = draw(rng, 2 * n).reshape(n, 2, -1) + draw(rng, n)[:, None]
+        model = model_of(term.split(":"), sizes, 2, ages[:, 0])
+        test = LinearTest(planted[..., None] + spreads * errors, model, "two-sided")
+        return infer(test, LATTICE, "two-sided", options, seed, 1).p_values.min()
+
+    return np.mean([smallest_p(seed) <= alpha for seed in range(n_sets)])
+
+
+def power(sizes, first_sd, effect, n_sets):
+    """How often two groups differ by our test, by shuffles, and by the larger p of shuffles and a pooled bootstrap."""
+    rng = generator(sizes, first_sd, effect)
+    options = Correction(permutations=200)
+    model = model_of(("group",), sizes, 1, None)
+    pooled = replace(model, groups=np.zeros_like(model.groups))
+    found = np.zeros(3)
+    for seed in range(n_sets):
+        values = draw(rng, sum(sizes)).reshape(-1, *SHAPE)
+        values[: sizes[0]] *= first_sd
+        values[: sizes[0], :3, 10:20] += effect
+        p_values = []
+        for own, equal_variances in ((model, False), (model, True), (pooled, False)):
+            test = LinearTest(values.reshape(sum(sizes), 1, -1), own, "two-sided", equal_variances=equal_variances)
+            p_values.append(infer(test, LATTICE, "two-sided", options, seed, 1).p_values)
+        ours, shuffled, flipped = p_values
+        found += [p.min() <= 0.05 for p in (ours, shuffled, np.maximum(shuffled, flipped))]
+    return found / n_sets
 
 
 def upper_limit(n_sets, n_cases, alpha=0.05):
@@ -88,23 +169,48 @@ def upper_limit(n_sets, n_cases, alpha=0.05):
     return binom.isf(0.05 / n_cases, n_sets, alpha) / n_sets
 
 
-def main(n_sets="1000", *wanted):
-    from concurrent.futures import ProcessPoolExecutor
+def each_case(function, chosen, n_sets):
+    with ProcessPoolExecutor(core_limit()) as pool:
+        runs = [pool.submit(function, *case, n_sets) for case in chosen]
+        yield from ((case, run.result()) for case, run in zip(chosen, runs, strict=True))
 
-    chosen = [case for case in cases() if not wanted or case[0] in wanted]
-    limit, rates = upper_limit(int(n_sets), len(chosen)), []
-    print("| Design | Method | Tail | Family-wise error |\n|---|---|---|---|")
-    with ProcessPoolExecutor() as pool:
-        for case, run in [(case, pool.submit(error_rate, *case, int(n_sets))) for case in chosen]:
-            rates.append(run.result())
-            print(f"| {' | '.join(case)} | {rates[-1]:.3f}{' (too high)' * int(rates[-1] > limit)} |", flush=True)
+
+def tabulate(function, columns, chosen, n_sets):
+    limit = upper_limit(n_sets, len(chosen))
+    rates = []
+    print(f"| {' | '.join(columns)} | Family-wise error |\n{'|---' * (len(columns) + 1)}|")
+    for case, rate in each_case(function, chosen, n_sets):
+        rates.append(rate)
+        cells = [f"{item:.2g}" if isinstance(item, float) else str(item) for item in case]
+        print(f"| {' | '.join(cells)} | {rate:.3f}{' (too high)' * int(rate > limit)} |", flush=True)
     print(f"\nMean {np.mean(rates):.4f}, highest {max(rates):.3f}; binomial error allows {limit:.3f}.")
     return int(max(rates) > limit)
 
 
-if __name__ == "__main__":
-    if sys.argv[1:2] == ["pipelines"]:
-        import pipelines
+def designs(n_sets="1000", *wanted):
+    chosen = [case for case in cases() if not wanted or case[0] in wanted]
+    return tabulate(error_rate, ["Design", "Method", "Tail"], chosen, int(n_sets))
 
-        sys.exit(pipelines.main(*sys.argv[2:]))
-    sys.exit(main(*sys.argv[1:]))
+
+def terms(n_sets="1000", method="tfce"):
+    chosen = [(term, *study, method) for study in STUDIES for term in TERMS]
+    return tabulate(term_error_rate, ["Term", "Groups", "First group's SD", "Method"], chosen, int(n_sets))
+
+
+def powers(n_sets="400"):
+    chosen = [((8, 24), 0.5, 0.6), ((8, 24), 1, 0.9), ((10, 10), 1, 1.0), ((8, 24), 2, 1.7), ((8, 24), 2, 0)]
+    print("| Groups | First group's SD | Effect | Wild bootstrap | Shuffles | Larger of two p |\n" + "|---" * 6 + "|")
+    for case, shares in each_case(power, chosen, int(n_sets)):
+        print(f"| {' | '.join([*map(str, case), *(f'{share:.0%}' for share in shares)])} |", flush=True)
+
+
+def pipelines(*arguments):
+    import pipelines
+
+    return pipelines.main(*arguments)
+
+
+if __name__ == "__main__":
+    modes = {"terms": terms, "power": powers, "pipelines": pipelines}
+    first, *rest = sys.argv[1:] or ["1000"]
+    sys.exit(modes[first](*rest) if first in modes else designs(first, *rest))

@@ -31,16 +31,20 @@ def cluster_test(
     pick: str | Sequence[str] | Mapping[str, Any] | None = None,
     contrast: str | float | Iterable[str | float] | None = (),
     chance: float | None = None,
+    formula: str | None = None,
+    term: str | None = None,
     design: Literal["one-sample", "paired", "independent", "within", "between", "correlation"] | None = None,
     participants: str | PathLike[str] | Any | None = None,
     group: str | None = None,
     compare: str | float | Iterable[str | float] | None = (),
     covariate: str | None = None,
+    mean: str | float | Iterable[str | float] | None = (),
+    names: str | float | Iterable[str | float] | None = (),
     exclude: str | float | Iterable[str | float] | None = (),
-    tail: Literal["greater", "less", "two-sided"] | None = None,
     detrend: bool = True,
-    equal_variances: bool = False,
     allow_unequal_trials: bool = False,
+    tail: Literal["greater", "less", "two-sided"] | None = None,
+    equal_variances: bool = False,
     allow_unequal_noise: bool = False,
     method: Literal["tfce", "mass", "max", "fdr"] = "tfce",
     permutations: int = 10000,
@@ -55,6 +59,9 @@ def cluster_test(
     t_power: float = 1.0,
     step_down: float | None = None,
     prevalence: bool = False,
+    freqs: str | Any | None = None,
+    cycles: str | Any | None = None,
+    induced: bool = False,
     label: str | None = None,
     classes: str | float | Iterable[str | float] | None = (),
     where: str | None = None,
@@ -87,6 +94,8 @@ def cluster_test(
 
     Example: `mindflay cluster-test sub-*_ave.fif --contrast Violation,Control --method mass`
 
+    Example: `mindflay cluster-test scores.nc --participants participants.tsv --formula 'load * group + age'`
+
     Notes
     -----
     A dictionary of results names them.
@@ -99,17 +108,21 @@ def cluster_test(
     pick: Keep one label of a dimension, e.g. component=2.
     contrast: Conditions to compare, as A minus B: classes of recordings, or labels in a result. Three or more give F.
     chance: Value to test against (default: the variable's own chance level).
+    formula: Linear model, e.g. 'load * group + age', of a result's dimensions, trial metadata, columns of
+        --participants, and noise. Each term is tested.
+    term: Test only this term of --formula, e.g. load:group or intercept.
     design: Follows from the inputs by default. With independent or between and no --group, each input is a group.
     participants: Table with one row for each subject.
     group: Column of --participants that holds the groups.
-    compare: Groups to compare, as A minus B (default: all, in order of name).
-    covariate: Column of --participants, or of one subject's metadata, to correlate with.
+    compare: Groups to compare, as A minus B (default: all, in order of name). One group is tested against chance.
+    covariate: Column of --participants to correlate with, or of the trials, on which each subject gets a slope.
+    mean: Test the mean over this planned window, in seconds.
+    names: Names for the inputs, groups or conditions that are compared, in order.
     exclude: Subjects to leave out.
-    tail: Default: greater for scores against chance, else two-sided.
     detrend: Correct recordings' averages or trials for slow drift. Turn it off for MNE's plain averages.
-    equal_variances: Only shuffle, as MNE does. Exact if groups and conditions vary alike; p is too small if they do
-        not.
     allow_unequal_trials: Compare results even if their trial counts, validation or other parts of their plans differ.
+    tail: Default: greater for scores against chance, else two-sided.
+    equal_variances: Pool variances and shuffle, as MNE does. Exact if all vary alike; p is too small if they do not.
     allow_unequal_noise: Report a difference in scores even if unequal noise could explain it.
     method: TFCE, cluster mass, the maximum statistic, or the false discovery rate.
     permutations: Permutations, the observed one included; all of them if there are fewer.
@@ -124,6 +137,9 @@ def cluster_test(
     t_power: Mass: power of each point's statistic; 0 gives the size.
     step_down: Mass: repeat the permutations without the clusters below this p.
     prevalence: Infer the share of people with an effect, from nulls that decode stored.
+    freqs: Use wavelet power at these frequencies in Hz: 4:40:2 (with both ends) or 8,10,12.
+    cycles: Cycles of the wavelets: f/2 (default), a number, LOW:HIGH to rise with frequency, or one for each.
+    induced: Remove the ERP before power is taken.
     label: Metadata column that holds the classes (default: the event name).
     classes: Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels.
     where: Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.

@@ -38,10 +38,6 @@ FINGERPRINTS = "fingerprints"
 TRIAL_COLUMN = "trial_column"
 """Marks a variable that describes trials. Its ``long_name`` is the name of its column."""
 _FEWEST_VALUES_TO_TELL = 8
-QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
-"""The variables of a decoding result that show confounds. A test of its scores carries them on."""
-TRF_MAPS = ("pattern", "weights")
-"""The first that a TRF has is tested and drawn: backward weights also load on channels that only cancel noise."""
 
 _RECORDED_PACKAGES = ("numpy", "scipy", "xarray", "pandas", "mne", "sklearn", "numba", "torch", "tensorflow", "jax")
 _UNSTATED = frozenset({"notes", "history", STEPS, "options", "versions", "seed"})

@@ -1,13 +1,21 @@
 """The ways to relabel observations under a null hypothesis: listed in order, the observed one first, or drawn."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 from math import factorial, prod
 from typing import Protocol
 
 import numpy as np
 
-from mindflay.compute.arrays import Indices
+from mindflay.compute.arrays import Floats, Indices
+
+
+def level_contrasts(n_levels: int) -> Floats:
+    """(level, contrast) orthonormal Helmert contrasts, which sum to zero. The first level is positive."""
+    earlier = np.triu(np.ones((n_levels, n_levels - 1)))
+    contrasts = earlier - np.eye(n_levels, n_levels - 1, -1) * np.arange(1, n_levels)
+    return np.asarray(contrasts / np.linalg.norm(contrasts, axis=0))
 
 
 class Arrangements(Protocol):
@@ -17,6 +25,9 @@ class Arrangements(Protocol):
     def listed(self, ranks: Indices) -> Indices: ...
 
     def drawn(self, n_draws: int, rng: np.random.Generator) -> Indices: ...
+
+    def applied(self, weights: Floats, arranged: Indices) -> Floats:
+        """(direction, unit, contrast) weights under each arrangement, along a new first axis."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,14 @@ class WithinUnits:
     def drawn(self, n_draws: int, rng: np.random.Generator) -> Indices:
         return rng.permuted(self.listed(np.zeros(n_draws, np.intp)), axis=2)
 
+    def applied(self, weights: Floats, arranged: Indices) -> Floats:
+        if self.n_levels == 2:
+            signs = 1 - 2 * arranged[:, None, :, :1]
+            return weights * signs
+        contrasts = level_contrasts(self.n_levels)
+        rotations = contrasts[arranged].mT @ contrasts
+        return np.asarray(np.einsum("duc,auce->adue", weights, rotations))
+
 
 @dataclass(frozen=True)
 class BetweenUnits:
@@ -57,14 +76,15 @@ class BetweenUnits:
 
     sizes: tuple[int, ...]
 
-    @property
+    @cached_property
     def count(self) -> int:
         return factorial(sum(self.sizes)) // prod(map(factorial, self.sizes))
 
     def listed(self, ranks: Indices) -> Indices:
         labels = np.tile(np.repeat(np.arange(len(self.sizes)), self.sizes), (len(ranks), 1))
         if ranks.any():
-            left, ways = np.tile(self.sizes, (len(ranks), 1)), np.full(len(ranks), self.count)
+            left = np.tile(self.sizes, (len(ranks), 1))
+            ways = np.full(len(ranks), self.count)
             each = np.arange(len(ranks))
             for unit in range(sum(self.sizes)):
                 starting_with = ways[:, None] * left // (sum(self.sizes) - unit)
@@ -77,3 +97,7 @@ class BetweenUnits:
 
     def drawn(self, n_draws: int, rng: np.random.Generator) -> Indices:
         return rng.permuted(self.listed(np.zeros(n_draws, np.intp)), axis=1)
+
+    def applied(self, weights: Floats, arranged: Indices) -> Floats:
+        first_units = np.cumsum(self.sizes) - self.sizes
+        return weights[:, first_units[arranged]].swapaxes(0, 1)

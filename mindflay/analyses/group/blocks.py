@@ -1,14 +1,16 @@
 """One subject's trials as independent observations. Neighbours share drift, so plain shuffles make p too small."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
+import pandas as pd
 
-from mindflay.analyses.group.sample import OBSERVATION, Sample
+from mindflay.analyses.group.sample import OBSERVATION, Sample, is_factor
 from mindflay.compute.arrays import Floats, Indices
-from mindflay.errors import DataError
-from mindflay.trials.drift import Covariates, detrended
-from mindflay.trials.timeline import combined, comes_in_blocks, stretches
+from mindflay.errors import DataError, listing
+from mindflay.trials.drift import Covariates, detrended, one_hot
+from mindflay.trials.timeline import comes_in_blocks, stretches
 
 _LEAST_BLOCKS = 5
 """For each class: five against five can reach p = 0.008."""
@@ -19,7 +21,8 @@ _EARLIER_TRIALS = 3
 def _block_means(sample: Sample, starts: Indices) -> Sample:
     means = [block.mean(axis=0, dtype=float) for block in np.split(sample.data.values, starts[1:])]
     names = np.array([f"block {i + 1}" for i in range(len(starts))], dtype=object)
-    data = sample.take(starts).data.copy(data=np.array(means)).assign_coords({OBSERVATION: names})
+    sample = sample.take(starts)
+    data = sample.data.copy(data=np.array(means)).assign_coords({OBSERVATION: names})
     note = f"Like trials come in {len(starts)} blocks, whose means are the observations."
     return replace(sample, data=data, unit="block").noting(note)
 
@@ -32,34 +35,45 @@ def _innovations(covariate: Floats) -> Floats:
     return np.asarray(covariate - earlier @ np.linalg.lstsq(earlier, centred)[0])
 
 
-def _with_innovations(sample: Sample) -> Sample:
-    covariate = sample.data["covariate"]
-    data = sample.data.assign_coords(covariate=covariate.copy(data=_innovations(covariate.values)))
-    note = f"{sample.covariate} changes slowly, so only what the trials before do not predict of it is tested."
-    return replace(sample, data=data).noting(note)
+def _with_innovations(sample: Sample, name: str) -> Sample:
+    between = sample.between.assign(**{name: _innovations(sample.between[name].to_numpy())})
+    note = f"{name} changes slowly, so only what the trials before do not predict of it is tested."
+    return replace(sample, between=between).noting(note)
 
 
-def in_independent_units(sample: Sample, runs: Indices) -> Sample:
-    """Trials in recording order, less their drift: themselves if their labels are interleaved, else block means."""
-    if not (sample.groups or sample.covariate):
-        return sample
-    labels = sample.data["group" if sample.groups else "covariate"].values
-    distinct, codes = np.unique(labels, return_inverse=True)
-    predictors = np.eye(len(distinct))[codes] if sample.groups else labels[:, None]
-    blocked = comes_in_blocks(predictors)
-    # The predictor keeps its own trend, which errs on the safe side.
-    corrected = detrended(sample.data.values, Covariates.of(runs, codes, blocked=blocked))
-    sample = replace(sample, data=sample.data.copy(data=corrected))
-    if not blocked:
-        return sample
-    starts = np.unique(stretches(combined(codes)), return_index=True)[1]
-    if sample.covariate and 2 * len(starts) > len(labels):
-        return _with_innovations(sample)
-    fewest = np.bincount(codes[starts]).min() if sample.groups else len(starts) // 2
+def _require_blocks(sample: Sample, name: str, codes: Indices) -> None:
+    starts = np.unique(stretches(codes), return_index=True)[1]
+    fewest = np.bincount(codes[starts]).min() if sample.levels_of(name) else len(starts) // 2
     if fewest < _LEAST_BLOCKS:
         raise DataError(
             f"Like trials come in {len(starts)} blocks, too few to tell an effect from drift: that takes "
             f"{_LEAST_BLOCKS} of each kind. Test across subjects. If the trials were sorted after an interleaved "
             "recording, give --no-detrend."
         )
-    return _block_means(sample, starts)
+
+
+def in_independent_units(sample: Sample, runs: Indices) -> Sample:
+    """Trials in recording order, less their drift: themselves if their labels are interleaved, else block means."""
+    codes = {str(name): pd.factorize(values)[0] for name, values in sample.between.items()}
+    if not codes:
+        return sample
+    slow = []
+    for name, values in sample.between.items():
+        predictors = one_hot(codes[str(name)]) if is_factor(values) else values.to_numpy()[:, None]
+        if comes_in_blocks(predictors):
+            slow.append(str(name))
+    cells = np.unique(np.column_stack(list(codes.values())), axis=0, return_inverse=True)[1]
+    # The predictors keep their own trend, which errs on the safe side.
+    corrected = detrended(sample.data.values, Covariates.of(runs, cells, blocked=bool(slow)))
+    sample = replace(sample, data=sample.data.copy(data=corrected))
+    blocked = [name for name in slow if sample.levels_of(name) or 2 * stretches(codes[name]).max() < len(runs) - 1]
+    if not blocked:
+        return reduce(_with_innovations, slow, sample)
+    if interleaved := [name for name in codes if name not in blocked]:
+        raise DataError(
+            f"{listing(blocked)} comes in blocks, and {listing(interleaved)} changes from trial to trial, so one "
+            "subject has no independent observations of both. Test each by itself, or test across subjects."
+        )
+    for name in blocked:
+        _require_blocks(sample, name, codes[name])
+    return _block_means(sample, np.unique(stretches(cells), return_index=True)[1])

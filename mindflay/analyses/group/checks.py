@@ -2,39 +2,61 @@
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from mindflay.analyses.group.sample import Sample, is_ordered
+from mindflay.analyses.group.sample import Sample
+from mindflay.analyses.group.terms import Term
+from mindflay.compute.arrays import Floats, Mask
 from mindflay.data.accounts import WARNING_PREFIX
+from mindflay.data.description import is_axis, role_of
 from mindflay.errors import DataError, UsageError, listing
 
 
-def where(template: xr.DataArray, mask: NDArray[np.bool_]) -> str:
+def where(template: xr.DataArray, mask: Mask) -> str:
     """Name some points of a map, by the labels that they do not span in full."""
     places = []
     for axis, dim in enumerate(template.dims):
         hit = mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis))
         if not hit.all():
             labels = template[dim].values[hit]
-            places.append(f"{dim} {listing((f'{x:g}' for x in labels) if is_ordered(dim) else labels, 6)}")
+            places.append(f"{dim} {listing((f'{x:g}' for x in labels) if is_axis(template[dim]) else labels, 6)}")
     return f"{mask.sum():,} of {mask.size:,} points" + (f" ({'; '.join(places)})" if places else "")
 
 
-def _held_by_most(sample: Sample, present: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _held_by_most(sample: Sample, present: Mask) -> Mask:
     """The points that more than half of each group has, for (subject, point) ``present``."""
-    labels = sample.data["group"].values if sample.groups else np.zeros(len(present))
-    shares = np.array([present[labels == label].mean(axis=0) for label in set(labels)])
-    return np.asarray(shares.min(axis=0) > 0.5)
+    shares = [present.mean(axis=0)]
+    for name, labels in sample.between.items():
+        shares += [present[labels == level].mean(axis=0) for level in sample.levels_of(str(name))]
+    return np.asarray(np.min(shares, axis=0) > 0.5)
 
 
-def tested_points(sample: Sample, needs_all: bool) -> tuple[NDArray[np.bool_], list[str]]:
+def _require_every_cell(sample: Sample, values: Floats) -> None:
+    """Refuse a subject who lacks a whole condition, for (subject, cell, point) values."""
+    subjects, cells = np.nonzero(np.isnan(values).all(axis=2))
+    if sample.within and len(subjects):
+        lacking = [f"{sample.names[row]} ({sample.levels[cell]})" for row, cell in zip(subjects, cells, strict=True)]
+        raise DataError(
+            f"These cells of {' × '.join(sample.within)} are empty: {listing(lacking, 6)}. "
+            "Leave those subjects out with --exclude."
+        )
+
+
+def require_testable(sample: Sample, term: Term) -> None:
+    """Refuse to test against chance a variable that may only be compared."""
+    compares_conditions = any(role_of(sample.data[dim]) == "condition" for dim in term.within)
+    if (reason := sample.data.attrs.get("uncontrasted")) and not (term.between or compares_conditions):
+        raise DataError(f"'{sample.data.name}' cannot be tested against chance. {reason}")
+
+
+def tested_points(sample: Sample, needs_all: bool) -> tuple[Mask, list[str]]:
     """The map of points that most observations have, or with ``needs_all`` every one, and notes on the gaps."""
-    template, names = sample.template, np.array(sample.names)
+    template = sample.template
+    names = np.array(sample.names)
     values = sample.data.values.reshape(len(names), -1, template.size)
     if np.isfinite(values.sum()):
         return np.ones(template.shape, dtype=bool), []
 
-    def places(mask: NDArray[np.bool_]) -> str:
+    def places(mask: Mask) -> str:
         return where(template, mask.reshape(template.shape))
 
     if (infinite := np.isinf(values).any(axis=1)).any():
@@ -42,6 +64,7 @@ def tested_points(sample: Sample, needs_all: bool) -> tuple[NDArray[np.bool_], l
             f"{listing(names[infinite.any(axis=1)])} have infinite values at {places(infinite.any(axis=0))}. "
             "Repair them, or use --exclude."
         )
+    _require_every_cell(sample, values)
     present = ~np.isnan(values).any(axis=1)
     included = present.all(axis=0) if needs_all else _held_by_most(sample, present)
     if (idle := ~present[:, included].any(axis=1)).any():
@@ -52,7 +75,7 @@ def tested_points(sample: Sample, needs_all: bool) -> tuple[NDArray[np.bool_], l
             "Give them the same channels, or leave some out with --exclude."
         )
 
-    def lacking(mask: NDArray[np.bool_]) -> str:
+    def lacking(mask: Mask) -> str:
         return listing(names[~present[:, mask].all(axis=1)], 6)
 
     notes = []

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from mindflay.analyses.group.options import Correction, Hypothesis
 from mindflay.options import Reading, Running, Selection, Source, takes_options
+from mindflay.options.spectral import Spectral
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -15,6 +16,7 @@ def cluster_test(
     *,
     hypothesis: Hypothesis,
     correction: Correction,
+    spectral: Spectral,
     selection: Selection,
     reading: Reading,
     running: Running,
@@ -27,6 +29,8 @@ def cluster_test(
 
     Example: `mindflay cluster-test sub-*_ave.fif --contrast Violation,Control --method mass`
 
+    Example: `mindflay cluster-test scores.nc --participants participants.tsv --formula 'load * group + age'`
+
     Notes
     -----
     A dictionary of results names them.
@@ -35,19 +39,19 @@ def cluster_test(
     """
     from mindflay.analyses.group.analysis import analyse
     from mindflay.analyses.group.gathering import gather
-    from mindflay.analyses.group.results import channel_dims
     from mindflay.compute.parallel import own_threading
     from mindflay.data.channels import Channels
+    from mindflay.data.picking import channel_dims
     from mindflay.data.results import stamp
     from mindflay.io.inputs.adjacency import neighbours_of
     from mindflay.io.inputs.opening import paths_in
 
-    sample = gather(source, hypothesis, selection, reading, running)
+    sample = gather(source, hypothesis, selection, reading, running, spectral)
     neighbours = {
         dim: neighbours_of(Channels.from_coords(sample.data, dim), correction.adjacency, reading.montage)
-        for dim in channel_dims(sample.data)
+        for dim in channel_dims(sample.template)
     }
     with own_threading():
         result = analyse(sample, neighbours, hypothesis, correction, running)
-    groups = [hypothesis, correction, selection, reading, running]
+    groups = [hypothesis, correction, spectral, selection, reading, running]
     return stamp(result, "cluster-test", "statistic", groups, inputs=paths_in(source), history=sample.history)

@@ -1,19 +1,21 @@
 """The variables of a test's result: its maps, the data behind them, and the table of clusters."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from mindflay.analyses.group.designs import Design
+from mindflay.analyses.group.designs import PointTest
 from mindflay.analyses.group.discoveries import true_discoveries
 from mindflay.analyses.group.inference import Inference
+from mindflay.analyses.group.linear import LinearTest
 from mindflay.analyses.group.options import Correction
-from mindflay.analyses.group.sample import LEVEL, OBSERVATION, Sample, is_ordered
-from mindflay.compute.arrays import Floats, Indices
-from mindflay.data.description import testable
+from mindflay.analyses.group.sample import LEVEL, OBSERVATION, Sample
+from mindflay.analyses.group.terms import Term
+from mindflay.compute.arrays import Floats, Indices, Mask
+from mindflay.data.description import is_axis, testable
 
 Variables = dict[str, Any]
 
@@ -33,24 +35,14 @@ def _described(long_name: str, units: str = "1") -> dict[str, str]:
 
 
 def labelled_maps(
-    outcome: Inference, clusters: Indices, included: NDArray[np.bool_], design: Design | None, sample: Sample
+    outcome: Inference, clusters: Indices, included: Mask, test: PointTest | None, sample: Sample
 ) -> Variables:
     maps = {"statistic": outcome.statistic, "p_value": outcome.p_values, "cluster": clusters.astype(np.int32)}
-    long_names = _LONG_NAMES | {"statistic": design.scale.label if design else "lowest score"}
+    long_names = _LONG_NAMES | {"statistic": test.scale.label if test else "lowest score"}
     return {
         name: (sample.map_dims, values.reshape(included.shape), _described(long_names[name]))
         for name, values in (maps | outcome.extras | {"included": included.astype(np.int8)}).items()
     }
-
-
-def _slope(values: Floats, covariate: Floats) -> Floats:
-    """At each point of (observation, …map) values, among the observations that have it."""
-    column = covariate.reshape(-1, *[1] * (values.ndim - 1))
-    if np.isnan(values.sum()):
-        column = np.where(np.isnan(values), np.nan, column)
-    centred = column - _mean_and_error(column)[0]
-    spread = np.nansum(centred**2, axis=0)
-    return np.asarray(np.nansum(centred * values, axis=0) / np.where(spread > 0, spread, np.nan))
 
 
 def _mean_and_error(values: Floats) -> tuple[Floats, Floats]:
@@ -63,42 +55,64 @@ def _mean_and_error(values: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(np.nansum((values - mean) ** 2, axis=0) / np.maximum(counts - 1, 1) / counts)
 
 
-def _by_level(sample: Sample) -> list[Floats]:
-    """The (observation, …map) values of each group or condition. A subject counts in all conditions or in none."""
-    values = sample.data.values
-    if sample.groups:
-        return [values[sample.data["group"].values == group] for group in sample.groups]
-    if sample.levels and np.isnan(values.sum()):
-        values = np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, values)
-    return list(values.swapaxes(0, 1)) if sample.levels else [values]
+def _effect_name(shown: Sample, term: Term, chance: float | None) -> str:
+    if term.design == "factorial":
+        return f"coefficient of {':'.join(term.factors)}"
+    if term.design == "correlation":
+        return f"slope on {shown.covariate}"
+    return " − ".join(shown.groups or shown.levels) or ("mean − chance" if chance else "mean")
 
 
-def _effect(sample: Sample, design: str, means: Floats, chance: float | None) -> tuple[Floats, str]:
-    if design == "correlation":
-        return _slope(sample.data.values, sample.data["covariate"].values), f"slope on {sample.covariate}"
-    if design in ("paired", "independent"):
-        return means[0] - means[1], " − ".join(sample.levels or sample.groups)
-    if design in ("within", "between"):
+def _effect(sample: Sample, term: Term, shown: Sample, means: Floats, chance: float | None) -> tuple[Floats, str]:
+    """The term's coefficient if it has only one, and otherwise the range of the means."""
+    model = term.model(sample)
+    if term.design in ("within", "between") or model.tested.sum() * model.contrasts.shape[1] > 1:
         return np.ptp(means, axis=0), "range of the means"
-    return means[0] - (chance or 0.0), "mean − chance" if chance else "mean"
+    if term.design in ("one-sample", "stored-null", "joint-null") and not term.adjusted_for:
+        return means[0] - (chance or 0.0), _effect_name(shown, term, chance)
+    coefficient = model.coefficient(sample.data.values.reshape(sample.shape)).reshape(means.shape[1:])
+    return coefficient - (0.0 if term.factors else chance or 0.0), _effect_name(shown, term, chance)
 
 
-def carried_data(sample: Sample, design: str, chance: float | None) -> Variables:
+def carried_data(sample: Sample, term: Term, shown: Sample, chance: float | None) -> Variables:
     """What a figure needs: ``mean`` and ``sem`` (level, …map), the ``effect``, and each subject's ``tested`` data."""
-    data, name = sample.data, str(sample.data.attrs.get("long_name", sample.data.name))
-    means, errors = map(np.array, zip(*map(_mean_and_error, _by_level(sample)), strict=True))
-    effect, effect_name = _effect(sample, design, means, chance)
-    dims, units = [LEVEL, *sample.map_dims], str(data.attrs.get("units", ""))
+    data = shown.data
+    name = str(data.attrs.get("long_name", data.name))
+    summaries = [_mean_and_error(values) for values in shown.by_level()]
+    means = np.array([mean for mean, _ in summaries])
+    errors = np.array([error for _, error in summaries])
+    effect, effect_name = _effect(sample, term, shown, means, chance)
+    units = str(data.attrs.get("units", ""))
     attrs: dict[str, Any] = _described(name, units)
     if chance is not None:
         attrs |= testable(data.values, chance, tail=data.attrs.get("tail"))
+    levels = [", ".join(filter(None, cell)) for cell in product(shown.groups or [""], shown.levels or [""])]
+    dims = [LEVEL, *shown.map_dims]
     variables = {
-        LEVEL: (LEVEL, np.array(sample.groups or sample.levels or [name], dtype=object)),
-        "effect": (sample.map_dims, effect, _described(effect_name, units)),
+        LEVEL: (LEVEL, np.array([level or name for level in levels], dtype=object)),
+        "effect": (shown.map_dims, effect, _described(effect_name, units)),
         "mean": (dims, means, attrs),
         "sem": (dims, errors, _described("standard error of the mean", units)),
     }
-    return variables | ({"tested": data.assign_attrs(attrs)} if sample.unit == OBSERVATION else {})
+    has_own_levels = bool(shown.groups and shown.levels)
+    if shown.unit == OBSERVATION:
+        variables["tested"] = (data.rename({LEVEL: "cell"}) if has_own_levels else data).assign_attrs(attrs)
+    return variables
+
+
+def estimates(test: LinearTest, effect: tuple[list[str], Floats, dict[str, str]], alpha: float) -> Variables:
+    """At each point, the ``effect_size`` and, for a t test, the uncorrected ``interval`` of the effect."""
+    dims, values, attrs = effect
+    points = np.arange(np.size(values))
+    sizes = test.effect_sizes(points, points).reshape(np.shape(values))
+    variables: Variables = {"effect_size": (dims, sizes, _described(test.effect_name))}
+    if test.scale.name == "t":
+        margins = test.margins(1 - alpha).reshape(np.shape(values))
+        name = f"{100 - 100 * alpha:g}% confidence interval of the effect"
+        bounds = np.array([values - margins, values + margins])
+        variables["interval"] = ["bound", *dims], bounds, _described(name, attrs["units"])
+        variables["bound"] = "bound", np.array(["lower", "upper"], dtype=object)
+    return variables
 
 
 def _extents(
@@ -109,9 +123,10 @@ def _extents(
     owner = np.searchsorted(starts, np.arange(len(points)), side="right") - 1
     positions = np.unravel_index(points, template.shape) if template.dims else ()
     for dim, index in zip(map(str, template.dims), positions, strict=True):
-        labels, units = template[dim].values, str(template[dim].attrs.get("units", ""))
+        labels = template[dim].values
+        units = str(template[dim].attrs.get("units", ""))
         columns[f"peak_{dim}"] = labels[index[starts]], _described(f"{dim} of the peak", units)
-        if is_ordered(dim):
+        if is_axis(template[dim]):
             for word, extreme in (("first", np.minimum), ("last", np.maximum)):
                 edge = labels[extreme.reduceat(index, starts)]
                 columns[f"{word}_{dim}"] = edge, _described(f"{word} {dim} (descriptive)", units)
@@ -123,14 +138,15 @@ def _extents(
 
 def cluster_table(
     outcome: Inference,
-    design: Design | None,
+    test: PointTest | None,
     template: xr.DataArray,
     spatial: Sequence[str],
     tail: str,
     correction: Correction,
 ) -> tuple[Indices, Variables]:
     """Renumber the clusters by p and then by mass, and describe each in variables named ``cluster_…``."""
-    statistic, labels = outcome.statistic, outcome.clusters
+    statistic = outcome.statistic
+    labels = outcome.clusters
     p_values = np.ones(labels.max() + 1)
     np.minimum.at(p_values, labels, outcome.p_values)
     masses = np.bincount(labels, np.sign(statistic) * np.abs(statistic) ** correction.t_power)
@@ -146,10 +162,10 @@ def cluster_table(
         "mass": (masses[order], _described("sum of the statistic")),
         "peak": (statistic[points[starts]], _described("most extreme statistic")),
     } | _extents(template, spatial, points, starts)
-    if design:
-        varying = np.flatnonzero(design.basis.any(axis=0) & labels.any())
-        bounds = true_discoveries(design.pointwise_p(varying, tail), labels[varying], correction.alpha)
-        columns["effect"] = design.effect_sizes(points, starts), _described(design.effect_name)
+    if test:
+        varying = np.flatnonzero(test.basis.any(axis=0) & labels.any())
+        bounds = true_discoveries(test.pointwise_p(varying, tail), labels[varying], correction.alpha)
+        columns["effect"] = test.effect_sizes(points, starts), _described(test.effect_name)
         columns["true_share"] = bounds / sizes, _described("lower bound on the share of true effects")
     else:
         bounds = np.maximum.reduceat(outcome.extras["prevalence"][points], starts)

@@ -3,23 +3,31 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mindflay.analyses.group.options import Hypothesis
+from mindflay.analyses.group.checks import require_testable
+from mindflay.analyses.group.options import Comparison
+from mindflay.analyses.group.plans import plan_notes
 from mindflay.analyses.group.results import as_groups, as_repeated, as_sample, one_set, split_sets
-from mindflay.analyses.group.sample import OBSERVATION, Sample
-from mindflay.analyses.group.subjects import with_common_names, with_second_factor, without_excluded
+from mindflay.analyses.group.sample import OBSERVATION, SLOPE, Sample, in_condition
+from mindflay.analyses.group.subjects import with_common_names, with_predictors, without_excluded
+from mindflay.analyses.group.terms import Term, reduced_to, terms_of
+from mindflay.analyses.group.variables import BOUNDS
 from mindflay.data.classes import with_definitions
-from mindflay.data.names import first_distinct
+from mindflay.data.names import first_distinct, is_time
 from mindflay.data.results import LEFT_OUT, inherit, require_distinct_subjects
+from mindflay.data.selection import time_slice
 from mindflay.data.study import Study
-from mindflay.data.upgrade import upgraded
-from mindflay.errors import UsageError
+from mindflay.errors import DataError, UsageError, listing
 from mindflay.io.inputs.opening import Source, open_inputs, paths_in
 from mindflay.options import Reading, Running, Selection
+from mindflay.options.base import Names
+from mindflay.options.spectral import Spectral
 
 Opened = Study | list[xr.Dataset]
 
@@ -69,39 +77,151 @@ def _labelled_inputs(source: Source, apart: bool, reading: Reading) -> dict[str,
     return dict(zip(_short(list(sets)), sets.values(), strict=True))
 
 
-def gather(source: Source, hypothesis: Hypothesis, selection: Selection, reading: Reading, running: Running) -> Sample:
-    apart = hypothesis.design in ("independent", "between") and not hypothesis.group
-    inputs, sets = _labelled_inputs(source, apart, reading), {}
+def _with_contrast(selection: Selection, options: Comparison) -> Selection:
+    entries = with_definitions(options.contrast, selection.classes)
+    if options.contrast and selection.classes and entries == options.contrast:
+        raise UsageError("--contrast already chooses the classes. Leave out --classes.")
+    return replace(selection, classes=entries or selection.classes)
+
+
+def _combined(sets: dict[str, xr.Dataset], options: Comparison, reading: Reading) -> Sample:
+    if not options.inputs_are_groups:
+        sets = dict(zip(sets, with_common_names(list(sets.values())), strict=True))
+    sets = without_excluded(sets, options.exclude)
+    people = [str(name) for result in sets.values() for name in result[OBSERVATION].values]
+    if len(sets) == 1:
+        sample = as_sample(next(iter(sets.values())), options.formula)
+    else:
+        sample = (as_groups if options.inputs_are_groups else as_repeated)(sets, options.formula)
+    if not reading.allow_copies:
+        require_distinct_subjects(list(dict.fromkeys(people)))
+        require_distinct_subjects(sample.names, sample.data.values)
+    sample = with_predictors(sample, options, people if sample.groups else sample.names)
+    if options.exclude or options.compare:  # A band of all subjects does not describe some of them.
+        bounds = str(sample.data.attrs.get(BOUNDS))
+        sample = replace(sample, qualities=sample.qualities.drop_vars(bounds, errors="ignore"))
+    return sample
+
+
+def _from_inputs(
+    inputs: dict[str, Opened],
+    options: Comparison,
+    selection: Selection,
+    reading: Reading,
+    running: Running,
+    spectral: Spectral,
+) -> Sample:
+    sets = {}
+    among_several = len(inputs) > 1
     for label, opened in inputs.items():
         if not isinstance(opened, Study):
-            if not hypothesis.detrend:
+            if flag := next(spectral.arguments(), None):
+                raise UsageError(f"{flag} is for recordings, and this input is a result. Give it to the analysis.")
+            sets[label] = _without_account(one_set(opened, options, selection, reading, among_several))
+            if not options.detrend and SLOPE not in sets[label].attrs:
                 raise UsageError("--no-detrend is for recordings, and this input is a result. Leave it out.")
-            sets[label] = _without_account(one_set(opened, hypothesis, selection, reading, len(inputs) > 1))
             continue
-        from mindflay.analyses.group.recordings import subject_averages, trial_sample
+        from mindflay.analyses.group.recordings import subject_summaries, trial_sample
 
-        entries = with_definitions(hypothesis.contrast, selection.classes)
-        if hypothesis.contrast and selection.classes and entries == hypothesis.contrast:
-            raise UsageError("--contrast already chooses the classes. Leave out --classes.")
-        classes = replace(selection, classes=entries or selection.classes)
+        classes = _with_contrast(selection, options)
         if len(opened) == len(inputs) == 1:
-            return replace(trial_sample(opened, hypothesis, classes, running), history=opened.history)
-        averages = upgraded(subject_averages(opened, classes, running, detrend=hypothesis.detrend))
-        names = tuple(averages["condition"].values) if classes.classes else ()
-        contrast = replace(hypothesis, contrast=names)
-        sets[label] = one_set([averages], contrast, Selection(), reading, len(inputs) > 1)
-    if not apart:
-        sets = dict(zip(sets, with_common_names(list(sets.values())), strict=True))
-    sets = without_excluded(sets, hypothesis.exclude)
-    combine = as_groups if apart else as_repeated
-    sample = combine(sets) if len(sets) > 1 else as_sample(*sets.values())
-    if not reading.allow_copies:
-        own_names = dict.fromkeys(str(name) for result in sets.values() for name in result[OBSERVATION].values)
-        require_distinct_subjects(list(own_names))
-        require_distinct_subjects(sample.names, sample.data.values)
-    if sample.groups:
-        return sample.differenced()
+            return replace(trial_sample(opened, options, classes, spectral, running), history=opened.history)
+        summaries = subject_summaries(opened, options, classes, spectral, running)
+        contrast = tuple(summaries["condition"].values) if classes.classes and "condition" in summaries.dims else ()
+        sets[label] = one_set([summaries], replace(options, contrast=contrast), Selection(), reading, among_several)
+    sample = _combined(sets, options, reading)
     several = [opened for opened in inputs.values() if isinstance(opened, list) and len(opened) > 1]
-    if len(sets) == 1 and several and not hypothesis.design and several[0][0].sizes[OBSERVATION] > 1:
-        sample = sample.noting("The inputs are taken as one group. To compare them, give --design independent.")
-    return with_second_factor(sample, hypothesis)
+    is_plain = not (among_several or options.design or options.group or options.formula)
+    if is_plain and several and several[0][0].sizes[OBSERVATION] > 1:
+        return sample.noting("The inputs are taken as one group. To compare them, give --design independent.")
+    return sample
+
+
+def _renamed(sample: Sample, names: Names) -> Sample:
+    """Give the names to the groups, else to the conditions, that are as many."""
+    factors = [*map(str, sample.between), *reversed(sample.implicit), *sample.within]
+    for factor in factors:
+        if len(sample.levels_of(factor)) != len(names):
+            continue
+        if factor not in sample.within:
+            renamed = sample.between[factor].cat.rename_categories(names)
+            return replace(sample, between=sample.between.assign(**{factor: renamed}))
+        labels = xr.Variable(factor, np.array(names, dtype=object), sample.data[factor].attrs)
+        return sample.mapped(partial(_relabelled, dim=factor, labels=labels))
+    if len(names) == 1 and not any(map(sample.levels_of, factors)):
+        return replace(sample, data=in_condition(sample.data, f"in {names[0]}"))
+    compared = [listing(levels) for levels in map(sample.levels_of, dict.fromkeys(factors)) if levels]
+    raise UsageError(
+        f"--names gives {len(names)}, but the test compares {'; '.join(compared) or 'nothing'}. Give one name for each."
+    )
+
+
+def _relabelled(array: xr.DataArray, dim: str, labels: xr.Variable) -> xr.DataArray:
+    return array.assign_coords({dim: labels}) if dim in array.dims else array
+
+
+def _window_mean(sample: Sample, start: float, end: float) -> Sample:
+    """The mean over the window, along each axis of time."""
+    dims = [dim for dim in sample.map_dims if is_time(dim)]
+    if not dims:
+        raise UsageError(f"--mean averages over time, but the data have only {listing(sample.map_dims)}. Leave it out.")
+    windows = {dim: time_slice(sample.data[dim].values, start, end) for dim in dims}
+    for dim in dims:
+        times = sample.data[dim].values
+        step = np.ptp(times) / max(len(times) - 1, 1)
+        if start < times[0] - step or end > times[-1] + step:
+            raise DataError(
+                f"--mean {start:g},{end:g} reaches beyond the data, which run from {times[0]:g} to {times[-1]:g} s. "
+                "Choose a window within them."
+            )
+
+    def averaged(array: xr.DataArray) -> xr.DataArray:
+        own = [dim for dim in dims if dim in array.dims]
+        if isinstance(array, xr.Dataset):
+            return array.drop_dims(own).assign({name: averaged(array[name]) for name in array.data_vars})
+        if not own:
+            return array
+        return array.isel({dim: windows[dim] for dim in own}).mean(own, skipna=False, keep_attrs=True, dtype=float)
+
+    sample = sample.mapped(averaged)
+    return replace(sample, data=in_condition(sample.data, f"over {1000 * start:g} to {1000 * end:g} ms"))
+
+
+def gather(
+    source: Source,
+    options: Comparison,
+    selection: Selection,
+    reading: Reading,
+    running: Running,
+    spectral: Spectral | None = None,
+) -> Sample:
+    """All the inputs as one sample, with every factor that the options name."""
+    inputs = _labelled_inputs(source, options.inputs_are_groups, reading)
+    names_inputs = len(options.names) == len(inputs) > 1
+    if names_inputs:
+        inputs = dict(zip(options.names, inputs.values(), strict=True))
+    sample = _from_inputs(inputs, options, selection, reading, running, spectral or Spectral())
+    if options.names and not names_inputs:
+        sample = _renamed(sample, options.names)
+    return _window_mean(sample, *options.window) if options.mean else sample
+
+
+def single_term(
+    source: Source, options: Comparison, selection: Selection, reading: Reading, running: Running
+) -> tuple[Sample, Term]:
+    """The inputs and their one term, on one plan, for methods that fit no other predictors."""
+    sample = gather(source, options, selection, reading, running)
+    term, *others = terms_of(sample, options)
+    if others:
+        raise UsageError(f"Choose one term with --term: {listing(each.name for each in (term, *others))}.")
+    if term.adjusted_for:
+        raise UsageError(f"This cannot adjust for {listing(term.adjusted_for)}. Leave that out of --formula.")
+    require_testable(sample, term)
+    return sample.noting(*plan_notes(sample, term, options.allow_unequal_trials)), term
+
+
+def simple_sample(
+    source: Source, options: Comparison, selection: Selection, reading: Reading, running: Running
+) -> Sample:
+    """The inputs reduced to what their `single_term` compares."""
+    return reduced_to(*single_term(source, options, selection, reading, running))

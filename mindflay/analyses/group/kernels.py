@@ -65,6 +65,38 @@ def _root(parent: Array, node: Any) -> Any:
 
 
 @compiled
+def studentise(parts: Array, sizes: Array, is_signed: bool, out: Array, start: int) -> None:
+    """Write r = ‖effect‖ / √(1 + Σ sizes · others²) into ``out`` (map, point), from the point ``start`` on.
+
+    ``parts`` (map, direction, point) are the projections on the effect's directions, and then on the others.
+    """
+    n_maps, n_directions, width = parts.shape
+    n_effects = n_directions - len(sizes)
+    total = np.empty(width, parts.dtype)
+    least = parts.dtype.type(1e-12)
+    for index in range(n_maps):
+        total[:] = 1
+        for other in range(len(sizes)):
+            part, size = parts[index, n_effects + other], sizes[other]
+            for point in range(width):
+                total[point] += size * part[point] * part[point]
+        effect = parts[index, 0]
+        if not is_signed:
+            for point in range(width):
+                effect[point] *= effect[point]
+            for direction in range(1, n_effects):
+                part = parts[index, direction]
+                for point in range(width):
+                    effect[point] += part[point] * part[point]
+            for point in range(width):
+                effect[point] = np.sqrt(effect[point])
+        row = out[index, start : start + width]
+        for point in range(width):
+            # Rounding can leave the total below the effect, which is part of it.
+            row[point] = effect[point] / np.sqrt(max(total[point], effect[point] * effect[point], least))
+
+
+@compiled
 def merge_tree(firsts: Array, seconds: Array, parent: Array, above: Array, size: Array, edge: Array) -> None:
     """Join points along the edges in order. Each join of two clusters makes a new node, after the n points.
 

@@ -5,16 +5,21 @@ a decoder with little training loses the same factor again. Where the noise diff
 effect as that could account for is taken out of the scores. A cluster must then still be significant.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import xarray as xr
 
-from mindflay.analyses.group.building import fitted, plain_p
-from mindflay.analyses.group.inference import Inference
-from mindflay.analyses.group.sample import LEVEL, OBSERVATION, Sample
-from mindflay.analyses.group.wording import p_text
+from mindflay.analyses.group.inference import Inference, significant_clusters
+from mindflay.analyses.group.lattice import Lattice
+from mindflay.analyses.group.options import Correction
+from mindflay.analyses.group.sample import NOISE, OBSERVATION, Sample
+from mindflay.analyses.group.terms import Factors, Term, subsets
+from mindflay.analyses.group.wording import in_prose
 from mindflay.compute.arrays import Floats
+from mindflay.data.accounts import WARNING_PREFIX
+from mindflay.data.wording import p_text
+from mindflay.errors import DataError
 
 _STEEPEST = 2.0
 """The power of the noise SD by which an effect can shrink."""
@@ -23,62 +28,59 @@ _BEYOND_CHANCE = 0.08
 The test itself allows for the differences that arise by chance."""
 
 
-def _log_noise(noise: xr.DataArray, dims: list[str]) -> Floats:
-    """The log of the root mean square over all other dimensions, on ``dims``, with length 1 where it lacks one."""
-    squares = (noise.astype(float) ** 2).mean([dim for dim in noise.dims if dim not in dims])
-    values = squares.expand_dims([dim for dim in dims if dim not in squares.dims]).transpose(*dims).values
-    with np.errstate(divide="ignore"):
-        logs = np.log(values) / 2
-    return np.where(np.isfinite(logs).all(axis=0), logs, 0.0)
-
-
-def _relative_change(sample: Sample, design: str, logs: Floats) -> Floats:
-    """The most by which noise changes each observation's effect, as a share of the mean effect."""
-    rows = (0, 1) if sample.levels else (0,)
-    systematic = fitted(sample, logs)
-    gains = np.exp(-_STEEPEST * (systematic - systematic.mean(axis=rows)))
-    return np.asarray((gains / gains.mean(axis=rows) - 1) * (plain_p(sample, design, logs) < _BEYOND_CHANCE))
-
-
-def has_noise(sample: Sample) -> bool:
-    """Whether the noise is known for each side of the comparison."""
-    return sample.noise is not None and (not sample.levels or LEVEL in sample.noise.dims)
-
-
-def _mean_effect(scores: xr.DataArray, chance: float | None) -> Floats:
-    """(…map) distance from chance. Without a chance level, the mean itself is the largest that it can be."""
-    mean = scores.mean([dim for dim in (OBSERVATION, LEVEL) if dim in scores.dims]).fillna(chance or 0.0)
-    return np.asarray(mean.values - (chance or 0.0))
-
-
-def _greatest_change(sample: Sample, design: str) -> Floats:
-    """What noise could add to each of the sample's values. In an interaction, it acts on each condition."""
+def _log_noise(sample: Sample, map_dims: list[str]) -> Floats:
+    """(subject, cell, …map_dims) log of the root mean square over the rest. An absent dimension has length 1."""
     assert sample.noise is not None
-    if sample.conditions is None:
-        logs = _log_noise(sample.noise, list(map(str, sample.data.dims)))
-        return _mean_effect(sample.data, sample.attrs.get("chance")) * _relative_change(sample, design, logs)
-    scores, changes = sample.conditions.sel({OBSERVATION: sample.names}), []
-    for level in (0, 1):
-        logs = _log_noise(sample.noise.isel({LEVEL: level}, missing_dims="ignore"), list(map(str, sample.data.dims)))
-        effect = _mean_effect(scores.isel({LEVEL: level}), scores.attrs.get("chance"))
-        changes.append(effect * _relative_change(sample, design, logs))
-    return changes[0] - changes[1]
+    kept = [OBSERVATION, *sample.within, *map_dims]
+    squares = (sample.noise.astype(float) ** 2).mean([dim for dim in sample.noise.dims if dim not in kept])
+    squares = squares.expand_dims([dim for dim in map_dims if dim not in squares.dims]).transpose(..., *map_dims)
+    with np.errstate(divide="ignore"):
+        logs = np.log(sample.by_cell(squares)) / 2
+    return np.where(np.isfinite(logs).all(axis=(0, 1)), logs, 0.0)
 
 
-def explained_by_noise(sample: Sample, design: str) -> Floats:
-    """The part of the data, in their shape, that unequal noise could account for.
+def _factors_with_noise(sample: Sample, term: Term) -> Factors:
+    """The term's factors across which the noise is known, and not already a covariate."""
+    if sample.noise is None:
+        return ()
+    is_fitted = any(str(name).casefold() == NOISE for name in sample.between)
+    within = tuple(name for name in term.within if name in sample.noise.dims)
+    return within if is_fitted else within + term.between
 
-    At each point this is the greatest change, times the share from 0 to 1 that fits the data best.
+
+def _relative_change(sample: Sample, part: Term, logs: Floats) -> Floats:
+    """(subject, cell, point): the most by which the noise that goes with a term changes an effect, as its share."""
+    flat = logs.reshape(*logs.shape[:2], -1)
+    gains = np.exp(-_STEEPEST * part.model(sample).component(flat))
+    gains /= part.only(()).model(sample).component(gains)
+    change = (gains - 1) * (part.plain_p(sample, flat) < _BEYOND_CHANCE)
+    return np.broadcast_to(change.reshape(logs.shape), (*logs.shape[:2], *sample.template.shape)).reshape(sample.shape)
+
+
+def explained_by_noise(sample: Sample, term: Term) -> Floats:
+    """(subject, cell, point): the part of the term's effect that unequal noise could account for.
+
+    Noise that goes with some of its factors scales the effects of the others, which looks like their interaction.
+    At each point this is the greatest change, times the share from 0 to 1 that fits the data best. Without a chance
+    level, the mean itself is the largest that an effect can be.
     """
-    rows = (0, 1) if sample.levels else (0,)
-    change = _greatest_change(sample, design)
-    centred = sample.data - sample.data.mean(LEVEL if sample.levels else OBSERVATION)
-    energy = np.square(change).sum(axis=rows)
-    share = np.nansum(centred.values * change, axis=rows) / np.where(energy > 0, energy, np.inf)
+    effects = sample.data - sample.attrs.get("chance", 0.0)
+    effects = effects.fillna(effects.mean(OBSERVATION)).fillna(0).values.reshape(sample.shape)
+    logs = _log_noise(sample, sample.map_dims)
+    change = np.zeros(sample.shape)
+    for factors in filter(None, subsets(_factors_with_noise(sample, term))):
+        relative = _relative_change(sample, term.only(factors), logs)
+        others = tuple(name for name in term.factors if name not in factors)
+        if relative.any():
+            change += relative * sum(term.only(part).model(sample).component(effects) for part in subsets(others))
+    model = term.model(sample)
+    change = model.component(change)
+    energy = np.square(change).sum(axis=(0, 1))
+    share = (model.component(effects) * change).sum(axis=(0, 1)) / np.where(energy > 0, energy, np.inf)
     return np.asarray(share.clip(0, 1) * change)
 
 
-def with_failures(outcome: Inference, check: Inference, alpha: float) -> Inference:
+def _with_failures(outcome: Inference, check: Inference, alpha: float) -> Inference:
     """Raise the p of each significant cluster that has no significant point in ``check`` to its smallest there."""
     best = np.ones(outcome.clusters.max() + 1)
     np.minimum.at(best, outcome.clusters, check.p_values)
@@ -92,23 +94,63 @@ def _amount(logs: Floats, unit: str) -> str:
     return number if unit in ("", "1") else f"{number} {unit}"
 
 
-def noise_words(sample: Sample, design: str) -> str:
-    """The comparison of the noise as a clause, with geometric means over subjects."""
-    assert sample.noise is not None
-    logs = _log_noise(sample.noise, [OBSERVATION, LEVEL] if sample.levels else [OBSERVATION])
-    if not logs.any():
+def noise_words(sample: Sample, term: Term) -> str:
+    """The geometric means of the noise, across that factor of the term with which it goes most clearly."""
+    factors = _factors_with_noise(sample, term)
+    if sample.noise is None or not factors or not (logs := _log_noise(sample, [])[..., None]).any():
         return ""
-    p = float(plain_p(sample, design, logs))
+    p, factor = min((term.only((name,)).plain_p(sample, logs)[0], name) for name in factors)
     p_words = "p < 0.001" if p < 0.001 else f"p = {p_text(p)}"
     unit = str(sample.noise.attrs.get("units", ""))
-    if sample.covariate:
-        line = fitted(sample, logs)
-        covariate = sample.data["covariate"].values
-        low, high = (_amount(line[place], unit) for place in (covariate.argmin(), covariate.argmax()))
-        return f"The noise SD went from {low} at the lowest {sample.covariate} to {high} at the highest ({p_words})"
-    if sample.levels:
-        parts = dict(zip(sample.levels, logs.T, strict=True))
+    levels = sample.levels_of(factor)
+    if not levels:
+        line = logs.mean() + term.only((factor,)).model(sample).component(logs)
+        low = _amount(line[sample.between[factor].argmin()], unit)
+        high = _amount(line[sample.between[factor].argmax()], unit)
+        return f"The noise SD went from {low} at the lowest {factor} to {high} at the highest ({p_words})"
+    if factor in sample.within:
+        by_factor = logs.reshape(sample.data.shape[: 1 + len(sample.within)])
+        parts = list(np.moveaxis(by_factor, 1 + sample.within.index(factor), 0))
     else:
-        parts = {group: logs[sample.data["group"].values == group] for group in sample.groups}
-    amounts = [f"{_amount(own, unit)} in {name}" for name, own in parts.items()]
-    return f"The noise SD was {', '.join(amounts[:-1])} and {amounts[-1]} ({p_words})"
+        parts = [logs[sample.between[factor] == level] for level in levels]
+    amounts = [f"{_amount(own, unit)} in {level}" for level, own in zip(levels, parts, strict=True)]
+    return f"The noise SD was {in_prose(amounts)} ({p_words})"
+
+
+def beyond_noise(
+    sample: Sample,
+    term: Term,
+    outcome: Inference,
+    retest: Callable[[Sample], Inference],
+    lattice: Lattice,
+    correction: Correction,
+    allowed: bool,
+) -> tuple[Inference, str, list[str]]:
+    """The outcome without what unequal noise could explain, a sentence on the noise, and any warning."""
+    if term.factors and sample.noise is None and NOISE in sample.data.attrs:
+        return outcome, "", ["Noise was not compared, as the inputs do not hold it in one unit. It lowers scores."]
+    if not (words := noise_words(sample, term)):
+        return outcome, "", []
+    alpha = correction.alpha
+    significant = outcome.p_values <= alpha
+    if not significant.any() or not (explained := explained_by_noise(sample, term))[..., significant].any():
+        return outcome, f"{words}.", []
+    adjusted = replace(sample, data=sample.data - explained.reshape(sample.data.shape))
+    checked = _with_failures(outcome, retest(adjusted), alpha)
+    standing = checked.p_values <= alpha
+    if np.array_equal(standing, significant):
+        return outcome, f"{words}, which cannot explain the effect.", []
+    effect = f"the effect of {term.name}" if term.name else "the effect"
+    words += f", which could explain {'part of ' if standing.any() else ''}{effect}."
+    if allowed:
+        return outcome, words, [WARNING_PREFIX + words]
+    if not standing.any():
+        adjust = " add noise to --formula," if term.between else ""
+        raise DataError(
+            f"{words} Noise alone lowers scores. Clean the noisier recordings or leave them out with --exclude,"
+            f"{adjust} or give --allow-unequal-noise."
+        )
+    if correction.method != "mass":  # Only that method keeps the clusters that are not significant.
+        signs = np.sign(checked.statistic)
+        checked = replace(checked, clusters=significant_clusters(lattice, signs, checked.p_values, alpha))
+    return checked, f"{words} That part was not counted as significant.", []

@@ -12,7 +12,7 @@ _METHOD_OF = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hypothesis(Options):
+class Comparison(Options):
     """What is compared with what."""
 
     panel = "Hypothesis"
@@ -23,6 +23,13 @@ class Hypothesis(Options):
         (), "Conditions to compare, as A minus B: classes of recordings, or labels in a result. Three or more give F."
     )
     chance: float | None = option(None, "Value to test against (default: the variable's own chance level).")
+    formula: str | None = option(
+        None,
+        "Linear model, e.g. 'load * group + age', of a result's dimensions, trial metadata, columns of "
+        "--participants, and noise. Each term is tested.",
+        metavar="MODEL",
+    )
+    term: str | None = option(None, "Test only this term of --formula, e.g. load:group or intercept.", metavar="NAME")
     design: str | None = option(
         None,
         "Follows from the inputs by default. With independent or between and no --group, each input is a group.",
@@ -30,36 +37,67 @@ class Hypothesis(Options):
     )
     participants: Table | None = option(None, "Table with one row for each subject.", metavar="FILE")
     group: str | None = option(None, "Column of --participants that holds the groups.", metavar="COLUMN")
-    compare: Names = option((), "Groups to compare, as A minus B (default: all, in order of name).")
+    compare: Names = option(
+        (), "Groups to compare, as A minus B (default: all, in order of name). One group is tested against chance."
+    )
     covariate: str | None = option(
-        None, "Column of --participants, or of one subject's metadata, to correlate with.", metavar="COLUMN"
+        None,
+        "Column of --participants to correlate with, or of the trials, on which each subject gets a slope.",
+        metavar="COLUMN",
     )
+    mean: Names = option((), "Test the mean over this planned window, in seconds.", metavar="START,END")
+    names: Names = option((), "Names for the inputs, groups or conditions that are compared, in order.")
     exclude: Names = option((), "Subjects to leave out.")
-    tail: str | None = option(
-        None, "Default: greater for scores against chance, else two-sided.", choices=("greater", "less", "two-sided")
-    )
     detrend: bool = option(
         True, "Correct recordings' averages or trials for slow drift. Turn it off for MNE's plain averages."
-    )
-    equal_variances: bool = option(
-        False, "Only shuffle, as MNE does. Exact if groups and conditions vary alike; p is too small if they do not."
     )
     allow_unequal_trials: bool = option(
         False, "Compare results even if their trial counts, validation or other parts of their plans differ."
     )
-    allow_unequal_noise: bool = option(False, "Report a difference in scores even if unequal noise could explain it.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.group and self.covariate:
-            raise UsageError("--group and --covariate are different designs. Give one of them.")
-        if self.participants and not (self.group or self.covariate):
-            raise UsageError("--participants needs the column to use. Give --group or --covariate.")
+        if self.participants and not (self.group or self.covariate or self.formula):
+            raise UsageError("--participants needs the column to use. Give --group, --covariate or --formula.")
         if self.compare and not self.group:
             raise UsageError("--compare names groups, so it needs --group. For conditions, give --contrast.")
-        for flag, names in (("--contrast", self.contrast), ("--compare", self.compare)):
+        if self.formula is not None and not self.formula.strip():
+            raise UsageError("--formula is empty. Write it as in 'load * group + age'.")
+        if self.term and not self.formula:
+            raise UsageError("--term picks a term of --formula. Give that too.")
+        if self.formula and self.design and not self.inputs_are_groups:
+            raise UsageError("--formula is the design. Leave out --design, unless it makes each input a group.")
+        for flag, names in (("--contrast", self.contrast), ("--compare", self.compare), ("--names", self.names)):
             if len(set(names)) < len(names):
                 raise UsageError(f"{flag} {','.join(names)} repeats a name. Give each once.")
+        if self.mean and not self.window[0] <= self.window[1]:
+            raise UsageError(f"--mean {','.join(self.mean)} ends before it starts. Swap the times.")
+
+    @property
+    def inputs_are_groups(self) -> bool:
+        return self.design in ("independent", "between") and not self.group
+
+    @property
+    def window(self) -> tuple[float, float]:
+        """The start and the end of --mean."""
+        try:
+            start, end = map(float, self.mean)
+        except ValueError:
+            raise UsageError(f"--mean takes START,END in seconds, and got '{','.join(self.mean)}'.") from None
+        return start, end
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hypothesis(Comparison):
+    """A `Comparison`, and what its test may assume."""
+
+    tail: str | None = option(
+        None, "Default: greater for scores against chance, else two-sided.", choices=("greater", "less", "two-sided")
+    )
+    equal_variances: bool = option(
+        False, "Pool variances and shuffle, as MNE does. Exact if all vary alike; p is too small if they do not."
+    )
+    allow_unequal_noise: bool = option(False, "Report a difference in scores even if unequal noise could explain it.")
 
 
 @dataclass(frozen=True, kw_only=True)

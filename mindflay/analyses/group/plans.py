@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mindflay.analyses.group.building import fitted, plain_p
 from mindflay.analyses.group.sample import Sample
+from mindflay.analyses.group.terms import Term, subsets
 from mindflay.data.accounts import WARNING_PREFIX
 from mindflay.errors import DataError, listing
+
+Plans = list[list[dict[str, Any]]]
+"""By subject and cell."""
 
 _COUNT = "trials per class"
 _TOLERANCE = 0.05
@@ -53,57 +55,60 @@ def _who_has_what(names: Sequence[str], values: Sequence[Any]) -> str:
     return "; ".join(phrases[:4]) + "; …" * (len(phrases) > 4)
 
 
-def _disagreement(sample: Sample, item: str, plans: list[list[dict[str, Any]]]) -> str:
-    """Who differs in one item, for plans by subject and level. Repeated measures need agree only within a subject."""
+def _disagreement(sample: Sample, term: Term, item: str, plans: Plans) -> str:
+    """Who differs in one item. Repeated measures need agree only within a subject, and groups within a condition."""
     values = [[plan.get(item) for plan in own] for own in plans]
     uneven = [
         f"{name}: {' and '.join(map(_shown, own))}"
         for name, own in zip(sample.names, values, strict=True)
         if not _agree(item, own)
     ]
-    if uneven:
+    if term.within and uneven:
         return listing(uneven, 4)
-    firsts = [own[0] for own in values]
-    return "" if sample.levels or _agree(item, firsts) else _who_has_what(sample.names, firsts)
-
-
-def _systematic_difference(sample: Sample, design: str, item: str, plans: list[list[dict[str, Any]]]) -> str:
-    """The range of an item's geometric means, if it goes with the conditions, the groups or the covariate."""
-    values = np.array([[plan.get(item) for plan in own] for own in plans], dtype=float)
-    if not (values > 0).all():
-        return _disagreement(sample, item, plans)
-    logs = np.log(values)
-    # In an interaction, either condition can differ between the groups.
-    for part in [logs] if sample.levels else logs.T:
-        means = np.exp(fitted(sample, part))
-        if means.max() > _SYSTEMATIC_RATIO * means.min() and plain_p(sample, design, part) < _SYSTEMATIC_P:
-            names = np.broadcast_to(sample.levels, part.shape) if sample.levels else _sides(sample)
-            extremes = means.argmin(), means.argmax()
-            return " against ".join(f"{means.flat[i]:.3g} for {names.flat[i]}" for i in extremes)
+    for in_condition in zip(*values, strict=True):
+        if (term.between or not term.within) and not _agree(item, in_condition):
+            return _who_has_what(sample.names, in_condition)
     return ""
 
 
-def _sides(sample: Sample) -> NDArray[Any]:
-    """Each subject's group, or its covariate in words."""
-    if sample.groups:
-        return sample.data["group"].values
-    return np.array([f"{sample.covariate} {value:g}" for value in sample.data["covariate"].values])
+def _systematic_difference(sample: Sample, term: Term, item: str, plans: Plans) -> str:
+    """The range of an item's geometric means, if it goes with the term or with a part of it."""
+    values = np.array([[plan.get(item) for plan in own] for own in plans], dtype=float)
+    if not (values > 0).all():
+        return _disagreement(sample, term, item, plans)
+    logs = np.log(values)[..., None]
+    for factors in filter(None, subsets(term.factors)):
+        part = term.only(factors)
+        means = np.exp(term.only(()).model(sample).component(logs) + part.model(sample).component(logs))[..., 0]
+        if means.max() > _SYSTEMATIC_RATIO * means.min() and part.plain_p(sample, logs)[0] < _SYSTEMATIC_P:
+            extremes = [np.unravel_index(place, means.shape) for place in (means.argmin(), means.argmax())]
+            return " against ".join(f"{means[place]:.3g} for {_side(sample, part, *place)}" for place in extremes)
+    return ""
 
 
-def _remedy(item: str, plans: list[list[dict[str, Any]]]) -> str:
+def _side(sample: Sample, term: Term, subject: Any, cell: Any) -> str:
+    """A subject's groups or covariates, and a cell's conditions, in words."""
+    words = [sample.levels[cell]] if term.within else []
+    for name in term.between:
+        value = sample.between[name].iloc[subject]
+        words.append(value if sample.levels_of(name) else f"{name} {value:g}")
+    return ", ".join(words)
+
+
+def _remedy(item: str, plans: Plans) -> str:
     values = [plan.get(item) for own in plans for plan in own]
     least = min((value for value in values if isinstance(value, int | float)), default=0)
     return _REMEDIES.get(item, _FLOOR).format(least=math.floor(least))
 
 
-def _parsed(sample: Sample) -> list[list[dict[str, Any]]]:
+def _parsed(sample: Sample) -> Plans:
     if sample.plans is None:
         return []
-    texts = np.reshape(sample.plans.values, (len(sample.names), -1))
+    texts = sample.by_cell(sample.plans).reshape(*sample.shape[:2], -1)[..., 0]
     return [list(map(json.loads, own)) for own in texts]
 
 
-def require_one_plan(sample: Sample, design: str, allowed: bool) -> list[str]:
+def _require_one_plan(sample: Sample, term: Term, allowed: bool) -> list[str]:
     """Refuse a comparison of values that were not made in the same way, or else return notes on it."""
     plans = _parsed(sample)
     items = dict.fromkeys(item for own in plans for plan in own for item in plan)
@@ -111,11 +116,11 @@ def require_one_plan(sample: Sample, design: str, allowed: bool) -> list[str]:
         return ["The inputs state no trial counts. Decoding scores are comparable only at equal counts."]
     found = {}
     for item in items:
-        varies = item in _VARYING
-        if who := _systematic_difference(sample, design, item, plans) if varies else _disagreement(sample, item, plans):
+        compare = _systematic_difference if item in _VARYING else _disagreement
+        if who := compare(sample, term, item, plans):
             found[item] = who
     # Two models on the same subjects and trials are themselves what is compared.
-    if sample.levels and found.keys() == {"model"}:
+    if not term.between and found.keys() == {"model"}:
         return [f"The inputs differ in their model ({found['model']}), so this test compares the models too."]
     if not found:
         return []
@@ -131,10 +136,13 @@ def require_one_plan(sample: Sample, design: str, allowed: bool) -> list[str]:
     raise DataError(f"{problem} {'. '.join(remedies)}, or give --allow-unequal-trials.")
 
 
-def power_notes(sample: Sample) -> list[str]:
-    """A test against zero holds on any plans, but weights from unequal penalties have no common scale."""
+def plan_notes(sample: Sample, term: Term, allowed: bool) -> list[str]:
+    """Notes on the plans of what a term compares, which is refused if they differ and that is not ``allowed``."""
+    if term.factors:
+        return _require_one_plan(sample, term, allowed)
+    # A test against zero holds on any plans, but weights from unequal penalties have no common scale.
     plans = _parsed(sample)
-    if not (who := plans and _disagreement(sample, "penalty", plans)):
+    if not (who := plans and _disagreement(sample, term, "penalty", plans)):
         return []
     return [
         f"{WARNING_PREFIX}The subjects' penalties differ ({who}). The test is valid, but finds far less than it "

@@ -1,149 +1,128 @@
-"""`Sample`: labelled observations, and the design that they imply."""
+"""`Sample`: labelled observations, with their factors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
-from mindflay.data.names import is_time
-from mindflay.errors import DataError, UsageError, listing
+from mindflay.compute.arrays import Floats, Mask
 
-OBSERVATION, LEVEL = "subject", "level"
-_RELATED = {"paired": "within", "independent": "between"}
-_NEEDS = {
-    "one-sample": "one result, without --contrast, --group or --covariate",
-    "paired": "two results with the same subjects, or --contrast A,B",
-    "within": "results with the same subjects, or --contrast A,B,C",
-    "independent": "two inputs that each hold a group, or two groups from --participants and --group",
-    "between": "inputs that each hold a group, or --participants and --group",
-    "correlation": "--participants and --covariate",
-}
+OBSERVATION = "subject"
+LEVEL = "level"
+NOISE = "noise"
+SLOPE = "slope_on"
+"""The attribute of slopes that were fitted to each subject's trials: the covariate's name."""
 
 
-def is_ordered(dim: object) -> bool:
-    """Whether consecutive labels of a dimension are neighbours."""
-    return is_time(dim) or str(dim).endswith(("freq", "frequency", "window"))
-
-
-def flattened(array: xr.DataArray, included: NDArray[np.bool_]) -> NDArray[np.float64]:
+def flattened(array: xr.DataArray, included: Mask) -> Floats:
     """(…, point) in double precision. Points that are left out become flat, so that no design counts them."""
     values = array.values.reshape(*array.shape[: array.ndim - included.ndim], -1).astype(np.float64)
     values[..., ~included.ravel()] = 0
     return values
 
 
+def in_condition(data: xr.DataArray, words: str) -> xr.DataArray:
+    """Add to the attribute ``condition``, which follows the measure's name in a sentence."""
+    return data.assign_attrs(condition=f"{data.attrs.get('condition', '')} {words}".strip())
+
+
+def is_factor(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
 @dataclass(frozen=True)
 class Sample:
-    """``data`` is (subject, …map), or (subject, level, …map) for repeated measures. Its subjects may have the
-    coordinate ``covariate``, which the field of that name describes, or ``group``, whose labels ``groups`` puts
-    in order. For a single recording, the subjects are its trials.
+    """``data`` is (subject, …within, …map). For a single recording, the subjects are its trials.
 
-    ``null`` is (subject, permutation, …map). ``plans`` (subject[, level]) are JSON of what moves the values, and
-    ``noise`` (subject[, level], …) is an SD. ``conditions`` are the data of which these are the difference.
-    ``qualities`` are other variables by subject, which only pass through to the result.
+    ``within`` names the dimensions of repeated measures. Those that are also ``implicit`` were chosen by --contrast or
+    by giving several inputs, and belong to every term. ``between`` has a row for each subject, and a categorical
+    column for each factor or a numeric one for each covariate.
+
+    ``null`` is (subject, permutation, …map). ``plans`` (subject, …) are JSON of what moves the values, and ``noise``
+    (subject, …) is an SD. ``qualities`` are other variables, which only pass through to the result.
+    ``design`` is set once the sample has been reduced to what one term compares.
     """
 
     data: xr.DataArray
     unit: str = "subject"
-    groups: tuple[str, ...] = ()
-    covariate: str = ""
+    within: tuple[str, ...] = ()
+    implicit: tuple[str, ...] = ()
+    between: pd.DataFrame = field(default_factory=pd.DataFrame)
     null: xr.DataArray | None = None
     plans: xr.DataArray | None = None
     noise: xr.DataArray | None = None
-    conditions: xr.DataArray | None = None
     qualities: xr.Dataset = field(default_factory=xr.Dataset)
     attrs: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     history: tuple[str, ...] = ()
+    design: str = ""
 
     @property
     def names(self) -> list[str]:
         return [str(name) for name in self.data[OBSERVATION].values]
 
+    def levels_of(self, factor: str) -> tuple[str, ...]:
+        """The levels of a factor of either kind, in order. A covariate has none."""
+        if factor in self.within:
+            return tuple(map(str, self.data[factor].values))
+        return tuple(self.between[factor].cat.categories) if is_factor(self.between[factor]) else ()
+
     @property
     def levels(self) -> tuple[str, ...]:
-        return tuple(map(str, self.data[LEVEL].values)) if LEVEL in self.data.dims else ()
+        """The names of all cells within subjects."""
+        return tuple(map(", ".join, product(*map(self.levels_of, self.within)))) if self.within else ()
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The levels of the first factor between subjects."""
+        return next(filter(None, map(self.levels_of, self.between)), ())
+
+    @property
+    def covariate(self) -> str:
+        return next((str(name) for name in self.between if not self.levels_of(name)), "")
 
     @property
     def map_dims(self) -> list[str]:
-        return [str(dim) for dim in self.data.dims if dim not in (OBSERVATION, LEVEL)]
+        return [str(dim) for dim in self.data.dims if dim not in (OBSERVATION, *self.within)]
 
     @property
     def template(self) -> xr.DataArray:
         """One map, for its dimensions and coordinates."""
-        return self.data.isel({OBSERVATION: 0, LEVEL: 0}, drop=True, missing_dims="ignore")
+        return self.data.isel(dict.fromkeys((OBSERVATION, *self.within), 0), drop=True)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of subjects, of cells within each, and of points."""
+        return len(self.data), len(self.levels) or 1, self.template.size
+
+    def by_cell(self, array: xr.DataArray) -> Any:
+        """(subject, cell, …) values of an array that lacks some factors, or has other dimensions than the map."""
+        absent = {dim: self.data.sizes[dim] for dim in self.within if dim not in array.dims}
+        values = array.expand_dims(absent).transpose(OBSERVATION, *self.within, ...).values
+        return values.reshape(*self.shape[:2], *values.shape[1 + len(self.within) :])
+
+    def by_level(self) -> list[Floats]:
+        """The (subject, …map) values of each group and condition. A subject counts in all conditions or in none."""
+        values = self.by_cell(self.data)
+        if self.within and np.isnan(values.sum()):
+            values = np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, values)
+        groups = [values[self.data["group"].values == group] for group in self.groups] or [values]
+        return [condition for group in groups for condition in group.swapaxes(0, 1)]
+
+    def mapped(self, change: Callable[[Any], Any]) -> Self:
+        """With the data, and everything that goes with them, changed alike."""
+        parts = {name: getattr(self, name) for name in ("data", "null", "plans", "noise", "qualities")}
+        changed: dict[str, Any] = {name: change(part) for name, part in parts.items() if part is not None}
+        return replace(self, **changed)
 
     def take(self, rows: Any) -> Self:
-        def taken(array: xr.DataArray | None) -> Any:
-            return None if array is None else array.isel({OBSERVATION: rows})
-
-        return replace(
-            self, data=taken(self.data), null=taken(self.null), plans=taken(self.plans), noise=taken(self.noise)
-        )
+        taken = self.mapped(lambda part: part.isel({OBSERVATION: rows}, missing_dims="ignore"))
+        between = self.between.iloc[rows].reset_index(drop=True) if len(self.between) else self.between
+        return replace(taken, between=between)
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
-
-    def differenced(self) -> Self:
-        """Without repeated measures: the first level minus the second."""
-        if not self.levels:
-            return self
-        if len(self.levels) > 2:
-            raise UsageError(
-                f"There are {len(self.levels)} conditions ({listing(self.levels)}) as well as a second factor. "
-                "Choose two, whose difference is then tested."
-            )
-        first, second = (self.data.isel({LEVEL: i}, drop=True) for i in (0, 1))
-        difference = first.copy(data=first.values.astype(float) - second.values)
-        label = f"{self.data.attrs.get('long_name', self.data.name)}, {' − '.join(self.levels)}"
-        attrs = {key: value for key, value in self.attrs.items() if key != "chance"}
-        difference.attrs = {key: self.data.attrs[key] for key in ("units", "dependent") if key in self.data.attrs}
-        return replace(
-            self, data=difference.assign_attrs(long_name=label), null=None, conditions=self.data, attrs=attrs
-        )
-
-    def design(self, wanted: str | None) -> str:
-        """The design that the sample implies, if ``wanted`` agrees.
-
-        ``stored-null`` is for a single subject, and ``joint-null`` for subjects who share training data.
-        """
-        if self.covariate:
-            implied = "correlation"
-        elif self.groups:
-            implied = "independent" if len(self.groups) == 2 else "between"
-        elif self.levels:
-            implied = "paired" if len(self.levels) == 2 else "within"
-        else:
-            implied = "one-sample"
-        if wanted not in (None, implied, _RELATED.get(implied)):
-            raise UsageError(f"--design {wanted} needs {_NEEDS[wanted]}, but these inputs imply {implied}.")
-        if implied == "one-sample" and len(self.names) == 1 and self.null is not None:
-            return "stored-null"
-        self._require_enough(implied)
-        if not self.data.attrs.get("dependent"):
-            return wanted or implied
-        if implied != "one-sample":
-            raise DataError(
-                "The subjects share training data, so their scores are not independent, and no permutation of "
-                "subjects can compare them. Test each result against chance, or compare scores from models that were "
-                "trained within each subject."
-            )
-        return "joint-null"
-
-    def _require_enough(self, design: str) -> None:
-        least = 3 if design == "correlation" else 2
-        if len(self.names) < least:
-            remedy = "Add subjects, or store a null for this one with `decode --permutations 1000`."
-            raise DataError(
-                f"A {design} test needs at least {least} {self.unit}s, but has only {listing(self.names)}. "
-                + (remedy if design == "one-sample" and self.unit == "subject" else f"Add {self.unit}s.")
-            )
-        if design == "correlation" and not np.ptp(self.data["covariate"].values):
-            raise DataError(f"The covariate is the same for all {self.unit}s. Choose another --covariate.")
-        if small := [name for name in self.groups if (self.data["group"].values == name).sum() < 2]:
-            raise DataError(
-                f"Groups {listing(small)} have fewer than two {self.unit}s. Choose larger groups; "
-                "a group of files is one folder, or one glob in quotes."
-            )

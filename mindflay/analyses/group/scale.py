@@ -20,6 +20,7 @@ class Scale:
     name: str
     df: float = 0
     df_effect: float = 1
+    is_welch: bool = False
 
     @property
     def gain(self) -> float:
@@ -31,6 +32,8 @@ class Scale:
 
     @property
     def label(self) -> str:
+        if self.is_welch:  # Its degrees of freedom differ from point to point.
+            return "Welch's t" if self.name == "t" else "Brown–Forsythe F"
         return {"z": "z", "t": f"t({self.df})", "F": f"F({self.df_effect}, {self.df})"}[self.name]
 
     def height(self, strength: Floats) -> Floats:

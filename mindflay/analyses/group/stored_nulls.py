@@ -1,12 +1,11 @@
 """The nulls that results store: one subject's own, or the joint null of subjects who share training data."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mindflay.analyses.group.designs import StoredNull
 from mindflay.analyses.group.options import Correction
 from mindflay.analyses.group.sample import Sample, flattened
-from mindflay.compute.arrays import Floats
+from mindflay.compute.arrays import Floats, Mask
 from mindflay.errors import DataError, listing
 
 _DECIMALS = 6
@@ -45,7 +44,7 @@ def _require_trusted(sample: Sample) -> None:
         raise DataError(f"The stored null cannot be used. {reason}")
 
 
-def subject_nulls(sample: Sample, included: NDArray[np.bool_]) -> list[Floats]:
+def subject_nulls(sample: Sample, included: Mask) -> list[Floats]:
     """Each subject's (permutation, point) null."""
     _require_trusted(sample)
     scores = flattened(sample.data, included)
@@ -56,8 +55,9 @@ def subject_nulls(sample: Sample, included: NDArray[np.bool_]) -> list[Floats]:
 
 def _require_reach(design: StoredNull, null: Floats, n_stored: int, whose: str, correction: Correction) -> None:
     """Refuse a null that cannot give p ≤ α, whatever the scores."""
-    n_maps, counts = len(null) + 1, _first_copies(null)[1]
-    smallest = max(design.plan(correction.permutations, 0).smallest_p, min(counts, default=1) / n_maps)
+    n_maps = len(null) + 1
+    counts = _first_copies(null)[1]
+    smallest = max(design.schedule(correction.permutations, 0).smallest_p, min(counts, default=1) / n_maps)
     if smallest <= correction.alpha:
         return
     needed = int(np.ceil(1 / correction.alpha))
@@ -73,7 +73,7 @@ def _require_reach(design: StoredNull, null: Floats, n_stored: int, whose: str, 
     )
 
 
-def stored_null_design(sample: Sample, included: NDArray[np.bool_], correction: Correction) -> StoredNull:
+def stored_null_design(sample: Sample, included: Mask, correction: Correction) -> StoredNull:
     """The subjects' mean score against their mean null, permutation by permutation."""
     _require_trusted(sample)
     whose = listing(sample.names, 3)

@@ -1,21 +1,25 @@
 """Match subjects by name: those to leave out, and their groups and covariates in a participants table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mindflay.analyses.group.options import Hypothesis
-from mindflay.analyses.group.sample import OBSERVATION, Sample
-from mindflay.data.accounts import leave_out
+from mindflay.analyses.group.formulas import FormulaFactor, evaluated, formula_factors
+from mindflay.analyses.group.options import Comparison
+from mindflay.analyses.group.sample import NOISE, OBSERVATION, SLOPE, Sample, in_condition, is_factor
+from mindflay.data.accounts import leave_out, note
+from mindflay.data.description import PLAN, is_axis
 from mindflay.data.names import as_name, label_key, match_name, matching, natural_key
-from mindflay.errors import DataError, UsageError, about, listing, unknown
+from mindflay.errors import DataError, UsageError, listing, unknown
 
 _NO_VALUE = ("", "NA")
 """R writes a missing value as NA."""
+_FEW_CODES = 5
+"""So few distinct numbers may well stand for categories."""
 
 
 def with_common_names(results: Sequence[xr.Dataset]) -> list[xr.Dataset]:
@@ -57,70 +61,117 @@ def without_excluded(sets: dict[str, xr.Dataset], exclude: Sequence[str]) -> dic
     return {label: result.isel({OBSERVATION: kept[label]}) for label, result in sets.items()} if exclude else sets
 
 
-def _from_table(hypothesis: Hypothesis, wanted: str, subjects: Sequence[str]) -> list[Any]:
-    from mindflay.io.tables.reading import find_column, is_percentages, numbers_in, read_table
-    from mindflay.io.tables.scores import SUBJECT_COLUMNS
+def _held(sample: Sample, column: str, options: Comparison, people: Sequence[str]) -> pd.Series:
+    """A column's value for each subject: from --participants, else as the inputs hold it."""
+    traits = [str(name) for name, coord in sample.data.coords.items() if coord.dims == (OBSERVATION,)]
+    traits = [name for name in traits if name not in (OBSERVATION, PLAN)]
+    columns = []
+    if options.participants:
+        from mindflay.io.tables.participants import subject_values
+        from mindflay.io.tables.reading import find_column, is_percentages, numbers_in, read_table
 
-    table = read_table(hypothesis.participants or "")
-    with about(hypothesis.participants):
-        if (name := find_column(table, wanted)) is None:
-            raise DataError(unknown("column", wanted, table.columns))
-        if hypothesis.covariate and is_percentages(table[name]):
-            table[name] = numbers_in(table, name)
-        listed = [as_name(value) for value in table[find_column(table, *SUBJECT_COLUMNS) or table.columns[0]]]
-        rows = {subject: matching(subject, listed) for subject in subjects}
-        if absent := [subject for subject, found in rows.items() if not found]:
-            raise DataError(
-                f"It has no row for {listing(absent)}; its subjects are {listing(listed, 4)}. "
-                "Add the rows, or leave those subjects out with --exclude."
-            )
-        if unclear := [subject for subject, found in rows.items() if table[name].iloc[found].nunique() > 1]:
-            raise DataError(f"It gives {listing(unclear)} more than one {name}. Keep one row for each subject.")
-    return [table[name].iloc[found[0]] for found in rows.values()]
-
-
-def _with_covariate(sample: Sample, name: str, values: list[Any]) -> Sample:
-    numbers = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float)
-    if odd := [
-        f"{who} has '{value}'"
-        for who, value, x in zip(sample.names, values, numbers, strict=True)
-        if not np.isfinite(x)
-    ]:
-        raise DataError(f"The covariate '{name}' must be a number, but {listing(odd, 3)}. For categories, use --group.")
-    data = sample.data.assign_coords(covariate=(OBSERVATION, numbers, {"long_name": name}))
-    return replace(sample, data=data, covariate=name)
+        table = read_table(options.participants)
+        columns = list(table.columns)
+        if find_column(table, column):
+            values = subject_values(options.participants, column, people)
+            return numbers_in(values.to_frame(), str(values.name)) if is_percentages(values) else values
+    if trait := match_name(column, traits):
+        return pd.Series(sample.data[trait].values)
+    if column.casefold() == NOISE and sample.noise is not None:
+        squares = np.square(sample.noise.astype(float))
+        return pd.Series(np.log(squares.mean([dim for dim in squares.dims if dim != OBSERVATION]).values) / 2)
+    labelled = [str(dim) for dim in sample.data.dims[1:] if not is_axis(sample.data[dim])]
+    choices = [*labelled, *traits, *columns[1:], *[NOISE] * (sample.noise is not None)]
+    hint = "" if options.participants else " Give a table that holds it with --participants."
+    if column.casefold() == NOISE:
+        hint += " The inputs hold no noise in one unit."
+    elif options.covariate == column and "score" in str(sample.data.name):
+        hint += " For a column of the trials, decode with --decisions."
+    raise UsageError(unknown("factor or column", column, choices) + hint)
 
 
-def _with_groups(sample: Sample, name: str, values: list[Any], compare: Sequence[str]) -> Sample:
+def _require_values(values: pd.Series, name: str, people: Sequence[str], remedy: str) -> None:
+    if blank := [who for who, value in zip(people, values, strict=True) if as_name(value) in _NO_VALUE]:
+        raise DataError(f"There is no {name} for {listing(blank)}. Fill it in, or leave them out with {remedy}.")
+
+
+def as_factor(values: Iterable[object]) -> pd.Series:
+    """Levels in order of name, however each is spelt."""
     spellings: dict[str, str] = {}
-    labels = np.array([spellings.setdefault(label_key(x), as_name(x)) for x in values], dtype=object)
-    present = sorted(spellings.values(), key=natural_key)
-    if absent := [wanted for wanted in compare if not matching(wanted, present)]:
+    labels = [spellings.setdefault(label_key(value), as_name(value)) for value in values]
+    return pd.Series(pd.Categorical(labels, sorted(spellings.values(), key=natural_key)))
+
+
+def as_predictor(values: pd.Series, name: str, people: Sequence[str], kind: str, remedy: str) -> pd.Series:
+    """A ``factor``, a ``covariate``, or with no ``kind`` whichever most of the values are."""
+    _require_values(values, name, people, remedy)
+    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float)
+    is_number = np.isfinite(numbers)
+    if kind == "factor" or (not kind and (is_number.mean() <= 0.5 or values.dtype == bool or is_factor(values))):
+        factor = as_factor(values)
+        if len(factor.cat.categories) < 2:
+            raise DataError(f"There is only the group '{factor[0]}' in '{name}'. Compare two or more.")
+        return factor
+    if not is_number.all():
+        odd = [f"{people[row]} has '{values.iloc[row]}'" for row in np.flatnonzero(~is_number)]
+        categories = "use --group" if kind else f"write C({name})"
+        raise DataError(
+            f"The covariate '{name}' must be a number, but {listing(odd, 3)}. For categories, {categories}."
+        )
+    if not kind and 2 < len(set(numbers)) <= min(_FEW_CODES, len(numbers) // 2):
+        note(f"'{name}' holds numbers, so its slope is fitted. If they are categories, write C({name}).")
+    return pd.Series(numbers)
+
+
+def formula_predictor(
+    factor: FormulaFactor, look_up: Callable[[str], pd.Series], people: Sequence[str], remedy: str
+) -> pd.Series:
+    if not factor.is_expression:
+        return as_predictor(look_up(factor.name), factor.name, people, "factor" * factor.is_categorical, remedy)
+    table = {name: as_predictor(look_up(name), name, people, "covariate", remedy) for name in factor.columns}
+    return pd.Series(evaluated(factor, pd.DataFrame(table, index=range(len(people)))))
+
+
+def _with_groups(sample: Sample, name: str, options: Comparison) -> Sample:
+    """Only the subjects in the groups of --compare, in its order. One group alone is no factor."""
+    values = _held(sample, name, options, sample.names)
+    _require_values(values, name, sample.names, "--exclude")
+    labels = as_factor(values) if options.compare else as_predictor(values, name, sample.names, "factor", "--exclude")
+    present = list(labels.cat.categories)
+    if absent := [wanted for wanted in options.compare if not matching(wanted, present)]:
         raise UsageError(unknown("group", absent[0], present))
-    groups = list(dict.fromkeys(present[matching(wanted, present)[0]] for wanted in compare)) or present
-    if len(groups) < 2:
-        raise DataError(f"There is only the group '{groups[0]}' in '{name}'. Compare two or more.")
-    sample = replace(sample, data=sample.data.assign_coords(group=(OBSERVATION, labels)), groups=tuple(groups))
-    kept = np.isin(labels, groups)
-    others = [subject for subject, keep in zip(sample.names, kept, strict=True) if not keep]
-    leave_out("subject", others, "in other groups")
-    return sample.take(kept) if others else sample
-
-
-def with_second_factor(sample: Sample, hypothesis: Hypothesis) -> Sample:
-    """Add the subjects' groups or covariate. Two conditions within subjects become their difference."""
-    name = hypothesis.group or hypothesis.covariate
-    if not name:
-        return sample
-    traits = [str(key) for key, coord in sample.data.coords.items() if coord.dims == (OBSERVATION,)]
-    if hypothesis.participants:
-        values = _from_table(hypothesis, name, sample.names)
-    elif trait := match_name(name, traits):
-        values = list(sample.data[trait].values)
+    groups = list(dict.fromkeys(present[matching(wanted, present)[0]] for wanted in options.compare)) or present
+    kept = labels.isin(groups).to_numpy()
+    if len(groups) > 1:
+        sample = replace(sample, between=pd.DataFrame({name: labels.cat.set_categories(groups)}))
     else:
-        raise UsageError(f"The inputs do not hold '{name}'. Give the table that does with --participants.")
-    if blank := [subject for subject, value in zip(sample.names, values, strict=True) if as_name(value) in _NO_VALUE]:
-        raise DataError(f"There is no {name} for {listing(blank)}. Fill it in, or leave them out with --exclude.")
-    if hypothesis.covariate:
-        return _with_covariate(sample.differenced(), name, values)
-    return _with_groups(sample.differenced(), name, values, hypothesis.compare)
+        sample = replace(sample, data=in_condition(sample.data, f"in the group {groups[0]}"))
+    leave_out("subject", np.array(sample.names)[~kept].tolist(), "in other groups")
+    return sample if kept.all() else sample.take(kept)
+
+
+def with_predictors(sample: Sample, options: Comparison, people: Sequence[str]) -> Sample:
+    """Add the groups and covariates that the options name. ``people`` are the subjects' names in a table."""
+    if options.group:
+        if match_name(options.group, map(str, sample.data.dims)):
+            raise UsageError(f"'{options.group}' varies within subjects. Give --formula {options.group}.")
+        sample = _with_groups(sample, options.group, options)
+        people = sample.names
+    columns = {str(name): column for name, column in sample.between.items()}
+    if options.covariate and SLOPE not in sample.data.attrs:
+        if columns or options.formula:
+            raise UsageError(
+                f"'{options.covariate}' is no column of the trials, so it is a second predictor between subjects. "
+                f"Give both in a formula, such as --formula '{next(iter(columns), 'group')} + {options.covariate}'."
+            )
+        values = _held(sample, options.covariate, options, people)
+        columns[options.covariate] = as_predictor(values, options.covariate, people, "covariate", "--exclude")
+    factors = formula_factors(options.formula)
+    for name in columns if options.formula else ():
+        if not match_name(name, [factor.name for factor in factors]):
+            raise UsageError(f"The subjects are split by '{name}', which --formula lacks. Add '+ {name}' to it.")
+    for factor in factors:
+        if not match_name(factor.name, [*sample.within, *columns]):
+            look_up = partial(_held, sample, options=options, people=people)
+            columns[factor.name] = formula_predictor(factor, look_up, people, "--exclude")
+    return replace(sample, between=pd.DataFrame(columns))

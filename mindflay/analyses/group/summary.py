@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from mindflay.analyses.group.wording import extent, p_text
+from mindflay.analyses.group.wording import extent
 from mindflay.data.summaries import Heading, Item, Table, sparkline
+from mindflay.data.wording import p_text
 
 _MOST_ROWS = 12
 _FURTHER_ROWS = 3
@@ -27,9 +28,10 @@ def _cluster_table(result: xr.Dataset, n_shown: int) -> Table:
     rows = []
     for index in range(n_shown):
         cells = [formats[name][1].format(values[index]) for name, values in columns.items()]
-        rows.append([index + 1, p_text(result["cluster_p"].values[index]), extent(result, index), *cells])
+        term = [result["cluster_term"].values[index]] if "cluster_term" in result else []
+        rows.append([index + 1, *term, p_text(result["cluster_p"].values[index]), extent(result, index), *cells])
     headings = [formats[name][0] for name in columns]
-    return Table(["Cluster", "p", "Extent (descriptive)", *headings], rows)
+    return Table(["Cluster", *["Term"] * ("cluster_term" in result), "p", "Extent (descriptive)", *headings], rows)
 
 
 def _curve(statistic: xr.DataArray) -> str:
@@ -59,4 +61,10 @@ def summary(result: xr.Dataset) -> Iterator[Item]:
         yield _cluster_table(result, n_shown)
     if n_clusters > n_shown:
         yield f"{n_clusters - n_shown} more; --format csv --table cluster_p lists them all."
-    yield attrs["sentence"]
+    if "sentence" not in result:
+        yield attrs["sentence"]
+        return
+    findings = list(result["sentence"].values)
+    yield attrs["sentence"].removesuffix(" ".join(findings)).strip()
+    for term, finding in zip(result["term"].values, findings, strict=True):
+        yield f"{term}: {finding}"

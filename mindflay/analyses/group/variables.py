@@ -1,28 +1,30 @@
 """Choose the variable to test, and read what it says about itself."""
 
 import json
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.group.sample import OBSERVATION
+from mindflay.analyses.group.sample import NOISE, OBSERVATION
 from mindflay.data.accounts import note
 from mindflay.data.description import PLAN, chance_of
 from mindflay.data.names import match_name
-from mindflay.data.results import QUALITIES, TRF_MAPS
 from mindflay.errors import DataError, UsageError, unknown
 
-_RESULT_ATTRS = ("metric", "chance")
+QUALITIES = ("n_trials", "n_test_trials", "n_repeats", "validation", "signal", "noise")
+"""The variables that show confounds of scores. A test carries them on, for the report's checks."""
+BOUNDS = "bounds"
+"""The attribute that names a band to draw with a variable, such as a noise ceiling."""
+_RESULT_ATTRS = ("metric", "chance", BOUNDS)
 
 
 def chosen_variable(result: xr.Dataset, wanted: str | None, compares: bool) -> str:
     """The variable that was asked for, else the main map. In a comparison, its stand-in if it has one."""
     by_subject = [str(name) for name, variable in result.data_vars.items() if OBSERVATION in variable.dims]
     if not by_subject or {"statistic", "p_value"} <= result.data_vars.keys():
-        raise DataError(
-            "It holds no subjects' results. Give it the output of decode, generalize, patterns, trf or fuse."
-        )
-    usual = (*TRF_MAPS, result.attrs.get("main_variable"), "score", by_subject[0])
+        raise DataError("It holds no subjects' results. Give it the result of an analysis, such as decode.")
+    usual = (result.attrs.get("main_map"), result.attrs.get("main_variable"), "score", by_subject[0])
     name = match_name(wanted or next(name for name in usual if name in by_subject), by_subject)
     if name is None:
         raise UsageError(unknown("variable with subjects", wanted, by_subject))
@@ -38,22 +40,27 @@ def chosen_variable(result: xr.Dataset, wanted: str | None, compares: bool) -> s
     return name
 
 
-def require_comparison(result: xr.Dataset, compares_conditions: bool) -> None:
-    """Refuse to test against chance a main variable that may only be compared."""
-    name = result.attrs["main_variable"]
-    if (reason := result[name].attrs.get("uncontrasted")) and not compares_conditions:
-        raise DataError(f"'{name}' cannot be tested against chance. {reason}")
+def with_traits(result: xr.Dataset, columns: Iterable[str]) -> xr.Dataset:
+    """Make coordinates of the named variables that have one value for each subject, as a long table's ages have."""
+    for column in columns:
+        name = match_name(column, map(str, result.data_vars))
+        if name and name != NOISE and OBSERVATION in result[name].dims:
+            first = result[name].isel({dim: 0 for dim in result[name].dims if dim != OBSERVATION}, drop=True)
+            if first.variable.broadcast_equals(result[name].variable):
+                result = result.drop_vars(name).assign_coords({name: first.variable})
+    return result
 
 
 def _plans(result: xr.Dataset, name: str) -> xr.Variable:
     """Each subject's plan as JSON, with only the items that move this variable."""
     items = str(result[name].attrs.get(PLAN, "")).split(", ")
-    stored = result[PLAN].values if PLAN in result.coords else "{}"
+    stored = result[PLAN].variable if PLAN in result.coords else xr.Variable((), "{}")
+    stored = stored.set_dims({OBSERVATION: result.sizes[OBSERVATION], **stored.sizes})
     texts = []
-    for text in np.broadcast_to(stored, result.sizes[OBSERVATION]):
+    for text in stored.values.flat:
         plan = json.loads(text)
         texts.append(json.dumps({item: plan[item] for item in items if item in plan}))
-    return xr.Variable(OBSERVATION, np.array(texts, dtype=object))
+    return xr.Variable(stored.dims, np.array(texts, dtype=object).reshape(stored.shape))
 
 
 def _checked(variable: xr.DataArray) -> xr.DataArray:
@@ -77,6 +84,8 @@ def described_part(result: xr.Dataset, name: str) -> xr.Dataset:
         if (companion := variable.attrs.get(role)) in result.data_vars:
             variables[role] = result[companion]
     attrs = {key: item for key, item in result.attrs.items() if key not in _RESULT_ATTRS}
+    if (bounds := variable.attrs.get(BOUNDS)) in result.data_vars:
+        variables[bounds] = result[bounds]
     if "metric" in result.attrs and name == "score":
         attrs["metric"] = result.attrs["metric"]
     if "chance" in variable.attrs:

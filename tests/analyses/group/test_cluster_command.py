@@ -79,7 +79,7 @@ def test_groups_come_from_a_participants_table_or_from_the_scores(tmp_path):
     people = pd.DataFrame({"Participant ID": range(1, 9), "Group": groups, "age": [*range(7), None]})
     people[::-1].to_csv(table := tmp_path / "participants.csv", index=False, sep=";", na_rep="n/a")
     LONG.assign(group=np.repeat(groups, 12)).to_csv(scores := tmp_path / "scores.csv", index=False)
-    expected = stats.ttest_ind(SCORES[[0, 2, 5]], SCORES[[1, 3, 6, 7]])[0]
+    expected = stats.ttest_ind(SCORES[[0, 2, 5]], SCORES[[1, 3, 6, 7]], equal_var=False)[0]
     for participants in (table, None):
         ours = cluster_test(scores, participants=participants, group="group", compare="patient,control")
         np.testing.assert_allclose(ours["statistic"], expected)

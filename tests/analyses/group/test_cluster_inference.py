@@ -12,8 +12,7 @@ from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 
 from mindflay import DataError, UsageError, cluster_test
-from mindflay.analyses.group.designs import between_groups
-from mindflay.analyses.group.unequal_variances import allowing_unequal_variances
+from mindflay.analyses.group.linear import LinearTest, TermModel
 from mindflay.data.neighbours import channel_neighbours
 from mindflay.io.inputs.montages import standard_channels
 
@@ -75,7 +74,7 @@ def test_stepped_tfce_and_its_p_equal_mnes():
 
 def test_group_masses_equal_mnes():
     groups = [planted(7), noise(9, 16, 30, seed=1), noise(6, 16, 30, seed=2)]
-    ours = cluster_test([maps(group) for group in groups], design="between", method="mass", permutations=50)
+    ours = cluster_test(list(map(maps, groups)), design="between", method="mass", permutations=50, equal_variances=True)
     f, masks, _, _ = mne_test(mne.stats.permutation_cluster_test, [g.mT for g in groups], n_permutations=2)
     np.testing.assert_allclose(ours["statistic"], f.T)
     np.testing.assert_allclose(np.sort(ours["cluster_mass"]), np.sort([f[mask].sum() for mask in masks]))
@@ -316,26 +315,28 @@ def test_family_wise_error_is_controlled():
     rates = {case: script.error_rate(*case, 40, permutations=100, alpha=0.25) for case in script.cases()}
     assert max(rates.values()) <= script.upper_limit(40, len(rates), 0.25), rates
     assert 0.17 < np.mean([rate for case, rate in rates.items() if case[1] != "fdr"]) < 0.28
-    # Designs with a single null are exact, where the larger of two p-values is conservative.
+    # These designs are exact, where the wild bootstrap is approximate.
     exact = ("one-sample", "enumerated", "paired", "stored-null", "prevalence")
     assert 0.2 < np.mean([rate for case, rate in rates.items() if case[1] != "fdr" and case[0] in exact]) < 0.28
+    studies = [((3, 5), 3), ((6, 18), 1 / 3)]
+    rates = [script.term_error_rate(term, *study, "max", 40, 100, 0.25) for term in script.TERMS for study in studies]
+    assert max(rates) <= script.upper_limit(40, len(rates), 0.25), rates
+    assert 0.17 < np.mean(rates) < 0.3
 
 
 @pytest.mark.parametrize("tail", ["greater", "less", "two-sided"])
-def test_groups_get_the_larger_p_of_shuffles_and_flipped_residuals(tail):
+def test_groups_get_welchs_t_under_every_flip_of_their_residuals(tail):
     x = noise(9, 12) * np.repeat([3, 1], [3, 6])[:, None]
     ours = cluster_test([result(x[:3]), result(x[3:])], design="independent", method="max", tail=tail)
-    precision = np.repeat([1 / (part.var(0, ddof=1) / x.var(0)).mean() for part in (x[:3], x[3:])], [3, 6])
-    flipped = np.array(list(itertools.product([1, -1], repeat=9)))[..., None] * (x - np.average(x, 0, precision))
-    shuffled = x[[[*first, *np.delete(range(9), first)] for first in itertools.combinations(range(9), 3)]]
-    shares = []
-    for null in (shuffled, flipped):
-        t = stats.ttest_ind(null[:, :3], null[:, 3:], axis=1)[0]
-        np.testing.assert_allclose(ours["statistic"], t[0])
-        t = {"greater": t, "less": -t, "two-sided": abs(t)}[tail]
-        shares.append((t.max(axis=1, initial=0)[:, None] >= t[0] - 1e-9).mean(axis=0))
-    np.testing.assert_allclose(ours["p_value"], np.max(shares, axis=0))
-    assert tail == "greater" or (shares[1] > shares[0]).any()
+    variances = np.array([part.var(0, ddof=1) for part in (x[:3], x[3:])])
+    pooled = np.repeat((variances / ([2, 5] @ variances)).sum(axis=1), [3, 6])
+    residuals = x - np.average(x, 0, 1 / (pooled / pooled.mean() + 0.02))
+    null = np.array(list(itertools.product([1, -1], repeat=9)))[..., None] * residuals
+    t = stats.ttest_ind(null[:, :3], null[:, 3:], axis=1, equal_var=False)[0]
+    np.testing.assert_allclose(ours["statistic"], t[0])
+    t = {"greater": t, "less": -t, "two-sided": abs(t)}[tail]
+    expected = (t.max(axis=1, initial=0)[:, None] >= t[0] - 1e-9).mean(axis=0)
+    np.testing.assert_allclose(ours["p_value"], np.maximum(expected, 1 / 84), atol=0.005)
 
 
 @pytest.mark.parametrize("sizes", [(6, 24), (6, 12, 20), (8, 8, 8)])
@@ -354,8 +355,9 @@ def test_a_group_that_varies_more_is_not_taken_for_an_effect(sizes):
 
 def test_bounds_on_true_effects_allow_for_unequal_variances():
     x = noise(32, 4000) * np.repeat([1, 3], [24, 8])[:, None]
-    design = allowing_unequal_variances(between_groups(x, np.arange(32) // 24, "two-sided", as_f=False), "two-sided")
-    ours = design.pointwise_p(np.arange(4000), "two-sided")
+    groups = np.arange(32) // 24
+    model = TermModel(np.column_stack([np.ones(32), 0.5 - groups]), np.array([False, True]), groups, np.ones((1, 1)))
+    ours = LinearTest(x[:, None].copy(), model, "two-sided").pointwise_p(np.arange(4000), "two-sided")
     welch, student = (stats.ttest_ind(x[:24], x[24:], equal_var=equal)[1] for equal in (False, True))
-    np.testing.assert_allclose(ours, np.maximum(welch, student), atol=0.02)
+    np.testing.assert_allclose(ours, welch, atol=0.02)
     assert np.mean(ours <= 0.05) < 0.07 < 0.15 < np.mean(student <= 0.05)

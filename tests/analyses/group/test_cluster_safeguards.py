@@ -252,7 +252,8 @@ def test_subjects_and_groups_match_however_they_are_spelt():
         np.testing.assert_allclose(run(source)["statistic"], stats.ttest_rel(first["score"], second["score"])[0])
     people = pd.DataFrame({"participant_id": np.arange(1.0, 13), "site": ["01", "2", "1", "2"] * 3})
     ours = run(first, participants=people, group="site", compare="1,2", exclude="Sub_12")
-    np.testing.assert_allclose(ours["statistic"], stats.ttest_ind(first["score"][::2], first["score"][1:-1:2])[0])
+    expected = stats.ttest_ind(first["score"][::2], first["score"][1:-1:2], equal_var=False)[0]
+    np.testing.assert_allclose(ours["statistic"], expected)
     assert mindflay.left_out(ours)[["kind", "name"]].values.tolist() == [["subject", "sub-12"]]
     with pytest.raises(DataError, match="no site for sub-03, sub-07"):
         run(first, participants=people.replace("1", "NA"), group="site")
