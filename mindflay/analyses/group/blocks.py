@@ -9,22 +9,42 @@ import pandas as pd
 from mindflay.analyses.group.sample import OBSERVATION, Sample, is_factor
 from mindflay.compute.arrays import Floats, Indices
 from mindflay.errors import DataError, listing
-from mindflay.trials.drift import Covariates, detrended, one_hot
+from mindflay.trials.drift import Covariates, detrended, fit_terms, one_hot, share_left
 from mindflay.trials.timeline import comes_in_blocks, stretches
 
 _LEAST_BLOCKS = 5
 """For each class: five against five can reach p = 0.008."""
+_LEAST_SHARE = 1e-6
+"""Of a predictor's variance over blocks, which the drift must leave."""
 _EARLIER_TRIALS = 3
 """The trials from which a slow covariate is predicted."""
 
 
+def _predictors(values: pd.Series) -> Floats:
+    return one_hot(values.cat.codes.to_numpy(np.intp)) if is_factor(values) else values.to_numpy()[:, None]
+
+
 def _block_means(sample: Sample, starts: Indices) -> Sample:
-    means = [block.mean(axis=0, dtype=float) for block in np.split(sample.data.values, starts[1:])]
-    names = np.array([f"block {i + 1}" for i in range(len(starts))], dtype=object)
+    """The blocks' means, with a cubic through the session as a covariate of their model.
+
+    Blocks alternate, so a correction that is blind to the labels would take variance from the permutations only.
+    """
+    progress = np.linspace(-1, 1, len(sample.data))
+    terms = np.array([block.mean(axis=0) for block in np.split(progress[:, None] ** [1, 2, 3], starts[1:])])
+    means = np.array([block.mean(axis=0, dtype=float) for block in np.split(sample.data.values, starts[1:])])
     sample = sample.take(starts)
-    data = sample.data.copy(data=np.array(means)).assign_coords({OBSERVATION: names})
+    codes = np.hstack([_predictors(values) for _, values in sample.between.items()])
+    loadings, estimator = fit_terms(terms, np.ones(len(starts), dtype=bool), codes)
+    if share_left(terms, np.ones(len(starts), dtype=bool), codes) < _LEAST_SHARE:
+        raise DataError(
+            f"{listing(sample.between)} changes in step with the session, so its effect cannot be told from drift. "
+            "Test across subjects."
+        )
+    names = np.array([f"block {i + 1}" for i in range(len(starts))], dtype=object)
+    adjusted = means - np.tensordot(loadings @ estimator, means, 1)
+    data = sample.data.copy(data=adjusted).assign_coords({OBSERVATION: names})
     note = f"Like trials come in {len(starts)} blocks, whose means are the observations."
-    return replace(sample, data=data, unit="block").noting(note)
+    return replace(sample, data=data, unit="block", nuisance=loadings).noting(note)
 
 
 def _innovations(covariate: Floats) -> Floats:
@@ -57,18 +77,13 @@ def in_independent_units(sample: Sample, runs: Indices) -> Sample:
     codes = {str(name): pd.factorize(values)[0] for name, values in sample.between.items()}
     if not codes:
         return sample
-    slow = []
-    for name, values in sample.between.items():
-        predictors = one_hot(codes[str(name)]) if is_factor(values) else values.to_numpy()[:, None]
-        if comes_in_blocks(predictors):
-            slow.append(str(name))
+    slow = [name for name in codes if comes_in_blocks(_predictors(sample.between[name]))]
     cells = np.unique(np.column_stack(list(codes.values())), axis=0, return_inverse=True)[1]
-    # The predictors keep their own trend, which errs on the safe side.
-    corrected = detrended(sample.data.values, Covariates.of(runs, cells, blocked=bool(slow)))
-    sample = replace(sample, data=sample.data.copy(data=corrected))
     blocked = [name for name in slow if sample.levels_of(name) or 2 * stretches(codes[name]).max() < len(runs) - 1]
     if not blocked:
-        return reduce(_with_innovations, slow, sample)
+        # The predictors keep their own trend, which errs on the safe side.
+        corrected = detrended(sample.data.values, Covariates.of(runs, cells, blocked=bool(slow)))
+        return reduce(_with_innovations, slow, replace(sample, data=sample.data.copy(data=corrected)))
     if interleaved := [name for name in codes if name not in blocked]:
         raise DataError(
             f"{listing(blocked)} comes in blocks, and {listing(interleaved)} changes from trial to trial, so one "

@@ -40,7 +40,8 @@ class Sample:
 
     ``within`` names the dimensions of repeated measures. Those that are also ``implicit`` were chosen by --contrast or
     by giving several inputs, and belong to every term. ``between`` has a row for each subject, and a categorical
-    column for each factor or a numeric one for each covariate.
+    column for each factor or a numeric one for each covariate. ``nuisance`` (subject, column) is fitted and never
+    tested.
 
     ``null`` is (subject, permutation, …map). ``plans`` (subject, …) are JSON of what moves the values, and ``noise``
     (subject, …) is an SD. ``qualities`` are other variables, which only pass through to the result.
@@ -52,6 +53,7 @@ class Sample:
     within: tuple[str, ...] = ()
     implicit: tuple[str, ...] = ()
     between: pd.DataFrame = field(default_factory=pd.DataFrame)
+    nuisance: Floats | None = None
     null: xr.DataArray | None = None
     plans: xr.DataArray | None = None
     noise: xr.DataArray | None = None
@@ -122,7 +124,7 @@ class Sample:
     def take(self, rows: Any) -> Self:
         taken = self.mapped(lambda part: part.isel({OBSERVATION: rows}, missing_dims="ignore"))
         between = self.between.iloc[rows].reset_index(drop=True) if len(self.between) else self.between
-        return replace(taken, between=between)
+        return replace(taken, between=between, nuisance=None if self.nuisance is None else self.nuisance[rows])
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))

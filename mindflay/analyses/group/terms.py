@@ -67,6 +67,9 @@ class Term:
     def model(self, sample: Sample) -> TermModel:
         blocks = [_columns(sample, part) for part in self.fitted]
         tested = np.repeat([part == self.between for part in self.fitted], [block.shape[1] for block in blocks])
+        if sample.nuisance is not None:
+            blocks.append(sample.nuisance)
+            tested = np.pad(tested, (0, sample.nuisance.shape[1]))
         codes = [sample.between[name].cat.codes for name in self.between if sample.levels_of(name)]
         groups = np.unique(np.column_stack([np.zeros(len(sample.data)), *codes]), axis=0, return_inverse=True)[1]
         contrasts = np.ones((1, 1))
@@ -119,6 +122,7 @@ def _require_estimable(sample: Sample, fitted: tuple[Factors, ...]) -> None:
     """Refuse a model with too few subjects, an empty cell, or a term that the others determine."""
     blocks = [_columns(sample, part) for part in fitted]
     least = 1 + sum(block.shape[1] for block in blocks)
+    least += 0 if sample.nuisance is None else sample.nuisance.shape[1]
     for part in fitted:
         _require_cells(sample, part)
     if len(sample.data) < least:

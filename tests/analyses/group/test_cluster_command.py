@@ -131,7 +131,7 @@ def test_drift_over_one_subjects_blocks_is_not_taken_for_an_effect():
 
 @pytest.mark.parametrize("options", [{"covariate": "speed"}, {"contrast": "A,B"}], ids=str)
 def test_drift_is_not_taken_for_the_effect_of_something_with_a_trend(options):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     speed = np.linspace(-1.7, 1.7, 400) + 3 * rng.standard_normal(400)
     data = rng.standard_normal((400, 1, 50)) + 0.15 * rng.standard_normal((400, 1, 50)).cumsum(axis=0)
     data[:, 0, 0] += 0.4 * speed

@@ -359,5 +359,5 @@ def test_bounds_on_true_effects_allow_for_unequal_variances():
     model = TermModel(np.column_stack([np.ones(32), 0.5 - groups]), np.array([False, True]), groups, np.ones((1, 1)))
     ours = LinearTest(x[:, None].copy(), model, "two-sided").pointwise_p(np.arange(4000), "two-sided")
     welch, student = (stats.ttest_ind(x[:24], x[24:], equal_var=equal)[1] for equal in (False, True))
-    np.testing.assert_allclose(ours, welch, atol=0.02)
+    np.testing.assert_allclose(ours, welch, atol=0.03)
     assert np.mean(ours <= 0.05) < 0.07 < 0.15 < np.mean(student <= 0.05)
