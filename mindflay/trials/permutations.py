@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Indices
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.errors import DataError
 from mindflay.trials.drift import detrended
 from mindflay.trials.plans import Draws, Plan
@@ -25,6 +25,9 @@ Rearrange = Callable[[np.random.Generator], Truth]
 _DRAWS_AT_ONCE = 2000
 _PARTS_OF_A_SESSION = 5
 """Single trials are shuffled within these, which keeps any trend in the labels."""
+_STRATA_OF_CONFOUNDS = 3
+"""And within these, which keeps most of the labels' relation to the confounds. Labels that lost it would keep more
+of their variance through the correction than the real ones do, and so give too wide a null."""
 _PATIENCE = 20
 """Draws for each arrangement found so far, after which none is left but with a probability of e⁻²⁰."""
 
@@ -76,6 +79,14 @@ def _mirrored_targets(targets: Truth, subjects: Indices, rng: np.random.Generato
     return np.asarray(np.where((signs * signs[0])[subjects] > 0, targets, 2 * means - targets))
 
 
+def _confound_strata(confounds: Floats, codes: Floats) -> Indices:
+    """Equal shares of the trials, in the order of what the (trial, confound) values predict of the codes."""
+    slopes = np.linalg.lstsq(confounds, codes - codes.mean(axis=0), rcond=None)[0]
+    _, _, directions = np.linalg.svd(confounds @ slopes, full_matrices=False)
+    shares = pd.Series(confounds @ (slopes @ directions[0])).rank(pct=True).to_numpy()
+    return np.asarray(np.ceil(shares * _STRATA_OF_CONFOUNDS), dtype=np.intp)
+
+
 class Permutations:
     """The permutations ``numbers`` of a plan. There are fewer where the design has fewer distinct arrangements.
 
@@ -103,6 +114,8 @@ class Permutations:
         if self._units is None and scheme.covariates and not self._is_slow:
             parts = progress_within(design.sources) * _PARTS_OF_A_SESSION
             self._blocks = combined(self._blocks, parts.astype(np.intp))
+        if self._units is None and design.confounds is not None and not (self._is_slow or by_subject):
+            self._blocks = combined(self._blocks, _confound_strata(design.confounds, design.codes))
 
     def _rearrangement(self) -> Rearrange:
         design = self._plan.design

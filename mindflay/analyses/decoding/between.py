@@ -80,7 +80,8 @@ def _equated(cells: Mapping[Cell, list[Epochs]], seed: int) -> dict[Cell, list[E
                 is_undrawn = ~np.isin(np.arange(len(part)), drawn)
                 equated[cell].append(part.without(is_undrawn, "not drawn, to keep the counts equal"))
     scarcest = min((part for parts in cells.values() for part in parts), key=len)
-    if not scarcest.is_average:
+    is_cut = any(len(part) > total for parts in cells.values() for part in parts)
+    if is_cut and not scarcest.is_average:
         note(f"Each subject is the mean of {total} trials. {scarcest.subject} has the fewest, {len(scarcest)}.")
     return equated
 
@@ -103,6 +104,11 @@ def _n_folds(design: Design, wanted: int | None) -> int:
         raise DataError(
             f"Classifying subjects needs at least {_FEWEST_IN_A_CLASS} in each class, and there are {counted}. "
             "Choose classes with --classes."
+        )
+    if design.targets is not None and len(design.rows) < 2 * _FEWEST_TARGETS_IN_A_FOLD:
+        raise DataError(
+            f"'{design.classes[0]}' has one value for each subject, and predicting it needs at least "
+            f"{2 * _FEWEST_TARGETS_IN_A_FOLD} subjects, not {len(design.rows)}. Give more, or another --target."
         )
     tested = np.bincount(design.labels[design.pools & TESTS > 0]).min()
     most = tested if design.targets is None else tested // _FEWEST_TARGETS_IN_A_FOLD

@@ -7,7 +7,9 @@ from functools import partial
 import xarray as xr
 from matplotlib.figure import SubFigure
 
+from mindflay.analyses.decoding.options import ANGLE_METRICS, TARGET_METRICS
 from mindflay.data.wording import joined
+from mindflay.trials.cells import cell_dimensions
 from mindflay.viz import Measure, Panel, View
 from mindflay.viz.curves import curve_panel
 from mindflay.viz.labels import place_words, wrapped
@@ -44,7 +46,7 @@ def _draw_predictions(result: xr.Dataset, label: str, part: SubFigure) -> None:
 
 def _decision_panel(result: xr.Dataset, label: str, content: Content) -> Panel:
     """Held-out decision values by true class, or predictions against a continuous target."""
-    if result.attrs["metric"] in ("r", "r2"):
+    if result.attrs["metric"] in TARGET_METRICS + ANGLE_METRICS:
         draw = partial(_draw_predictions, result, label)
         return Panel(draw, "Each trial's prediction at the best time.", narrow=True)
     decisions = result["decision"]
@@ -74,6 +76,15 @@ def _detail(result: xr.Dataset, name: str, label: str, content: Content) -> Pane
     return _class_matrix_panel(result, name, label) if is_matrix and "score" in result else None
 
 
+def _tuning_panel(result: xr.Dataset, label: str, content: Content) -> Panel:
+    """The tuning curve of each cell at the time of the highest score."""
+    times = {dim: index for dim, index in peak_of(result["score"]).items() if dim not in cell_dimensions(result)}
+    at_peak = result["tuning"].isel(times, drop=True)
+    measure = measure_of(at_peak.to_dataset(), "tuning", label)
+    caption = f"Tuning curve at the highest score ({place_words(result, times)})"
+    return curve_panel(list(simple_parts(measure)), content, caption)
+
+
 def figure(result: xr.Dataset, view: View) -> Iterator[Measure | Panel]:
     yield _detail(result, view.variable, view.label, view.content) or view.measure(result)
     if not view.is_default:
@@ -81,3 +92,6 @@ def figure(result: xr.Dataset, view: View) -> Iterator[Measure | Panel]:
     for name in _DETAILS:
         if panel := _detail(result, name, view.label, view.plain):
             yield panel
+    if "tuning" in result and "offset" in result.dims and "time" in result["tuning"].dims:
+        yield view.extra(result, "tuning")
+        yield _tuning_panel(result, view.label, view.plain)

@@ -13,6 +13,7 @@ from mindflay.errors import listing
 from mindflay.options import Selection
 from mindflay.report.references import REFERENCES
 from mindflay.report.wording import selection_sentences
+from mindflay.trials.cells import cell_dimensions
 from mindflay.trials.folds import STRETCHES, TRIALS
 from mindflay.trials.options import Flooring, Sampling, Validation
 
@@ -20,6 +21,11 @@ Sentences = Iterator[str]
 Methods = Iterator[str | dict[str, str]]
 
 _REFERENCES = {
+    "Foster et al., 2016": "Foster, J. J., Sutterer, D. W., Serences, J. T., Vogel, E. K., & Awh, E. (2016). The "
+    "topography of alpha-band activity tracks the content of spatial working memory. Journal of Neurophysiology, "
+    "115(1), 168–177. doi:10.1152/jn.00860.2015",
+    "Snoek et al., 2019": "Snoek, L., Miletić, S., & Scholte, H. S. (2019). How to control for confounds in decoding "
+    "analyses of neuroimaging data. NeuroImage, 184, 741–760. doi:10.1016/j.neuroimage.2018.09.074",
     "Hand & Till, 2001": "Hand, D. J., & Till, R. J. (2001). A simple generalisation of the area under the ROC curve "
     "for multiple class classification problems. Machine Learning, 45(2), 171–186. doi:10.1023/A:1010920819831",
     "King & Dehaene, 2014": "King, J.-R., & Dehaene, S. (2014). Characterizing the dynamics of mental "
@@ -31,6 +37,7 @@ _MODELS = {
     "logistic": "logistic regression (C = {C:g})",
     "svm": "a linear support vector machine (C = {C:g})",
     "ridge": "ridge regression (α = {alpha:g})",
+    "iem": "an inverted encoding model with eight channels tuned as |cos(Δ/2)|⁷ (Foster et al., 2016)",
     "mlp": "a multilayer perceptron",
 }
 _METRICS = {
@@ -40,6 +47,9 @@ _METRICS = {
     "crossnobis": "the crossnobis distance (Walther et al., 2016)",
     "r": "the correlation of prediction and target",
     "r2": "R²",
+    "cosine": "the mean cosine c of the error, as (c − c₀) / (1 − c₀), where c₀ is its value over all pairings of a "
+    "decoded with a true angle in the test fold",
+    "raw-cosine": "the mean cosine of the error",
 }
 _CORRECTED = ", corrected for drift"
 _DRIFT = "an analysis of covariance, with a cubic through the session and a mean and a slope for each run at most"
@@ -52,7 +62,9 @@ def floor_methods(step: Step, result: xr.Dataset) -> Sentences:
         yield f"Subjects with fewer than {options.min_trials} trials in a class were left out."
     across = "classes and subjects" if options.trials or options.across == "subjects" else "classes"
     balance = f", with the same mix of {options.balance} in each class" if options.balance else ""
-    yield f"Trial counts were equated across {across}{balance}."
+    by = " × ".join(step.options.get("by") or ())
+    cells = f", and across the cells of {by}" if by else ""
+    yield f"Trial counts were equated across {across}{cells}{balance}."
 
 
 def _settings(step: Step) -> Settings:
@@ -74,9 +86,16 @@ def _model_words(modelling: Modelling) -> str:
     return words
 
 
+def _is_between_subjects(result: xr.Dataset) -> bool:
+    return "n_subjects" in result
+
+
 def _task(settings: Settings, result: xr.Dataset) -> str:
     modelling = settings.modelling
-    if modelling.target:
+    if modelling.circular:
+        by_parts = "" if modelling.model == "iem" else " through its cosine and sine"
+        what = f"{modelling.target}, an angle with a period of {modelling.circular:g}, was decoded{by_parts}"
+    elif modelling.target:
         what = f"{modelling.target} was predicted"
     elif "class" in result.dims:
         what = f"the classes ({listing(result['class'].values)}) were decoded"
@@ -85,7 +104,8 @@ def _task(settings: Settings, result: xr.Dataset) -> str:
     windows = {None: "at each time point", "all": "from the whole epoch"}
     when = windows.get(modelling.window, f"in sliding windows of {modelling.window} s")
     where = ", from each channel and its neighbours," if settings.mapping.searchlight else ""
-    return f"For each subject, {what} {when}{where} by {_model_words(modelling)}."
+    whose = "With each subject's mean as one observation" if _is_between_subjects(result) else "For each subject"
+    return f"{whose}, {what} {when}{where} by {_model_words(modelling)}."
 
 
 def _trials(settings: Settings, result: xr.Dataset) -> Sentences:
@@ -93,10 +113,16 @@ def _trials(settings: Settings, result: xr.Dataset) -> Sentences:
         yield "Classes were not equated in size."
     elif not settings.modelling.target:
         trials = "training trials" if settings.validation.has_two_sides else "trials"
+        trials = trials.replace("trials", "subjects") if _is_between_subjects(result) else trials
         size = f" ({range_words(result['n_trials'])})" if "n_trials" in result else ""
         draws = range_words(result["n_repeats"]) if "n_repeats" in result else str(settings.sampling.repeats or 1)
         repeated = "" if draws == "1" else f", and results were averaged over {draws} draws of them"
         yield f"Every class gave the same number of {trials}{size}{repeated}."
+    if settings.sampling.floor and _is_between_subjects(result):
+        yield "Every subject's mean held the same number of trials or averages."
+    if "n_repeats" in result and (columns := cell_dimensions(result["n_repeats"])):
+        alike = ", with the same trial count and kind of folds" if settings.sampling.floor else ""
+        yield f"Each cell of {' × '.join(columns)} was analysed by itself{alike}."
     if settings.sampling.averaging:
         count = settings.sampling.averages or "one for each fold"
         yield f"The trials of each class were pooled into averages ({count}), which shared no trial."
@@ -129,7 +155,9 @@ def _schemes(result: xr.Dataset) -> list[str]:
 
 def _validation(step: Step, options: Validation, result: xr.Dataset) -> Sentences:
     schemes = _schemes(result)
-    if options.leave_subject_out:
+    if _is_between_subjects(result):
+        yield f"Validation used {' or '.join(schemes)}, drawn at random for each repeat and scored one by one."
+    elif options.leave_subject_out:
         yield "Each subject was tested with a model trained on the other subjects."
         if any("drift" in scheme for scheme in schemes):
             yield "Slow drift was first removed from each subject's trials, without regard to their labels."
@@ -152,11 +180,29 @@ def _validation(step: Step, options: Validation, result: xr.Dataset) -> Sentence
         yield f"Models were tested on trials with {options.test_where}."
     if options.test is not None:
         yield "Models were tested on separate recordings."
+    if options.test_classes:
+        yield f"The classes {listing(options.test_classes)} were tested in place of the training classes."
+    if span := options.training_span:
+        times = f"{1000 * span[0]:g} to {1000 * span[1]:g} ms"
+        if "train_time" in result.dims:
+            yield f"Models were trained at {times}."
+        else:
+            yield f"One model was trained on the mean of {times}, and tested at every time."
+    if options.confounds:
+        removed = f"The linear effect of {listing(options.confounds)} was removed from every feature"
+        if options.has_two_sides or (options.leave_subject_out and not _is_between_subjects(result)):
+            yield f"{removed}, in the training and in the test data separately and without the labels."
+        else:
+            yield f"{removed} by cross-validated confound regression (Snoek et al., 2019)."
 
 
 def _rearranged(settings: Settings, result: xr.Dataset) -> str:
     """How the labels were permuted."""
     is_target = settings.modelling.target is not None
+    if _is_between_subjects(result):
+        return "shuffling them among the subjects"
+    if settings.validation.leave_subject_out and settings.modelling.circular:
+        return "turning whole subjects' angles by half a period"
     if settings.validation.leave_subject_out and is_target:
         return "mirroring whole subjects' targets about their means"
     if settings.validation.leave_subject_out:
@@ -177,6 +223,8 @@ def _scoring(step: Step, settings: Settings, result: xr.Dataset) -> Sentences:
     if metric == "auc" and result.sizes.get("class", 0) > 2:
         words += ", averaged over pairs of classes (Hand & Till, 2001)"
     yield f"The score was {words}."
+    if "tuning" in result:
+        yield "Channel responses were centred on each trial's angle, less their mean over all pairings of trials."
     if count := result.sizes.get("permutation"):
         how = _rearranged(settings, result)
         yield f"A null distribution came from up to {count} distinct arrangements of the labels, made by {how}."

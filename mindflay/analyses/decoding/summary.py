@@ -116,7 +116,7 @@ def scores_summary(result: xr.Dataset) -> Iterator[Item]:
     merged = merge_notes({name: np.ravel(own).tolist() for name, own in schemes})
     yield f"Validation: {'; '.join(merged)}."
     if condition := result["score"].attrs.get("condition"):
-        yield f"Scores are {condition}."
+        yield f"{condition[0].upper()}{condition[1:]}."
 
 
 def patterns_summary(result: xr.Dataset) -> Iterator[Item]:

@@ -104,7 +104,7 @@ def test_a_target_that_is_constant_in_a_test_fold_is_refused():
     with pytest.raises(DataError, match="single value in one test fold"):
         mindflay.decode(subject(alternating(60), load=np.arange(60) // 30), target="load")
     study = [subject(alternating(20), name=f"s{age}", age=np.full(20, age)) for age in (20, 30, 40)]
-    with pytest.raises(DataError, match="s20: Column 'age' is constant"):
+    with pytest.raises(DataError, match="'age' has one value for each subject"):
         mindflay.decode(study, target="age", leave_subject_out=True)
 
 
