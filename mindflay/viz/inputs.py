@@ -111,7 +111,8 @@ def _group_values(result: xr.Dataset, content: Content, column: str) -> Sequence
     if content.participants:
         from mindflay.io.tables.participants import subject_values
 
-        return subject_values(content.participants, column, list(map(str, result["subject"].values))).tolist()
+        subjects = list(map(str, result["subject"].values))
+        return list(subject_values(content.participants, column, subjects))
     traits = [str(name) for name, coordinate in result.coords.items() if coordinate.dims == ("subject",)]
     if trait := match_name(column, traits):
         return list(result[trait].values)

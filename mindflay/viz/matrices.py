@@ -120,7 +120,8 @@ def _smear_of(measure: Measure) -> Floats | None:
     if smear is None or smear.dims != (measure.axes[0],):
         return None
     is_milliseconds = axis_of(measure.data[measure.axes[1]]).unit == "ms"
-    return smear.values * (1000.0 if is_milliseconds else 1.0)
+    seconds: Floats = smear.values
+    return seconds * 1000 if is_milliseconds else seconds
 
 
 def draw_matrix(measure: Measure, scale: Scale, part: SubFigure) -> None:
@@ -169,11 +170,11 @@ def matrix_panels(measures: Sequence[Measure], content: Content) -> list[Panel]:
     return panels
 
 
-def _print_values(ax: Axes, values: Floats, norm: Normalize) -> None:
+def _print_values(ax: Axes, values: Floats, scale: Scale) -> None:
     size = 7 if len(values) <= 5 else 6
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
-            colour = "black" if norm(value) > 0.55 else "white"
+            colour = "black" if scale["norm"](value) > 0.55 else "white"
             ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=size)
 
 
@@ -188,7 +189,7 @@ def _draw_classes(matrix: xr.DataArray, title: str, names: tuple[str, str], from
     ax.set_xticks(ticks, labels[::step], rotation=90 if sum(map(len, labels)) > 28 else 0)
     ax.set_yticks(ticks, labels[::step])
     if len(labels) <= _MOST_PRINTED:
-        _print_values(ax, values, scale["norm"])
+        _print_values(ax, values, scale)
     ax.set(title=wrapped(title), ylabel=names[0], xlabel=names[1])
     ax.spines[:].set_visible(False)
     add_colour_bar(part, image, ax, capitalised(matrix.attrs["long_name"]))

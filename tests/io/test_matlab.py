@@ -116,6 +116,7 @@ def test_marked_artefacts_are_not_decoded(tmp_path):
     result = mindflay.decode(path, jobs=1)
     assert abs(result["score"].mean() - 0.5) < 0.08
     assert mindflay.left_out(result).query("reason == 'marked as an artefact'")["name"].nunique() == 40
+    assert "marked for rejection were left out" in mindflay.report(result)
     assert mindflay.decode(path, keep_marked=True, jobs=1)["score"].mean() > 0.65
 
 

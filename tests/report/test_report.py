@@ -182,3 +182,7 @@ def test_methods_tell_of_deviant_channels(study):
     values[:, 3] *= 100
     text = methods(mindflay.decode(replace(epochs, data=values), decimate=5, jobs=1)).text
     assert "as noisy as is usual for its type was left out for that subject (1 channel in 1 subject)" in text
+
+
+def test_methods_tell_of_projectors(data):
+    assert "projectors that the recordings held were applied" in mindflay.report(data / "meg-eeg", channels="MEG 2411")
