@@ -13,6 +13,10 @@ from mindflay.data.wording import joined
 from mindflay.viz.labels import axis_of, moment, point_words
 from mindflay.viz.measures import LEVEL, Measure
 
+_BAND_AXES = {
+    "frequency": axis_attributes("frequency", "Frequency", "Hz", logarithmic=True),
+    "band": axis_attributes("ordered", "Band"),
+}
 _CHANNEL_FACTS = ("", "_type", "_unit", "_x", "_y", "_z")
 _IN_THE_UNIT = ("mean", "sem", "each", "effect", "bounds")
 _MOST_AXES = 2
@@ -71,21 +75,23 @@ def by_channel_type(measure: Measure) -> Iterator[Measure]:
         yield _in_customary_unit(part, channels.units[rows[0]])
 
 
-def _by_field(measure: Measure) -> Iterator[Measure]:
-    """Features that are the bands of one field, as a spectrogram's are, become an axis of frequencies."""
-    dim = next((dim for dim in measure.dims if f"{dim}_frequency" in measure.data.coords), None)
-    if dim is None:
+def _by_field(measure: Measure, kinds: tuple[str, ...] = tuple(_BAND_AXES)) -> Iterator[Measure]:
+    """Features that are the bands of one field, as a spectrogram's are, become an axis of frequencies or numbers."""
+    if not kinds:
         yield measure
         return
-    frequencies = measure.data[f"{dim}_frequency"].values
+    dim = next((dim for dim in measure.dims if f"{dim}_{kinds[0]}" in measure.data.coords), None)
+    if dim is None:
+        yield from _by_field(measure, kinds[1:])
+        return
+    frequencies = measure.data[f"{dim}_{kinds[0]}"].values
     fields = measure.data[f"{dim}_type"].values
     is_band = np.isfinite(frequencies)
     if not is_band.all():
-        yield measure.cut(**{dim: ~is_band})
+        yield from _by_field(measure.cut(**{dim: ~is_band}), kinds[1:])
     for field in dict.fromkeys(fields[is_band]):
         rows = np.flatnonzero(is_band & (fields == field))
-        attrs = axis_attributes("frequency", "Frequency", "Hz", logarithmic=True)
-        data = measure.data.isel({dim: rows}).assign_coords({dim: (dim, frequencies[rows], attrs)})
+        data = measure.data.isel({dim: rows}).assign_coords({dim: (dim, frequencies[rows], _BAND_AXES[kinds[0]])})
         yield replace(measure, data=data, heading=joined(measure.heading, str(field)))
 
 

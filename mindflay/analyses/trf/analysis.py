@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.trf import attention, datasets, reporting, tuning
+from mindflay.analyses.trf import attention, datasets, penalties, reporting, tuning
 from mindflay.analyses.trf.datasets import Axes, described
 from mindflay.analyses.trf.design import Lagging, make_contest, make_partition
 from mindflay.analyses.trf.fitting import Setup
@@ -50,6 +50,7 @@ class Request:
     saves_model: bool = False
     keeps_predictions: bool = False
     fits_intercept: bool = True
+    impulse_penalty: float = penalties.FOR_IMPULSES
 
 
 class Measured(NamedTuple):
@@ -179,7 +180,9 @@ class Problem:
         else:
             moments = linear.whole if request.fits_intercept else linear.whole.about_zero()
             variables = tuning.variables(linear, partition, self._inputs.field_names, request.regression.model)
-            variables |= reporting.pending_variables(moments, self._setup, self._unshrunk_inputs())
+            variables |= reporting.pending_variables(
+                moments, self._setup, self._unshrunk_inputs(), request.impulse_penalty
+            )
         if other and request.is_network and request.saves_model:
             variables |= datasets.network_variables(other.final(), axes)
         if steps := getattr(other, "steps", None):

@@ -1,5 +1,6 @@
 """Models and scores as labelled variables, and saved models back from them."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +16,24 @@ from mindflay.analyses.trf.lags import Segment, Signals
 from mindflay.analyses.trf.models import Predictor
 from mindflay.compute.arrays import Floats
 from mindflay.data.channels import Channels
-from mindflay.data.description import testable
+from mindflay.data.description import axis_attributes, testable, with_axes
 
 MODEL_VARIABLES = ("weights", "intercept", "output_weights", "layer_", "judge_", "training_")
 """How the names of a saved model's variables begin."""
 
 SCORE_PLAN = ("duration", "folds")
 """The items of a plan that set how much data a tested model has learnt from."""
+
+AXES = {
+    "candidate": axis_attributes("ordered", "Penalty", logarithmic=True),
+    "window": axis_attributes("ordered", logarithmic=True),
+    "match_window": axis_attributes("ordered", logarithmic=True),
+    "window_end": axis_attributes("ordered", "Time in the trial"),
+    "frame": axis_attributes("ordered"),
+}
+
+_HERTZ = re.compile(r"_(\d+)Hz$")
+_FEWEST_BANDS = 4
 
 
 def described(dims: Sequence[Hashable], values: Any, long_name: str, units: str = "") -> xr.Variable:
@@ -30,6 +42,22 @@ def described(dims: Sequence[Hashable], values: Any, long_name: str, units: str 
 
 def texts(dim: str, values: Sequence[str]) -> xr.Variable:
     return xr.Variable(dim, np.array(values, dtype=object))
+
+
+def _feature_coords(features: Channels) -> dict[str, Any]:
+    """Each feature gets a panel, and the bands of one field share an image: by their Hz, or else by their number."""
+    coords: dict[str, Any] = {"input": ("input", np.array(features.names, object), axis_attributes("panel"))}
+    hertz = np.array([found[1] if (found := _HERTZ.search(name)) else "nan" for name in features.names], float)
+    numbers = np.full(len(features), np.nan)
+    for field in set(features.types):
+        rows = features.indices(features.of_type(field))
+        are_numbered = all(re.fullmatch(rf"{re.escape(field)}\W?_?\d+", features.names[row]) for row in rows)
+        if len(rows) >= _FEWEST_BANDS and are_numbered:
+            numbers[rows] = np.arange(1, len(rows) + 1)
+    for name, values in {"input_frequency": hertz, "input_band": numbers}.items():
+        if np.isfinite(values).any():
+            coords[name] = "input", values
+    return coords
 
 
 @dataclass(frozen=True)
@@ -48,6 +76,8 @@ class Axes:
     def dataset(self) -> xr.Dataset:
         coords: dict[str, Any] = {"lag": self.clock("lag", self.design.lags, "Lag of the brain behind the stimulus")}
         coords |= self.inputs.to_coords("input") | self.outputs.to_coords("target" if self.components else "output")
+        if not self.design.is_backward:
+            coords |= _feature_coords(self.inputs)
         if self.components:
             coords["output"] = texts("output", [f"cc{i + 1}" for i in range(self.components)])
             coords["target_lag"] = self.clock("target_lag", self.design.output_offsets, "Offset of the target")
@@ -186,4 +216,4 @@ def with_described_scores(
         )
     if "trial" in result.dims:
         result = result.assign_coords(trial=described(["trial"], np.add(trials, 1), "Trial"))
-    return result.assign_attrs(metric="r", chance=0.0)
+    return with_axes(result, AXES).assign_attrs(metric="r", chance=0.0)

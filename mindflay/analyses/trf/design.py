@@ -9,7 +9,7 @@ import numpy as np
 from mindflay.analyses.trf import splits
 from mindflay.analyses.trf.attention import Contest
 from mindflay.analyses.trf.lags import NO_CONTEXT, Signals, divisor
-from mindflay.analyses.trf.options import Attention, Fields, Regression, Validation, numbers_in
+from mindflay.analyses.trf.options import Attention, Fields, Regression, Validation
 from mindflay.analyses.trf.pairing import Recording, Side
 from mindflay.analyses.trf.repeats import find_repeats
 from mindflay.compute.arrays import Floats, Mask
@@ -17,6 +17,7 @@ from mindflay.data.epochs import Epochs
 from mindflay.data.selection import column_codes, matching
 from mindflay.data.time_units import look_like_milliseconds, seconds_hint
 from mindflay.errors import DataError, UsageError
+from mindflay.options.base import numbers_in
 
 TRAINING_COLUMN = "train_file"
 """A metadata column that, if present, marks the training trials of a fixed split."""

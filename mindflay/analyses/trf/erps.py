@@ -10,17 +10,19 @@ import xarray as xr
 from mindflay.analyses.trf.conditioning import at_nearest_frames
 from mindflay.analyses.trf.onsets import NUMBER, wanted_events
 from mindflay.analyses.trf.pairing import Recording
-from mindflay.data.accounts import concerning, leave_out
+from mindflay.data.accounts import concerning, leave_out, note
 from mindflay.data.channels import Channels
-from mindflay.data.description import axis_attributes
+from mindflay.data.description import axis_attributes, with_axes
 from mindflay.data.epochs import Epochs
 from mindflay.data.names import as_name, match_name, natural_key
 from mindflay.errors import DataError, listing
 
 WINDOW = (-0.2, 0.8)
 """Seconds: the default lags, which are those of `epoch`."""
+PENALTY = 1e-9
+"""Least squares, but for events that always come together, which then share their response."""
 _SEPARATOR = " | "
-_LARGEST_LEVEL = 1.0
+_LARGEST_LEVEL = 2.0
 """A channel's mean in SDs. Where events overlap, a level of that size would bend their curves out of shape."""
 
 
@@ -69,9 +71,10 @@ def require_small_levels(recording: Recording) -> None:
         is_offset = np.abs(good.mean(axis=1)) > _LARGEST_LEVEL * good.std(axis=1)
         if names := np.compress(is_offset, recording.response.channels.names).tolist():
             raise DataError(
-                f"{listing(names, 4)} have an offset larger than their signal, which would distort regression ERPs. "
+                f"{listing(names, 4)} have an offset far larger than their signal, which would distort the curves. "
                 "Remove it with --highpass 0.1, or fit it with --intercept."
             )
+    note("Regression ERPs include each channel's level, as averages without a baseline do. --intercept fits it apart.")
 
 
 def with_level_dimensions(result: xr.Dataset, columns: Sequence[str]) -> xr.Dataset:
@@ -94,4 +97,4 @@ def with_level_dimensions(result: xr.Dataset, columns: Sequence[str]) -> xr.Data
     weights = weights.rename(label="input").transpose("subject", *columns, ...)
     weights.attrs = result["weights"].attrs
     labelled = result.drop_dims("input").assign_coords(Channels.named(labels, labels).to_coords("input"))
-    return labelled.assign(weights=weights)
+    return with_axes(labelled.assign(weights=weights), {"input": axis_attributes("panel")})

@@ -5,25 +5,19 @@ from dataclasses import replace
 
 import xarray as xr
 
+from mindflay.analyses.trf.datasets import AXES
 from mindflay.data.description import axis_attributes, with_axes
 from mindflay.data.wording import joined
 from mindflay.viz import Measure, Panel, View
 from mindflay.viz.curves import curve_panel
 from mindflay.viz.parts import simple_parts
 
-_AXES = {
-    "candidate": axis_attributes("ordered", "Penalty", logarithmic=True),
-    "window": axis_attributes("ordered", logarithmic=True),
-    "window_end": axis_attributes("ordered", "Time in the trial"),
-    "frame": axis_attributes("ordered"),
-}
-
 
 def _with_roles(result: xr.Dataset) -> xr.Dataset:
-    """In a forward model, each feature of the stimulus gets a panel."""
+    """Results of format 1 do not state the roles of their axes."""
     if result.attrs.get("direction") == "forward":
         result = with_axes(result, {"input": axis_attributes("panel")})
-    return with_axes(result, _AXES)
+    return with_axes(result, AXES)
 
 
 def _belief_panel(result: xr.Dataset, view: View) -> Panel:
@@ -59,7 +53,7 @@ def figure(result: xr.Dataset, view: View) -> Iterator[Measure | Panel]:
     yield view.measure(result)
     if not view.is_default:
         return
-    for name in ("score", "linear_score"):
+    for name in ("score", "linear_score", "gain", "match_accuracy"):
         if name in result and name != view.variable:
             yield view.extra(result, name)
     yield from _panels(result, view)

@@ -14,9 +14,9 @@ from mindflay.analyses.trf.attention import hop_of
 from mindflay.analyses.trf.datasets import Axes, described
 from mindflay.analyses.trf.lags import Segment, Signals
 from mindflay.analyses.trf.models import Predictor, correlate
-from mindflay.analyses.trf.options import numbers_in
 from mindflay.compute.arrays import Floats
 from mindflay.errors import DataError, UsageError
+from mindflay.options.base import numbers_in
 
 _GAP_SECONDS = 1.0
 _FEWEST_FRAMES = 3

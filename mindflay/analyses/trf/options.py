@@ -1,27 +1,14 @@
 """Options of `trf`."""
 
-import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mindflay.errors import UsageError
-from mindflay.options.base import Names, Options, Table, option
+from mindflay.options.base import Names, Options, Table, numbers_in, option
 
 LINEAR_MODELS = ("ridge", "shrinkage", "banded", "cca")
 REDUCERS = ("lda", "mean", "mean-squared", "first", "second")
-
-
-def numbers_in(flag: str, texts: Sequence[str]) -> list[float]:
-    """The finite numbers of a list option."""
-    try:
-        values = [float(text) for text in texts]
-    except ValueError:
-        values = [math.nan]
-    if not all(map(math.isfinite, values)):
-        raise UsageError(f"{flag} takes numbers, and got '{','.join(texts)}'.")
-    return values
 
 
 def _check_frame_range(flag: str, texts: Names) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 
 from mindflay.analyses.trf.lags import Segment, Signals, convolve, reach
 from mindflay.analyses.trf.moments import Covariance
-from mindflay.analyses.trf.options import Regression, numbers_in
+from mindflay.analyses.trf.options import Regression
 from mindflay.compute import shrinkage
 from mindflay.compute.arrays import Floats, Indices, Mask
+from mindflay.options.base import numbers_in
 
 DEFAULT_GRID = np.array([float(f"1e{power}") for power in range(-5, 5)])
 FOR_IMPULSES = 1e-3

@@ -34,10 +34,10 @@ def _unlabelled(name: str, values: Any) -> xr.Variable:
     return xr.Variable([f"{name}_{axis}" for axis in range(np.ndim(values))], values)
 
 
-def pending_variables(moments: Moments, setup: Setup, impulses: Mask) -> dict[str, xr.Variable]:
+def pending_variables(moments: Moments, setup: Setup, impulses: Mask, impulse_penalty: float) -> dict[str, xr.Variable]:
     """What `at_one_penalty` needs of a subject, as variables, so that the cache and a cluster can carry it."""
     arrays = vars(moments) | {"input_fields": setup.input_fields, "output_fields": setup.output_fields}
-    arrays["impulses"] = impulses
+    arrays |= {"impulses": impulses, "impulse_penalty": impulse_penalty}
     return {_PENDING + name: _unlabelled(_PENDING + name, values) for name, values in arrays.items()}
 
 
@@ -114,15 +114,16 @@ def own_maps(model: Predictor, fitter: Fitter, axes: Axes) -> dict[str, xr.Varia
 def _cell_at_penalty(result: xr.Dataset, cell: int, setup: Setup, penalty: Floats, plan: str) -> xr.Dataset:
     """One cell's maps, its ``penalty`` and its plan."""
     impulses = _pending(result, cell, "impulses")
+    impulse_penalty = _pending(result, cell, "impulse_penalty")
     band_of_channel = setup.input_fields if _bands(result) else np.zeros_like(setup.input_fields)
-    by_channel = np.where(impulses, penalties.FOR_IMPULSES, penalty[band_of_channel])
+    by_channel = np.where(impulses, impulse_penalty, penalty[band_of_channel])
     axes = datasets.axes_of(result)
     fitter = Fitter(Moments(*(_pending(result, cell, field.name) for field in fields(Moments))), setup)
     matrix = fitter.whole_matrix()
     variables = _maps(fitter.fit(fitter.whole, matrix, by_channel[None]), fitter, matrix, axes, _map_attributes(axes))
 
     has_tuned_channels = np.bincount(band_of_channel, ~impulses) > 0
-    penalty = np.where(has_tuned_channels, penalty, penalties.FOR_IMPULSES)
+    penalty = np.where(has_tuned_channels, penalty, impulse_penalty)
     long_name = "Shrinkage" if setup.options.model == "shrinkage" else "Penalty"
     items = json.loads(plan)
     if _bands(result):
@@ -140,14 +141,14 @@ def _completed(
     result, penalty = task
     setup = Setup(options, _pending(result, 0, "input_fields"), _pending(result, 0, "output_fields"), arrays, running)
     maps = {}
-    for index, (cell, part) in enumerate(each_cell(result[[PLAN]])):
-        maps[cell] = _cell_at_penalty(result, index, setup, penalty, part[PLAN].item())
+    plans = result[PLAN].values.ravel()
+    for index, (cell, _) in enumerate(each_cell(result[[PLAN]])):
+        maps[cell] = _cell_at_penalty(result, index, setup, penalty, plans[index])
     joined = join_cells(maps)
     notes = lines(result, "notes")
     if _pending(result, 0, "impulses").any():
-        notes.append(
-            f"Impulses have a penalty of {penalties.FOR_IMPULSES:g} in the weights, so responses keep their size."
-        )
+        impulse_penalty = _pending(result, 0, "impulse_penalty")
+        notes.append(f"Impulses have a penalty of {impulse_penalty:g} in the weights, so responses keep their size.")
     result = result.drop_vars(pending_names(result)).assign_coords({PLAN: joined[PLAN].variable})
     result = result.assign({name: variable.variable for name, variable in joined.data_vars.items()})
     return result.assign_attrs(notes="\n".join(notes))

@@ -7,7 +7,7 @@ from pathlib import Path
 import xarray as xr
 
 from mindflay.analyses.running.subjects import analyse_subjects, join_named, map_subjects
-from mindflay.analyses.trf import cells, erps, generic
+from mindflay.analyses.trf import cells, erps, generic, penalties
 from mindflay.analyses.trf import files as trf_files
 from mindflay.analyses.trf import telluride as trf_telluride
 from mindflay.analyses.trf.analysis import Request, analyse
@@ -83,6 +83,7 @@ def _request(groups: Groups, fits_erps: bool) -> Request:
         saves_model=bool(groups.saving.save_model),
         keeps_predictions=groups.saving.predictions,
         fits_intercept=fits_intercept,
+        impulse_penalty=erps.PENALTY if fits_erps else penalties.FOR_IMPULSES,
     )
 
 
