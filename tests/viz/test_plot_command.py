@@ -51,7 +51,7 @@ def test_failures_leave_files_as_they_were(shell, scores, tmp_path):
     shell("mindflay plot a.nc --var nothing -o old.png", 2)
     assert "Add -o" in shell("mindflay report a.nc", 2).stderr
     assert "Add --format" in shell("mindflay convert a.nc --table noise -o b.json", 2).stderr
-    assert "as in 0.2" in shell("mindflay simulate --onset 200 --offset 500 -o b.mfs", 2).stderr
+    assert "did you mean 0.2" in shell("mindflay simulate --onset 200 --offset 500 -o b.mfs", 2).stderr
     assert (tmp_path / "a.nc").read_bytes() == before
     assert (tmp_path / "old.png").read_text() == "old"
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.nc", "link.png", "old.png"]
