@@ -177,7 +177,7 @@ def decode(
     tmax: float | None = None,
     decimate: int = 1,
     by: str | float | Iterable[str | float] | None = (),
-    model: Literal["lda", "logistic", "svm", "ridge", "iem", "mlp"] | str | _Estimator | None = None,
+    model: Literal["lda", "logistic", "svm", "ridge", "iem", "csp", "spoc", "mlp"] | str | _Estimator | None = None,
     target: str | None = None,
     circular: float | None = None,
     C: float | None = None,
@@ -189,6 +189,9 @@ def decode(
     window: str | float | Iterable[str | float] | None = None,
     band: str | float | Iterable[str | float] | None = None,
     preset: Literal["erplab"] | None = None,
+    freqs: str | Any | None = None,
+    cycles: str | Any | None = None,
+    induced: bool = False,
     floor: bool = True,
     repeats: int | None = None,
     average: bool = False,
@@ -254,8 +257,8 @@ def decode(
     tmax: Last time to keep.
     decimate: Keep every Nth sample, counted from time 0, without filtering.
     by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
-    model: lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, with
-        --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
+    model: lda (default), logistic, svm, ridge (default for --target), csp, spoc, iem (for --circular), a plugin's model
+        or, with --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
     target: Predict this numeric column instead of classes.
     circular: The target is an angle with this period: 360 for directions, 180 for orientations.
     C: Inverse penalty of logistic and svm (default 1).
@@ -264,9 +267,12 @@ def decode(
     param: Parameter of an imported estimator, a network or a plugin's model.
     scale: Standardise each channel at each time (default), each channel over all times, or use µV, fT and fT/cm.
     pca: Keep N components, or a share of the variance if below 1.
-    window: Use a sliding stretch as features, or the whole epoch.
+    window: Use a sliding stretch as features, or the whole epoch. With --freqs, csp or spoc, average power over it.
     band: Use the power in this band as features.
     preset: Defaults of ERPLAB: averages, 3 folds, 100 repeats, svm on µV, accuracy.
+    freqs: Use wavelet power at these frequencies in Hz: 4:40:2 (with both ends) or 8,10,12.
+    cycles: Cycles of the wavelets: f/2 (default), a number, LOW:HIGH to rise with frequency, or one for each.
+    induced: Remove the ERP before power is taken.
     floor: Use the same number of trials from every class.
     repeats: Draws of the trials (default: enough to use them all, at most 50).
     average: Decode averages of trials, one for each class and fold.
@@ -587,7 +593,7 @@ def generalize(
     tmax: float | None = None,
     decimate: int = 1,
     by: str | float | Iterable[str | float] | None = (),
-    model: Literal["lda", "logistic", "svm", "ridge", "iem", "mlp"] | str | _Estimator | None = None,
+    model: Literal["lda", "logistic", "svm", "ridge", "iem", "csp", "spoc", "mlp"] | str | _Estimator | None = None,
     target: str | None = None,
     circular: float | None = None,
     C: float | None = None,
@@ -658,8 +664,8 @@ def generalize(
     tmax: Last time to keep.
     decimate: Keep every Nth sample, counted from time 0, without filtering.
     by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
-    model: lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, with
-        --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
+    model: lda (default), logistic, svm, ridge (default for --target), csp, spoc, iem (for --circular), a plugin's model
+        or, with --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
     target: Predict this numeric column instead of classes.
     circular: The target is an angle with this period: 360 for directions, 180 for orientations.
     C: Inverse penalty of logistic and svm (default 1).
@@ -668,7 +674,7 @@ def generalize(
     param: Parameter of an imported estimator, a network or a plugin's model.
     scale: Standardise each channel at each time (default), each channel over all times, or use µV, fT and fT/cm.
     pca: Keep N components, or a share of the variance if below 1.
-    window: Use a sliding stretch as features, or the whole epoch.
+    window: Use a sliding stretch as features, or the whole epoch. With --freqs, csp or spoc, average power over it.
     band: Use the power in this band as features.
     preset: Defaults of ERPLAB: averages, 3 folds, 100 repeats, svm on µV, accuracy.
     floor: Use the same number of trials from every class.
@@ -725,7 +731,7 @@ def patterns(
     tmax: float | None = None,
     decimate: int = 1,
     by: str | float | Iterable[str | float] | None = (),
-    model: Literal["lda", "logistic", "svm", "ridge", "iem", "mlp"] | str | _Estimator | None = None,
+    model: Literal["lda", "logistic", "svm", "ridge", "iem", "csp", "spoc", "mlp"] | str | _Estimator | None = None,
     target: str | None = None,
     circular: float | None = None,
     C: float | None = None,
@@ -737,6 +743,9 @@ def patterns(
     window: str | float | Iterable[str | float] | None = None,
     band: str | float | Iterable[str | float] | None = None,
     preset: Literal["erplab"] | None = None,
+    freqs: str | Any | None = None,
+    cycles: str | Any | None = None,
+    induced: bool = False,
     floor: bool = True,
     repeats: int | None = None,
     average: bool = False,
@@ -785,8 +794,8 @@ def patterns(
     tmax: Last time to keep.
     decimate: Keep every Nth sample, counted from time 0, without filtering.
     by: Run in each cell of these columns, on one plan (default: the columns given to floor; 'none' for none).
-    model: lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, with
-        --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
+    model: lda (default), logistic, svm, ridge (default for --target), csp, spoc, iem (for --circular), a plugin's model
+        or, with --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.
     target: Predict this numeric column instead of classes.
     circular: The target is an angle with this period: 360 for directions, 180 for orientations.
     C: Inverse penalty of logistic and svm (default 1).
@@ -795,9 +804,12 @@ def patterns(
     param: Parameter of an imported estimator, a network or a plugin's model.
     scale: Standardise each channel at each time (default), each channel over all times, or use µV, fT and fT/cm.
     pca: Keep N components, or a share of the variance if below 1.
-    window: Use a sliding stretch as features, or the whole epoch.
+    window: Use a sliding stretch as features, or the whole epoch. With --freqs, csp or spoc, average power over it.
     band: Use the power in this band as features.
     preset: Defaults of ERPLAB: averages, 3 folds, 100 repeats, svm on µV, accuracy.
+    freqs: Use wavelet power at these frequencies in Hz: 4:40:2 (with both ends) or 8,10,12.
+    cycles: Cycles of the wavelets: f/2 (default), a number, LOW:HIGH to rise with frequency, or one for each.
+    induced: Remove the ERP before power is taken.
     floor: Use the same number of trials from every class.
     repeats: Draws of the trials (default: enough to use them all, at most 50).
     average: Decode averages of trials, one for each class and fold.

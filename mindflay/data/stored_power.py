@@ -31,10 +31,11 @@ def is_relative(epochs: Epochs) -> bool:
     return epochs.channels.units[0] == _SIGNED_UNIT
 
 
-def with_power(epochs: Epochs, power: Floats, frequencies: Floats) -> Epochs:
+def with_power(epochs: Epochs, power: Floats, frequencies: Floats, *, relative: bool = False) -> Epochs:
     """``epochs``, which describe the trials, sensors and times, with (trial, channel, frequency, time) ``power``.
 
-    Complex coefficients are squared. NaN marks the points that were not computed.
+    Complex coefficients are squared. NaN marks the points that were not computed. Values are taken as ``relative`` if
+    any is negative.
     """
     if np.iscomplexobj(power):
         power = np.abs(power) ** 2
@@ -47,7 +48,11 @@ def with_power(epochs: Epochs, power: Floats, frequencies: Floats) -> Epochs:
     lacking = is_missing.any(axis=0) & ~is_missing.all(axis=(0, 1, 3))[:, None]
     data[:, np.broadcast_to(lacking.any(axis=1, keepdims=True), lacking.shape)] = 0
     sensors = epochs.channels
-    units = (_SIGNED_UNIT,) * len(sensors) if (data < 0).any() else tuple(f"{_UNIT} {u}".strip() for u in sensors.units)
+    units = (
+        (_SIGNED_UNIT,) * len(sensors)
+        if relative or (data < 0).any()
+        else tuple(f"{_UNIT} {u}".strip() for u in sensors.units)
+    )
     names = {
         f"{name} {frequency:.7g} Hz": name in sensors.bads for frequency in frequencies[order] for name in sensors.names
     }

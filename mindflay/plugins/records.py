@@ -63,9 +63,10 @@ class Model(Record):
     target: str
     backend: str = "numpy"
     task: str = "decode"
-    kind: Literal["fit", "solver", "network"] = "fit"
+    kind: Literal["fit", "solver", "network", "filters"] = "fit"
     """What ``target`` is. ``fit``: a function of NumPy arrays. ``solver``: written against `ArrayBackend`, and so
-    offered on every backend with arrays. ``network``: a backend's layers, which mindflay trains."""
+    offered on every backend with arrays. ``network``: a backend's layers, which mindflay trains. ``filters``: the
+    weights of the trials' covariances from which mindflay learns spatial filters."""
     batched: bool = False
     """Whether it fits a batch as one computation, and so should get all time points at once."""
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.compute.limits import require_memory
-from mindflay.data.accounts import note
 from mindflay.data.description import axis_attributes, value_range
 from mindflay.data.epochs import Channels, Epochs, describe_times
 from mindflay.data.selection import require_whole_trials, select_trials, time_slice, with_channels
@@ -101,6 +100,7 @@ class Power:
         self.epochs = epochs
         self.rows = np.arange(len(epochs)) if rows is None else rows
         self.jobs = jobs
+        self.induced = spectral.induced
         self.stored = _stored_at(epochs, spectral.frequencies) if holds_power(epochs) else {}
         self.frequencies = list(self.stored) or spectral.frequencies
         if not self.stored:
@@ -116,8 +116,9 @@ class Power:
         self.spans = [self._span(index) for index in range(len(self.frequencies))]
         if window == "all":
             self._take_whole_stretch()
-        if self.stored and not self.wavelets and all(span == range(len(self.kept)) for span in self.spans):
-            note("The file does not say how long its wavelets were. Give their --cycles to leave out the edges.")
+
+    def __len__(self) -> int:
+        return len(self.frequencies)
 
     def _is_within(self, index: int) -> Mask:
         """The kept samples at which this frequency's power rests on recorded signal."""
@@ -186,18 +187,17 @@ class Power:
         require_memory(4.0 * n_values, "The power at one frequency", "Use --decimate or --channels.")
         return in_single_precision(self.epochs, self.rows)
 
-    @property
-    def gains(self) -> Floats:
-        """(channel,) the factors by which `coefficients` exceed those of the signal in SI units."""
-        return self._samples[1]
+    def amplitude_gains(self, index: int) -> Floats:
+        """(channel,) the magnitude of the `coefficients` of an oscillation whose root mean square is 1 SI unit."""
+        return np.asarray(self._samples[1] * self.wavelets[index].gain())
 
     def coefficients(self, index: int) -> NDArray[np.float32]:
         """(time, part, trial, channel) at this frequency's span."""
         return self.wavelets[index].coefficients(self._samples[0], self.kept[self.spans[index]], self.jobs)
 
-    def levels_of(self, coefficients: NDArray[np.float32]) -> NDArray[np.float32]:
+    def levels_of(self, coefficients: Floats, picks: Indices | slice = slice(None)) -> NDArray[np.float32]:
         """(step, trial, channel) dB above 1 µV², fT² or (fT/cm)² of the mean power in each window."""
-        offsets = 20 * np.log10(self.channels.customary()[1] / self.gains)
+        offsets = 20 * np.log10(self.channels.customary()[1] / self._samples[1])[picks]
         return to_decibels(window_means(squared_magnitude(coefficients), self.width), offsets)
 
     def levels(self, index: int, erp_groups: Indices | None = None) -> NDArray[np.float32]:
@@ -261,6 +261,14 @@ class Power:
         ordered = {name: variables.get(name, timeless.variables.get(name)) for name in part.data_vars}
         return xr.Dataset(ordered, coords | self.coordinates(), timeless.attrs)
 
+    def over_frequencies(self, analyse: Callable[[Epochs], xr.Dataset], erp_groups: NDArray[Any] | None) -> xr.Dataset:
+        groups = None
+        if self.induced:
+            groups = np.zeros(len(self.rows), np.intp) if erp_groups is None else np.unique_inverse(erp_groups)[1]
+            if self.epochs.is_average or np.bincount(groups).min() < 2:
+                raise DataError("--induced needs at least two single trials for each ERP. Give more, or leave it out.")
+        return self.joined(analyse(self.as_epochs(index, self.levels(index, groups))) for index in range(len(self)))
+
 
 def over_frequencies(
     analyse: Callable[[Epochs], xr.Dataset],
@@ -277,11 +285,4 @@ def over_frequencies(
     With ``--induced``, the trials in each of the ``erp_groups`` lose their own ERP. By default all trials are one
     group, which is blind to the labels. Trials that share a group are no longer independent.
     """
-    power = Power(epochs, selection, spectral, window, jobs=jobs)
-    groups = None
-    if spectral.induced:
-        groups = np.zeros(len(epochs), np.intp) if erp_groups is None else np.unique_inverse(erp_groups)[1]
-        if epochs.is_average or np.bincount(groups).min() < 2:
-            raise DataError("--induced needs at least two single trials for each ERP. Give more, or leave it out.")
-    indices = range(len(power.frequencies))
-    return power.joined(analyse(power.as_epochs(index, power.levels(index, groups))) for index in indices)
+    return Power(epochs, selection, spectral, window, jobs=jobs).over_frequencies(analyse, erp_groups)

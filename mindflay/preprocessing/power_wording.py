@@ -1,6 +1,6 @@
 """How wavelet power is worded in a methods paragraph."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from mindflay.options.spectral import Spectral
 
@@ -18,7 +18,7 @@ def _extent(values: list[float]) -> str:
 
 def power_sentences(
     spectral: Spectral, window: str | float | None = None, removal: str = "The ERP was subtracted from each trial."
-) -> Iterator[str | Mapping[str, str]]:
+) -> Iterator[str | dict[str, str]]:
     """Nothing without ``--freqs``. ``removal`` says what ``--induced`` did."""
     frequencies = spectral.frequencies
     if not frequencies:

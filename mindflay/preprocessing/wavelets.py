@@ -78,7 +78,7 @@ class Wavelet:
         return found.reshape(len(kept), 2, *samples.shape[:2])
 
 
-def squared_magnitude(coefficients: NDArray[np.float32]) -> NDArray[np.float32]:
+def squared_magnitude(coefficients: Floats) -> NDArray[np.float32]:
     """(time, trial, channel) power."""
     power: NDArray[np.float32] = np.einsum("tpnc,tpnc->tnc", coefficients, coefficients)
     return power

@@ -9,6 +9,10 @@ _MODELS = {
     "ridge": "Ridge, for classes or a target",
     "iem": "Inverted encoding model, for a circular target",
 }
+_FILTERS = {
+    "csp": "Common spatial patterns, then lda",
+    "spoc": "Source power comodulation with a target, then ridge",
+}
 
 
 @hookimpl
@@ -54,7 +58,12 @@ def mindflay_analyses() -> list[Analysis]:
 
 @hookimpl
 def mindflay_models() -> list[Model]:
-    return [
+    solvers = [
         Model(name=name, summary=summary, task="decode", kind="solver", target=f"mindflay.compute.solvers.{name}")
         for name, summary in _MODELS.items()
     ]
+    filters = [
+        Model(name=name, summary=summary, kind="filters", target=f"mindflay.compute.spatial_filters:{name}")
+        for name, summary in _FILTERS.items()
+    ]
+    return solvers + filters

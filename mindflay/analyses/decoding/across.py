@@ -6,7 +6,7 @@ from dataclasses import replace
 import xarray as xr
 
 from mindflay.analyses.decoding.between import decode_between_subjects, is_between_subjects
-from mindflay.analyses.decoding.job import Job, cell_designs
+from mindflay.analyses.decoding.job import Job, cell_designs, is_oscillatory
 from mindflay.analyses.decoding.scores import cross_validate
 from mindflay.analyses.decoding.spans import Spans
 from mindflay.compute.limits import require_memory
@@ -36,7 +36,7 @@ def _decode_cell(subjects: Sequence[Epochs], designs: Sequence[Design], job: Job
     validation = job.settings.validation
     for subject, design in zip(subjects, designs, strict=True):
         require_same_classes(designs[0].classes, design.classes, (subjects[0].subject, subject.subject))
-    if validation.guards_against_drift:
+    if validation.guards_against_drift and not is_oscillatory(subjects[0], job):  # Power loses its own drift later.
         subjects = list(map(_without_drift, subjects, designs))
     design = pooled_design(designs, [len(subject) for subject in subjects])
     pooled = pool_subjects(subjects)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mindflay.analyses.decoding.job import Job, describes_the_subject, design_of
+from mindflay.analyses.decoding.job import Job, describes_the_subject, design_of, is_oscillatory
+from mindflay.analyses.decoding.oscillations import with_mean_power
 from mindflay.analyses.decoding.scores import cross_validate
 from mindflay.analyses.decoding.spans import Spans
 from mindflay.compute.arrays import Indices
@@ -119,7 +121,11 @@ def _n_folds(design: Design, wanted: int | None) -> int:
 
 def _decode_cell(subjects: Sequence[Epochs], job: Job, across: bool) -> xr.Dataset:
     validation = job.settings.validation
-    pooled = _pooled_means(subjects)
+    means = [_as_one_trial(subject, index) for index, subject in enumerate(subjects)]
+    coords: dict[str, Any] = {}
+    if is_oscillatory(subjects[0], job):
+        means, job, coords = with_mean_power(means, subjects, job)
+    pooled = pool_subjects(means)
     design = design_of(pooled, job)
     scheme = choose_scheme(pooled, design, replace(validation, folds=_n_folds(design, validation.folds)))
     scheme = replace(scheme, held_out="whole subjects", is_shuffled=True)
@@ -127,10 +133,12 @@ def _decode_cell(subjects: Sequence[Epochs], job: Job, across: bool) -> xr.Datas
     leave_out("subject", [subjects[row].subject for row in plan.undrawn()], "not drawn, to keep the counts equal")
     (result,) = cross_validate(pooled, plan, job, across, Spans(chosen=validation.training_span))
     result["n_trials"].attrs["long_name"] = "subjects in each draw"
-    result["noise"].attrs["long_name"] = result["noise"].attrs["long_name"].replace("trial-to-trial", "between-subject")
+    if "noise" in result:
+        noise = result["noise"].attrs
+        noise["long_name"] = noise["long_name"].replace("trial-to-trial", "between-subject")
     sizes = np.bincount(design.labels)
     result["n_subjects"] = "class", sizes, {"long_name": "subjects"}
-    return result
+    return result.assign_coords(coords)
 
 
 def decode_between_subjects(subjects: Sequence[Epochs], job: Job, across: bool) -> dict[str, xr.Dataset]:

@@ -14,11 +14,13 @@ from mindflay.plugins.loader import BUILT_IN, registry
 
 @dataclass(frozen=True)
 class Decoder:
-    """Either a ``solver``, whose ``fit`` and ``fit_many`` take a `Problem`, or a ``plugin``."""
+    """A ``solver``, whose ``fit`` and ``fit_many`` take a `Problem`, a ``plugin``, or the ``weigh`` of spatial
+    filters."""
 
     solver: Any = None
     plugin: PluginModel | None = None
     batched: bool = False
+    weigh: Any = None
 
 
 def find_decoder(name: str, computing: Computing) -> Decoder:
@@ -33,4 +35,6 @@ def find_decoder(name: str, computing: Computing) -> Decoder:
     target = registry().resolve(model, model.target)
     if model.kind == "solver":
         return Decoder(solver=target)
+    if model.kind == "filters":
+        return Decoder(weigh=target)
     return Decoder(plugin=PluginModel(target, registry().owners[model]), batched=model.batched)

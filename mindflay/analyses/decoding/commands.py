@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from mindflay.analyses.decoding.options import Mapping, Modelling, Scoring
 from mindflay.options import Computing, Distributing, Reading, Running, Selection, Source, takes_options
+from mindflay.options.spectral import Spectral
 from mindflay.trials.options import Detrending, Flooring, Sampling, Splitting, Validation
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def decode(
     selection: Selection,
     splitting: Splitting,
     modelling: Modelling,
+    spectral: Spectral,
     sampling: Sampling,
     validation: Validation,
     scoring: Scoring,
@@ -62,7 +64,19 @@ def decode(
     """
     from mindflay.analyses.decoding import run
 
-    groups = selection, splitting, modelling, sampling, validation, scoring, mapping, reading, computing, running
+    groups = (
+        selection,
+        splitting,
+        modelling,
+        spectral,
+        sampling,
+        validation,
+        scoring,
+        mapping,
+        reading,
+        computing,
+        running,
+    )
     return run.analyse("decode", run.scores_by_time, data, y, groups)
 
 
@@ -103,6 +117,7 @@ def patterns(
     selection: Selection,
     splitting: Splitting,
     modelling: Modelling,
+    spectral: Spectral,
     sampling: Sampling,
     detrending: Detrending,
     reading: Reading,
@@ -122,5 +137,5 @@ def patterns(
     """
     from mindflay.analyses.decoding import run
 
-    groups = selection, splitting, modelling, sampling, detrending, reading, computing, running
+    groups = selection, splitting, modelling, spectral, sampling, detrending, reading, computing, running
     return run.analyse("patterns", run.fitted_patterns, data, y, groups, main_variable="pattern")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,6 +80,9 @@ class Engine:
     nuisance: Nuisance = field(default_factory=Nuisance)
     test_features: Features | None = None
     unconverged: list[int] = field(default_factory=list)
+    correction_of: Callable[..., Correction] = Correction.of
+    learns_features: ClassVar[bool] = False
+    """Whether the features depend on the labels, so that permutations cannot share them."""
 
     @cached_property
     def n_steps(self) -> int:
@@ -112,7 +115,7 @@ class Engine:
             for which in _ranges(len(draws.members), n_draws):
                 part = draws.part(slice(which.start, which.stop))
                 scale = channel_scale(self.features, part) if self.learner.modelling.scale == "channel" else None
-                correction = None if self.nuisance.is_empty else Correction.of(self.nuisance, part, blind=blind)
+                correction = None if self.nuisance.is_empty else self.correction_of(self.nuisance, part, blind=blind)
                 for steps in _ranges(self.n_steps, n_steps):
                     yield Block(steps, part, scale, correction)
 

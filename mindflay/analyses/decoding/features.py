@@ -1,4 +1,4 @@
-"""Features: samples, sliding windows or band power, laid out with time first for the batched solvers."""
+"""Features: samples or sliding windows, laid out with time first for the batched solvers."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.analyses.decoding.options import Modelling
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend, Indices
 from mindflay.data.accounts import note
 from mindflay.data.epochs import Epochs
 from mindflay.errors import DataError, UsageError, listing
-from mindflay.trials.flooring import Indices
 from mindflay.trials.plans import Draws
 
 _CACHE_ELEMENTS = 2**16
@@ -19,33 +18,10 @@ _BEYOND_SINGLE, _SUSPECT, _BROKEN = 1e3, 2e4, 1e8
 """Multiples of a channel's usual deviation at which a sample calls for double precision, a warning, or a refusal."""
 
 
-def _require_rate(epochs: Epochs, flag: str) -> float:
+def require_rate(epochs: Epochs, flag: str) -> float:
     if epochs.sfreq is None:
         raise UsageError(f"{flag} needs a sampling rate, and the data store none. Give --sfreq.")
     return epochs.sfreq
-
-
-def band_power(epochs: Epochs, low: float, high: float) -> Epochs:
-    """Squared magnitude of the band's analytic signal, in customary units squared.
-
-    Each trial is filtered alone, without phase shift, mirrored at its ends. The gain is 1 from ``low`` to
-    ``high`` Hz, and falls to 0 along a cosine over a quarter of the edge frequency, at least 2 Hz.
-    """
-    sfreq, n_times = _require_rate(epochs, "--band"), len(epochs.times)
-    if high >= sfreq / 2:
-        raise UsageError(f"--band reaches {high:g} Hz, but data at {sfreq:g} Hz end below {sfreq / 2:g} Hz. Lower it.")
-    frequencies = np.fft.rfftfreq(2 * n_times, 1 / sfreq)
-    rise, fall = min(max(2, low / 4), low) or 1e-9, max(2, high / 4)
-    outside = np.clip(np.maximum((low - frequencies) / rise, (frequencies - high) / fall), 0, 1)
-    units, factors = epochs.channels.customary()
-    gain = ((1 + np.cos(np.pi * outside)) * factors[:, None]).astype(np.float32)
-    power = np.empty(epochs.data.shape, np.float32)
-    for trial, samples in enumerate(epochs.data):
-        centred = (samples - samples.mean(axis=1, keepdims=True)).astype(np.float32)
-        analytic = np.fft.ifft(np.fft.rfft(np.hstack([centred, centred[:, ::-1]])) * gain, 2 * n_times)
-        power[trial] = np.abs(analytic[:, :n_times]) ** 2
-    squared = tuple(unit and f"({unit})²".replace("(µV)", "µV").replace("(fT)", "fT") for unit in units)
-    return replace(epochs, data=power, channels=replace(epochs.channels, units=squared))
 
 
 @dataclass(frozen=True)
@@ -97,11 +73,11 @@ class Features:
         return xp.reshape(rows, (n_steps, n_draws, -1, self.n_features))
 
 
-def _window_width(epochs: Epochs, window: Any) -> int:
+def window_width(epochs: Epochs, window: Any) -> int:
     n_times = len(epochs.times)
     if window in (None, "all"):
         return 1 if window is None else n_times
-    width = max(1, round(float(window) * _require_rate(epochs, "--window")))
+    width = max(1, round(float(window) * require_rate(epochs, "--window")))
     if width > n_times:
         raise UsageError(f"--window {window} is {width} samples, but a trial has {n_times}. Give it in seconds.")
     return width
@@ -170,5 +146,5 @@ def make_features(epochs: Epochs, rows: Indices, modelling: Modelling, arrays: A
         samples, ranges = _time_major(data, rows, centres, gains, np.float64)
     # A sample that all trials share, such as a one-point baseline, must be exactly 0, or its rounding is fitted.
     samples.transpose(0, 2, 1)[ranges <= 2**-22 * np.abs(samples[:, 0])] = 0
-    width = _window_width(epochs, modelling.window)
+    width = window_width(epochs, modelling.window)
     return Features(arrays, arrays.asarray(samples), gains, epochs.times, width)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mindflay.analyses.decoding.bands import band_power
 from mindflay.analyses.decoding.correction import Nuisance, training_share_left
 from mindflay.analyses.decoding.engine import Engine
-from mindflay.analyses.decoding.features import band_power, make_features
+from mindflay.analyses.decoding.features import Features, make_features
 from mindflay.analyses.decoding.learner import Learner
 from mindflay.analyses.decoding.models import PluginModel, Task
 from mindflay.analyses.decoding.options import SOLVERS, Settings
@@ -33,6 +34,7 @@ from mindflay.data.selection import (
 )
 from mindflay.errors import DataError
 from mindflay.options import Running, Selection
+from mindflay.preprocessing.power import is_spectral
 from mindflay.trials.cell_plans import equated
 from mindflay.trials.cells import Cell, cell_columns, cell_masks, require_filled
 from mindflay.trials.design import TESTS, TRAINS, Design, make_design, with_quota_classes
@@ -56,6 +58,7 @@ class Job:
     solver: Any
     plugin: PluginModel | None
     device: str
+    weigh: Any = None
 
 
 def _literal(value: Any) -> Any:
@@ -77,12 +80,20 @@ def _picks_classes_later(epochs: Epochs, selection: Selection, validation: Valid
     return validation.leave_subject_out and describes_the_subject(epochs, selection.label)
 
 
+def is_oscillatory(epochs: Epochs, job: Job) -> bool:
+    """Whether the features are power at each frequency, or behind spatial filters."""
+    return is_spectral(epochs, job.settings.spectral) or job.weigh is not None
+
+
 def select_for_decoding(epochs: Epochs, job: Job) -> Epochs:
-    """Apply the selection. Band power is computed before times are cut, which keeps its edges away."""
+    """Apply the selection. Power is computed before times are cut, which keeps its edges away."""
     selection = with_quota_classes(epochs, job.selection)
     if _picks_classes_later(epochs, selection, job.settings.validation):
         selection = replace(selection, classes=())
     epochs = with_channels(select_trials(epochs, selection), selection.channels)
+    if is_oscillatory(epochs, job):
+        require_whole_trials(epochs)
+        return epochs
     if job.settings.modelling.band is not None:
         require_whole_trials(epochs)
         epochs = band_power(epochs, *job.settings.modelling.band_edges)
@@ -127,10 +138,14 @@ def cell_designs(
     return parts, equated(designs, settings.validation)
 
 
+def parameters_of(job: Job) -> dict[str, Any]:
+    return {key: _literal(value) for key, value in (job.settings.modelling.param or {}).items()}
+
+
 def _task(design: Design, job: Job) -> Task:
     modelling = job.settings.modelling
     model = str(modelling.model)
-    parameters: dict[str, Any] = {key: _literal(value) for key, value in (modelling.param or {}).items()}
+    parameters = parameters_of(job)
     if model in SOLVERS:
         parameters = {"C": modelling.C or 1.0, "alpha": modelling.alpha or 1.0, "coding": modelling.coding}
     task = Task(model, len(design.classes), 0, parameters, job.running.seed, job.device)
@@ -139,8 +154,17 @@ def _task(design: Design, job: Job) -> Task:
     return replace(task, n_target_outputs=N_CHANNELS if model == "iem" else 2)
 
 
-def engine_for(
-    epochs: Epochs,
+def nuisance_of(design: Design, job: Job, covariates: Covariates | None) -> Nuisance:
+    validation = job.settings.validation
+    return Nuisance(covariates, design.confounds, validation.has_two_sides or validation.leave_subject_out)
+
+
+def features_of(epochs: Epochs, plan: Plan, job: Job) -> Features:
+    return make_features(epochs, plan.design.rows, job.settings.modelling, job.arrays)
+
+
+def engine_on(
+    features: Features,
     plan: Plan,
     job: Job,
     covariates: Covariates | None,
@@ -151,14 +175,12 @@ def engine_for(
 ) -> Engine:
     """Where the ``spans`` differ, each model is tested at all test times, with or without ``across``."""
     modelling = job.settings.modelling
-    validation = job.settings.validation
     design = plan.design
-    features = make_features(epochs, design.rows, modelling, job.arrays)
     require_memory(
         40.0 * len(design.rows) * features.n_features, "One fit", "Use a shorter --window, --decimate or --channels."
     )
     learner = Learner(job.arrays, modelling, _task(design, job), job.solver, job.plugin)
-    nuisance = Nuisance(covariates, design.confounds, validation.has_two_sides or validation.leave_subject_out)
+    nuisance = nuisance_of(design, job, covariates)
     engine = Engine(features, learner, job.running.jobs, across, by_fold, nuisance)
     if spans and spans.differ:
         training = spans.for_training(features, as_one_step=not across)
@@ -182,7 +204,7 @@ def note_unconverged(engine: Engine) -> None:
         note(f"{sum(engine.unconverged)} fits did not converge. Lower --C, or use --scale feature.", warning=True)
 
 
-def describe_plan(plan: Plan, engine: Engine, job: Job, among: Mask | bool = True) -> dict[str, Any]:
+def describe_plan(plan: Plan, covariates: Covariates | None, job: Job, among: Mask | bool = True) -> dict[str, Any]:
     """The ``plan`` coordinate of the subject whose trials are those ``among`` the design's."""
     design = plan.design
     draws = plan.draws[0]
@@ -190,7 +212,7 @@ def describe_plan(plan: Plan, engine: Engine, job: Job, among: Mask | bool = Tru
     own_levels = np.unique(design.levels[among & (design.pools & TRAINS > 0)])
     sizes = np.ones(len(draws.layout.labels)) if draws.layout.owners is None else np.bincount(draws.layout.owners)
     training = (draws.layout.train @ sizes).mean() / len(design.classes)
-    share_left = training_share_left(engine.nuisance, draws)
+    share_left = training_share_left(nuisance_of(design, job, covariates), draws)
     items: dict[str, float | str] = {
         "trials per class": round(float(plan.quotas[own_levels].sum(axis=0).mean()), 1),
         "validation": plan.scheme.describe() if plan.scheme else "none",

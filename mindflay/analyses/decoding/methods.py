@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.decoding.options import Mapping, Modelling, Scoring, Settings
+from mindflay.analyses.decoding.options import FILTERS, Mapping, Modelling, Scoring, Settings
 from mindflay.data.history import Step
 from mindflay.data.upgrade import is_of_format_1
 from mindflay.data.wording import range_words
 from mindflay.errors import listing
 from mindflay.options import Selection
+from mindflay.options.spectral import Spectral
+from mindflay.preprocessing.power_wording import power_sentences
 from mindflay.report.references import REFERENCES
 from mindflay.report.wording import selection_sentences
 from mindflay.trials.cells import cell_dimensions
@@ -26,6 +28,11 @@ _REFERENCES = {
     "115(1), 168–177. doi:10.1152/jn.00860.2015",
     "Snoek et al., 2019": "Snoek, L., Miletić, S., & Scholte, H. S. (2019). How to control for confounds in decoding "
     "analyses of neuroimaging data. NeuroImage, 184, 741–760. doi:10.1016/j.neuroimage.2018.09.074",
+    "Dähne et al., 2014": "Dähne, S., Meinecke, F. C., Haufe, S., Höhne, J., Tangermann, M., Müller, K.-R., & Nikulin, "
+    "V. V. (2014). SPoC: A novel framework for relating the amplitude of neuronal oscillations to behaviorally "
+    "relevant parameters. NeuroImage, 86, 111–122. doi:10.1016/j.neuroimage.2013.07.079",
+    "Ramoser et al., 2000": "Ramoser, H., Müller-Gerking, J., & Pfurtscheller, G. (2000). Optimal spatial filtering of "
+    "single trial EEG during imagined hand movement. IEEE Transactions on Rehabilitation Engineering, 8(4), 441–446.",
     "Hand & Till, 2001": "Hand, D. J., & Till, R. J. (2001). A simple generalisation of the area under the ROC curve "
     "for multiple class classification problems. Machine Learning, 45(2), 171–186. doi:10.1023/A:1010920819831",
     "King & Dehaene, 2014": "King, J.-R., & Dehaene, S. (2014). Characterizing the dynamics of mental "
@@ -38,6 +45,8 @@ _MODELS = {
     "svm": "a linear support vector machine (C = {C:g})",
     "ridge": "ridge regression (α = {alpha:g})",
     "iem": "an inverted encoding model with eight channels tuned as |cos(Δ/2)|⁷ (Foster et al., 2016)",
+    "csp": "linear discriminant analysis of the log variance of common spatial patterns (Ramoser et al., 2000)",
+    "spoc": "ridge regression on the log variance of source power comodulation filters (Dähne et al., 2014)",
     "mlp": "a multilayer perceptron",
 }
 _METRICS = {
@@ -51,6 +60,11 @@ _METRICS = {
     "decoded with a true angle in the test fold",
     "raw-cosine": "the mean cosine of the error",
 }
+_INDUCED = (
+    "Each training trial had the ERP of its class subtracted, as estimated from the training trials, and each test "
+    "trial the mean of all classes."
+)
+_FILTERS_LEARNED = "The filters were learned from the training data alone, from shrunken covariances."
 _CORRECTED = ", corrected for drift"
 _DRIFT = "an analysis of covariance, with a cubic through the session and a mean and a slope for each run at most"
 
@@ -69,7 +83,12 @@ def floor_methods(step: Step, result: xr.Dataset) -> Sentences:
 
 def _settings(step: Step) -> Settings:
     return Settings(
-        step.group(Modelling), step.group(Sampling), step.group(Validation), step.group(Scoring), step.group(Mapping)
+        step.group(Modelling),
+        step.group(Sampling),
+        step.group(Validation),
+        step.group(Scoring),
+        step.group(Mapping),
+        spectral=step.group(Spectral),
     ).resolved()
 
 
@@ -103,6 +122,8 @@ def _task(settings: Settings, result: xr.Dataset) -> str:
         what = "the classes were decoded"
     windows = {None: "at each time point", "all": "from the whole epoch"}
     when = windows.get(modelling.window, f"in sliding windows of {modelling.window} s")
+    if "frequency" in result.dims:
+        when = "at each frequency" if modelling.window == "all" else f"at each frequency and {when}"
     where = ", from each channel and its neighbours," if settings.mapping.searchlight else ""
     whose = "With each subject's mean as one observation" if _is_between_subjects(result) else "For each subject"
     return f"{whose}, {what} {when}{where} by {_model_words(modelling)}."
@@ -132,6 +153,9 @@ def _features(modelling: Modelling) -> Sentences:
     if modelling.band:
         low, high = modelling.band_edges
         yield f"The features were the power at {low:g} to {high:g} Hz."
+    if modelling.model in FILTERS:
+        yield _FILTERS_LEARNED
+        return
     changes = [] if modelling.scale == "none" else ["standardised"]
     if modelling.pca and modelling.pca >= 1:
         changes.append(f"reduced to {modelling.pca:g} principal components")
@@ -141,8 +165,9 @@ def _features(modelling: Modelling) -> Sentences:
         yield f"Features were {' and '.join(changes)} using the training data alone."
 
 
-def _fitting(step: Step, settings: Settings, result: xr.Dataset) -> Sentences:
+def _fitting(step: Step, settings: Settings, result: xr.Dataset) -> Methods:
     yield from selection_sentences(step.group(Selection))
+    yield from power_sentences(settings.spectral, settings.modelling.window, _INDUCED)
     yield _task(settings, result)
     yield from _trials(settings, result)
     yield from _features(settings.modelling)
@@ -252,5 +277,7 @@ def patterns_methods(step: Step, result: xr.Dataset) -> Methods:
         if settings.validation.guards_against_drift:
             yield f"The trials were corrected for slow drift by {_DRIFT}."
         effect = "the slope on the target" if settings.modelling.target else "the difference between the classes"
+        if settings.modelling.model in FILTERS:
+            effect = "each component's root mean square at the sensors"
         yield f"The filters were transformed into activation patterns (Haufe et al., 2014), scaled to {effect}."
-    yield REFERENCES
+    yield REFERENCES | _REFERENCES

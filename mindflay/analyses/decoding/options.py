@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from mindflay.errors import UsageError
 from mindflay.options.base import EstimatorInMemory, Options, Pairs, option
+from mindflay.options.spectral import Spectral
 from mindflay.trials.options import Sampling, Splitting, Validation
 
 if TYPE_CHECKING:
     from mindflay.trials.targets import Target
 
 SOLVERS = ("lda", "logistic", "svm", "ridge")
+FILTERS = ("csp", "spoc")
 CLASS_METRICS = ("auc", "accuracy", "balanced-accuracy", "f1", "crossnobis")
 TARGET_METRICS = ("r", "r2")
 ANGLE_METRICS = ("cosine", "raw-cosine")
@@ -26,8 +28,8 @@ class Modelling(Options):
 
     model: str | EstimatorInMemory | None = option(
         None,
-        "lda (default), logistic, svm, ridge (default for --target), iem (for --circular), a plugin's model or, "
-        "with --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.",
+        "lda (default), logistic, svm, ridge (default for --target), csp, spoc, iem (for --circular), a plugin's "
+        "model or, with --backend sklearn, an import path such as sklearn.naive_bayes.GaussianNB.",
         metavar="NAME",
     )
     target: str | None = option(None, "Predict this numeric column instead of classes.", metavar="COLUMN")
@@ -47,7 +49,11 @@ class Modelling(Options):
         choices=("feature", "channel", "none"),
     )
     pca: float | None = option(None, "Keep N components, or a share of the variance if below 1.", metavar="N", above=0)
-    window: str | None = option(None, "Use a sliding stretch as features, or the whole epoch.", metavar="SECONDS|all")
+    window: str | None = option(
+        None,
+        "Use a sliding stretch as features, or the whole epoch. With --freqs, csp or spoc, average power over it.",
+        metavar="SECONDS|all",
+    )
     band: str | None = option(None, "Use the power in this band as features.", metavar="LOW-HIGH")
     preset: str | None = option(
         None, "Defaults of ERPLAB: averages, 3 folds, 100 repeats, svm on µV, accuracy.", choices=("erplab",)
@@ -114,6 +120,7 @@ class Settings:
     scoring: Scoring
     mapping: Mapping
     splitting: Splitting = field(default_factory=Splitting)
+    spectral: Spectral = field(default_factory=Spectral)
 
     def resolved(self) -> "Settings":
         modelling = self.modelling
@@ -132,6 +139,7 @@ class Settings:
             replace(
                 modelling,
                 model=model,
+                window=modelling.window or ("all" if model in FILTERS else None),
                 scale=modelling.scale or ("none" if erplab else "feature"),
             ),
             replace(sampling, average=averaging, repeats=sampling.repeats or (100 if erplab else None)),
@@ -141,6 +149,7 @@ class Settings:
             replace(scoring, metric=metric, permutations=permutations),
             self.mapping,
             self.splitting,
+            self.spectral,
         )
         settings._check()
         return settings
@@ -162,7 +171,7 @@ class Settings:
     @property
     def checks_class_noise(self) -> bool:
         """To band power, and to a model that is not linear, a difference in variance is a real effect."""
-        is_linear = self.modelling.model in SOLVERS and self.modelling.band is None
+        is_linear = self.modelling.model in SOLVERS and self.modelling.band is None and self.spectral.freqs is None
         return self.counts_sides_of_a_boundary and is_linear and not self.scoring.allow_unequal_noise
 
     def _conflicts_of_targets(self) -> dict[str, object]:
@@ -184,6 +193,24 @@ class Settings:
             ),
         }
 
+    def _conflicts_of_power(self) -> dict[str, object]:
+        modelling = self.modelling
+        model = modelling.model
+        spectral = self.spectral
+        return {
+            "--band and --freqs both choose the frequencies. Give one of them.": modelling.band and spectral.freqs,
+            "csp separates classes. For --target, use --model spoc.": model == "csp" and modelling.target,
+            "spoc follows a number on a line. Give --target COLUMN without --circular, or use --model csp.": (
+                model == "spoc" and (modelling.circular or not modelling.target)
+            ),
+            f"{model} scales and reduces the channels itself. Leave out --scale and --pca.": (
+                model in FILTERS and (modelling.pca or modelling.scale != "feature")
+            ),
+            f"{model} learns from single trials. Leave out --average and --averages.": (
+                model in FILTERS and self.sampling.averaging
+            ),
+        }
+
     def _check(self) -> None:
         modelling = self.modelling
         scoring = self.scoring
@@ -192,32 +219,38 @@ class Settings:
         continuous = modelling.target is not None
         averaging = self.sampling.averaging
         folds = self.validation.folds or 0
-        conflicts = self._conflicts_of_targets() | {
-            f"--C is for logistic and svm, not {model}. Other models take --alpha or --param.": (
-                modelling.C is not None and model not in ("logistic", "svm")
-            ),
-            f"--alpha is for ridge, not {model}. Other models take --C or --param.": (
-                modelling.alpha is not None and model != "ridge"
-            ),
-            f"--coding is for svm, not {model}. Leave it out.": modelling.coding != "ovr" and model != "svm",
-            f"{model} takes no --param. Use --C or --alpha.": modelling.param and model in (*SOLVERS, "iem"),
-            f"{model} predicts classes. For --target, use --model ridge.": continuous and model in SOLVERS[:3],
-            f"--metric {scoring.metric} needs classes. For --target, use r or r2.": (
-                continuous and scoring.metric in CLASS_METRICS
-            ),
-            f"--metric {scoring.metric} needs --target COLUMN.": not continuous and scoring.metric in TARGET_METRICS,
-            "--average, --preset and --confusion need classes. Leave them out with --target.": (
-                continuous and (averaging or scoring.confusion)
-            ),
-            "--allow-unequal-noise is for accuracy and F1. Leave it out.": (
-                scoring.allow_unequal_noise and not self.counts_sides_of_a_boundary
-            ),
-            "Crossnobis distances come from lda. Leave out --model.": scoring.metric == "crossnobis" and model != "lda",
-            f"--averages must be at least the {folds} folds.": (self.sampling.averages or folds) < folds,
-            "--decisions needs single trials and all channels. Leave out --average, --preset and --searchlight.": (
-                mapping.decisions and (averaging or mapping.searchlight)
-            ),
-        }
+        conflicts = (
+            self._conflicts_of_targets()
+            | self._conflicts_of_power()
+            | {
+                f"--C is for logistic and svm, not {model}. Other models take --alpha or --param.": (
+                    modelling.C is not None and model not in ("logistic", "svm")
+                ),
+                f"--alpha is for ridge, not {model}. Other models take --C or --param.": (
+                    modelling.alpha is not None and model != "ridge"
+                ),
+                f"--coding is for svm, not {model}. Leave it out.": modelling.coding != "ovr" and model != "svm",
+                f"{model} takes no --param. Use --C or --alpha.": modelling.param and model in (*SOLVERS, "iem"),
+                f"{model} predicts classes. For --target, use --model ridge.": continuous and model in SOLVERS[:3],
+                f"--metric {scoring.metric} needs classes. For --target, use r or r2.": (
+                    continuous and scoring.metric in CLASS_METRICS
+                ),
+                f"--metric {scoring.metric} needs --target COLUMN.": not continuous
+                and scoring.metric in TARGET_METRICS,
+                "--average, --preset and --confusion need classes. Leave them out with --target.": (
+                    continuous and (averaging or scoring.confusion)
+                ),
+                "--allow-unequal-noise is for accuracy and F1. Leave it out.": (
+                    scoring.allow_unequal_noise and not self.counts_sides_of_a_boundary
+                ),
+                "Crossnobis distances come from lda. Leave out --model.": scoring.metric == "crossnobis"
+                and model != "lda",
+                f"--averages must be at least the {folds} folds.": (self.sampling.averages or folds) < folds,
+                "--decisions needs single trials and all channels. Leave out --average, --preset and --searchlight.": (
+                    mapping.decisions and (averaging or mapping.searchlight)
+                ),
+            }
+        )
         for message, conflict in conflicts.items():
             if conflict:
                 raise UsageError(message)

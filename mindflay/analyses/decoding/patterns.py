@@ -1,5 +1,7 @@
 """Activation patterns: what a linear decoder's filters say about the sensors (Haufe et al., 2014)."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,25 +11,32 @@ from numpy.typing import NDArray
 
 from mindflay.analyses.decoding.angles import readout
 from mindflay.analyses.decoding.engine import Block, Engine
+from mindflay.analyses.decoding.foldwise import FoldwiseEngine, single_draws
 from mindflay.analyses.decoding.job import (
     COMPARED_ON,
     Job,
     cell_designs,
     describe_plan,
-    engine_for,
+    engine_on,
+    features_of,
+    is_oscillatory,
     note_unconverged,
     select_for_decoding,
     time_coordinate,
     trial_counts,
 )
+from mindflay.analyses.decoding.oscillations import Oscillations
+from mindflay.analyses.decoding.spatial_patterns import spatial_patterns
 from mindflay.compute.arrays import Array
+from mindflay.compute.haufe import activation_patterns
 from mindflay.compute.solvers.problem import pair_codes
 from mindflay.data.description import testable
-from mindflay.data.epochs import Epochs
+from mindflay.data.epochs import Channels, Epochs
+from mindflay.preprocessing.power import Power
 from mindflay.trials.cells import join_cells
 from mindflay.trials.design import Design
 from mindflay.trials.drift import one_hot
-from mindflay.trials.plans import Layout, Plan
+from mindflay.trials.plans import Draws, Layout, Plan
 
 
 def explained_effect(x: NDArray[Any], filters: NDArray[Any], effects: NDArray[Any], rank: int) -> NDArray[np.float64]:
@@ -39,10 +48,8 @@ def explained_effect(x: NDArray[Any], filters: NDArray[Any], effects: NDArray[An
     """
     centred = x - x.mean(axis=-2, keepdims=True, dtype=np.float64)
     sources = filters @ centred.mT
-    values, vectors = np.linalg.eigh(sources @ sources.mT)
-    values, vectors = values[..., None, -rank:], vectors[..., -rank:]
-    inverse = vectors / np.where(values > 1e-10 * values[..., -1:], values, np.inf) @ vectors.mT
-    return np.asarray(effects @ filters.mT @ inverse @ (sources @ centred))
+    patterns = activation_patterns((sources @ centred).mT, filters.mT, rank=rank)
+    return np.asarray(effects @ filters.mT @ patterns.mT)
 
 
 def _effect_weights(layout: Layout, pairwise: bool) -> NDArray[np.float64]:
@@ -94,7 +101,9 @@ def _fit_block(engine: Engine, pairwise: bool, block: Block) -> NDArray[np.float
     return np.asarray(np.stack([patterns, effects, filters]).sum(axis=2))
 
 
-def _labelled(maps: NDArray[np.float64], engine: Engine, epochs: Epochs, whole_epoch: bool) -> xr.Dataset:
+def _labelled(
+    maps: NDArray[np.float64], engine: Engine, epochs: Epochs, channels: Channels, whole_epoch: bool
+) -> xr.Dataset:
     """The three (contrast, channel, step, lag) maps as variables in the sensors' SI units."""
     features = engine.features
     dims, coords = ["contrast", "channel", "time"], time_coordinate("time", features.times, epochs)
@@ -107,7 +116,7 @@ def _labelled(maps: NDArray[np.float64], engine: Engine, epochs: Epochs, whole_e
     else:
         dims.append("lag")
         coords |= time_coordinate("lag", epochs.times[: features.width] - features.times[0], epochs)
-    units = set(epochs.channels.units)
+    units = set(channels.units)
     unit = units.pop() if len(units) == 1 else "channel_unit"
     described = {
         "pattern": {"long_name": "activation pattern", "units": unit} | testable([], 0, contrast_variable="difference"),
@@ -115,27 +124,55 @@ def _labelled(maps: NDArray[np.float64], engine: Engine, epochs: Epochs, whole_e
         "filter": {"long_name": "filter weight", "units": unit and f"1/{unit}"} | testable([], 0, plan=COMPARED_ON),
     }
     variables = {name: (dims, values, attrs) for (name, attrs), values in zip(described.items(), maps, strict=True)}
-    return xr.Dataset(variables, coords | epochs.channels.to_coords())
+    return xr.Dataset(variables, coords | channels.to_coords())
+
+
+def _mean_maps(engine: Engine, plan: Plan, pairwise: bool) -> NDArray[np.float64]:
+    """Fit on all the trials of each draw, and average the three (contrast, channel, step, lag) maps over the draws."""
+    fits: Iterable[tuple[Engine, list[Draws]]] = [(engine, plan.draws)]
+    if isinstance(engine, FoldwiseEngine):
+        fits = ((own, [fold]) for draw in single_draws(plan.draws) for own, fold in engine.by_fold_of(draw))
+    totals = np.empty(0)
+    for own, draws in fits:
+        for block, found in own.run(partial(_fit_block, own, pairwise), draws):
+            if not totals.size:
+                totals = np.zeros((3, engine.n_steps, *found.shape[2:]))
+            totals[:, block.steps.start : block.steps.stop] += found / plan.n_repeats
+    note_unconverged(engine)
+    return totals.reshape(*totals.shape[:3], -1, engine.features.width).transpose(0, 2, 3, 1, 4)
+
+
+def _power_patterns(oscillations: Oscillations, epochs: Epochs, pairwise: bool) -> xr.Dataset:
+    """Linear patterns of the power at each frequency, in dB."""
+    power = oscillations.source
+    assert isinstance(power, Power)
+    channels = replace(power.channels, units=(power.unit,) * len(power.channels))
+    engines = map(oscillations.engine, range(len(power)))
+    return power.joined(
+        _labelled(_mean_maps(engine, oscillations.plan, pairwise), engine, epochs, channels, False)
+        for engine in engines
+    )
 
 
 def _cell_patterns(epochs: Epochs, design: Design, job: Job) -> xr.Dataset:
-    """Fit on all the trials of each draw, and average the draws' maps."""
     settings = job.settings
     covariates = design.covariates() if settings.validation.guards_against_drift else None
     plan = Plan(design, None, settings.sampling, job.running.seed)
     plan.list_undrawn(epochs)
-    engine = engine_for(epochs, plan, job, covariates)
     pairwise = settings.modelling.coding == "ovo"
+    if job.weigh:
+        result = spatial_patterns(Oscillations(epochs, plan, job, covariates), epochs)
+    elif is_oscillatory(epochs, job):
+        result = _power_patterns(Oscillations(epochs, plan, job, covariates), epochs, pairwise)
+    else:
+        engine = engine_on(features_of(epochs, plan, job), plan, job, covariates)
+        whole_epoch = settings.modelling.window == "all"
+        result = _labelled(_mean_maps(engine, plan, pairwise), engine, epochs, epochs.channels, whole_epoch)
     contrasts = _contrasts(design.classes, pairwise)
     if design.period:
         contrasts = [f"{part} {design.classes[0]}" for part in ("cos", "sin")]
-    totals = np.zeros((3, engine.n_steps, len(contrasts), engine.features.n_features))
-    for block, found in engine.run(partial(_fit_block, engine, pairwise), plan.draws):
-        totals[:, block.steps.start : block.steps.stop] += found / plan.n_repeats
-    note_unconverged(engine)
-    maps = totals.reshape(*totals.shape[:3], len(epochs.channels), -1).transpose(0, 2, 3, 1, 4)
-    result = _labelled(maps, engine, epochs, settings.modelling.window == "all").merge(trial_counts(plan))
-    return result.assign_coords({"contrast": np.array(contrasts, dtype=object)} | describe_plan(plan, engine, job))
+    coords = {"contrast": np.array(contrasts, dtype=object)} | describe_plan(plan, covariates, job)
+    return result.merge(trial_counts(plan)).assign_coords(coords)
 
 
 def subject_patterns(epochs: Epochs, job: Job) -> xr.Dataset:

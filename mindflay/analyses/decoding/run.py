@@ -22,6 +22,7 @@ from mindflay.data.results import require_distinct_subjects, stamp
 from mindflay.data.study import Study, Subject
 from mindflay.errors import UsageError
 from mindflay.options import Computing, Distributing, Options, Reading, Selection, Source
+from mindflay.options.spectral import Spectral
 from mindflay.trials.cells import each_cell, require_every_cell
 from mindflay.trials.class_noise import CLASS_NOISE, require_equal_class_noise
 from mindflay.trials.options import Detrending, Sampling, Splitting, Validation
@@ -58,6 +59,7 @@ class _Request:
             decoder.solver,
             decoder.plugin,
             computing.device,
+            decoder.weigh,
         )
 
     def batches(self) -> "list[_Request]":
@@ -86,7 +88,7 @@ def _patterns(request: _Request, epochs: Epochs) -> xr.Dataset:
 def _finished(result: xr.Dataset, request: _Request) -> xr.Dataset:
     """Apply the checks that need all subjects, and drop the permutations that no subject has."""
     require_every_cell(result)
-    if request.settings.checks_class_noise:
+    if CLASS_NOISE in result:
         for cell, part in each_cell(result):
             with cell.named_in_errors():
                 require_equal_class_noise(part, result["score"].attrs["long_name"])
@@ -138,6 +140,7 @@ def _request_for(given: Groups) -> _Request:
         given.get(Scoring) or Scoring(),
         given.get(Mapping) or Mapping(),
         given[Splitting],
+        given.get(Spectral) or Spectral(),
     ).resolved()
     permutations = range(settings.scoring.permutations or 0)
     return _Request(given[Selection], settings, given[Computing], given[Distributing], permutations)

@@ -1,6 +1,6 @@
 """The results of `decode` and `generalize`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +13,24 @@ from mindflay.analyses.decoding.job import (
     COMPARED_ON,
     Job,
     describe_plan,
-    engine_for,
+    engine_on,
+    features_of,
     fitted_to,
+    is_oscillatory,
     note_unconverged,
     time_coordinate,
     trial_counts,
 )
 from mindflay.analyses.decoding.metrics import METRICS, Fold
+from mindflay.analyses.decoding.oscillations import Oscillations
 from mindflay.analyses.decoding.spans import Spans
 from mindflay.compute.arrays import Array, Floats, Mask
 from mindflay.compute.limits import require_memory
 from mindflay.data.description import axis_attributes, testable
-from mindflay.data.epochs import Epochs
+from mindflay.data.epochs import Channels, Epochs
 from mindflay.data.neighbours import channel_neighbours
+from mindflay.data.stored_power import holds_power
+from mindflay.errors import UsageError
 from mindflay.trials.class_noise import measure_class_noise
 from mindflay.trials.design import TESTS, Design
 from mindflay.trials.options import Validation
@@ -56,7 +61,9 @@ def _shares_factorisations(engine: Engine, plan: Plan) -> bool:
     layout = plan.draws[0].layout
     learner = engine.learner
     is_ample = layout.train.sum(axis=1).min() >= _LEAST_FOR_SHARED_SHRINKAGE * layout.n_classes
-    return not learner.plugin and (learner.task.model == "ridge" or (learner.task.model == "lda" and is_ample))
+    if learner.plugin or engine.learns_features:
+        return False
+    return learner.task.model == "ridge" or (learner.task.model == "lda" and is_ample)
 
 
 def _null(engine: Engine, plan: Plan, job: Job, score: Floats) -> Floats:
@@ -110,20 +117,19 @@ def _measured(engine: Engine, plan: Plan, job: Job, log: DecisionLog | None = No
     return result.transpose(..., *times)
 
 
-def _searchlight(engine: Engine, plan: Plan, job: Job, epochs: Epochs) -> xr.Dataset:
-    neighbourhoods = channel_neighbours(epochs.channels) | np.eye(len(epochs.channels), dtype=bool)
+def _searchlight(engine: Engine, plan: Plan, job: Job, channels: Channels) -> xr.Dataset:
+    neighbourhoods = channel_neighbours(channels) | np.eye(len(channels), dtype=bool)
     parts = [_measured(fitted_to(engine.channels(np.flatnonzero(near)), plan), plan, job) for near in neighbourhoods]
     times = ("train_time", "test_time") if engine.across else ("time",)
-    return xr.concat(parts, "channel").assign_coords(epochs.channels.to_coords()).transpose(..., "channel", *times)
+    return xr.concat(parts, "channel").assign_coords(channels.to_coords()).transpose(..., "channel", *times)
 
 
-def _quality(engine: Engine, design: Design, epochs: Epochs, trials: Mask) -> dict[str, Any]:
+def _quality(epochs: Epochs, width: int, design: Design, trials: Mask) -> dict[str, Any]:
     """Signal and noise at each step: the root mean square over its window."""
     labels = np.full(len(epochs), -1)
     labels[design.rows[trials]] = design.labels[trials]
-    first, last = np.searchsorted(epochs.times, engine.tested.sample_times[[0, -1]])
-    spread = measure_spread(epochs.crop(slice(first, last + 1)), labels)
-    window = np.ones(engine.features.width) / engine.features.width
+    spread = measure_spread(epochs, labels)
+    window = np.ones(width) / width
     curves = {"noise": spread.noise()} | ({"signal": spread.signal()} if design.targets is None else {})
     return {name: ("time", np.sqrt(np.convolve(c.values**2, window, "valid")), c.attrs) for name, c in curves.items()}
 
@@ -156,7 +162,7 @@ def _described(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
             chances[name],
             tail=None if name == "tuning" else "greater",
             plan=COMPARED_ON,
-            noise="noise",
+            noise="noise" if "noise" in result else None,
             null="null" if name == "score" and "null" in result else None,
             dependent=settings.validation.leave_subject_out,
         )
@@ -169,10 +175,13 @@ def _described(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
     return result.assign_attrs(metric=settings.scoring.metric, chance=chance)
 
 
-def _require_room(epochs: Epochs, job: Job, n_classes: int, n_results: int, across: bool) -> None:
+def _require_room(n_steps: int, n_channels: int, plan: Plan, job: Job) -> None:
+    assert plan.scheme is not None
     settings = job.settings
+    n_classes = len(plan.design.classes)
+    n_results = plan.scheme.n_folds if settings.validation.leave_subject_out else 1
     n_maps = 1 + (settings.scoring.permutations or 0) + settings.scoring.confusion * n_classes**2
-    n_points = len(epochs.times) ** (1 + across) * (len(epochs.channels) if settings.mapping.searchlight else 1)
+    n_points = n_steps * (n_channels if settings.mapping.searchlight else 1)
     remedy = "Use --decimate, a shorter time range or fewer --permutations."
     require_memory(32.0 * n_maps * n_points * n_results, "The result", remedy)
 
@@ -197,38 +206,77 @@ def _decisions(log: DecisionLog, design: Design, epochs: Epochs, among: Mask) ->
     return decision_variables(values, epochs, design.rows[tested], truth)
 
 
-def cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool, spans: Spans) -> list[xr.Dataset]:
-    """One result, or one for each subject of a pooled study."""
-    assert plan.scheme is not None
-    settings = job.settings
+def _trials_of(fold: int, design: Design, job: Job) -> Mask:
+    """The trials of one result: all, or those of one subject of a pooled study."""
+    return np.asarray((design.sources == fold) | (not job.settings.validation.leave_subject_out))
+
+
+def _scored(engine: Engine, epochs: Epochs, channels: Channels, plan: Plan, job: Job, across: bool) -> list[xr.Dataset]:
+    """What the engine measures at each time, for each result."""
+    mapping = job.settings.mapping
     design = plan.design
-    n_classes = len(design.classes)
-    by_subject = settings.validation.leave_subject_out
-    _require_room(epochs, job, n_classes, plan.scheme.n_folds if by_subject else 1, across)
-    engine = engine_for(epochs, plan, job, plan.scheme.covariates, across=across, by_fold=by_subject, spans=spans)
     log = None
-    if settings.mapping.decisions:
+    if mapping.decisions:
+        n_classes = len(design.classes)
         n_outputs = n_classes if n_classes > 2 else engine.learner.task.n_outputs
         log = DecisionLog(len(design.rows), n_outputs, len(engine.tested.times))
-    if settings.mapping.searchlight:
-        measured = _searchlight(engine, plan, job, epochs)
-    else:
-        measured = _measured(engine, plan, job, log)
+    measured = _searchlight(engine, plan, job, channels) if mapping.searchlight else _measured(engine, plan, job, log)
     note_unconverged(engine)
     if engine.across and not across:
         measured = measured.isel(train_time=0).rename(test_time="time")
     measured = _labelled_times(measured, engine, epochs, across)
-    results = []
-    for fold in range(measured.sizes["fold"]):
-        trials = (design.sources == fold) | (not by_subject)
-        result = measured.isel(fold=fold).merge(trial_counts(plan, trials, settings.validation.has_two_sides))
+    results = [measured.isel(fold=fold) for fold in range(measured.sizes["fold"])]
+    if log is None:
+        return results
+    return [own.merge(_decisions(log, design, epochs, _trials_of(i, design, job))) for i, own in enumerate(results)]
+
+
+def _of_waveforms(epochs: Epochs, plan: Plan, job: Job, across: bool, spans: Spans) -> Iterator[xr.Dataset]:
+    assert plan.scheme is not None
+    design = plan.design
+    _require_room(len(epochs.times) ** (1 + across), len(epochs.channels), plan, job)
+    by_fold = job.settings.validation.leave_subject_out
+    features = features_of(epochs, plan, job)
+    engine = engine_on(features, plan, job, plan.scheme.covariates, across=across, by_fold=by_fold, spans=spans)
+    first, last = np.searchsorted(epochs.times, engine.tested.sample_times[[0, -1]])
+    tested = epochs.crop(slice(first, last + 1))
+    for fold, result in enumerate(_scored(engine, epochs, epochs.channels, plan, job, across)):
+        trials = _trials_of(fold, design, job)
         # Where the sides' epochs differ, only the test trials have samples at all test times.
         at_test_times = trials & ((design.pools & TESTS > 0) | (spans.training == spans.tested))
-        result = result.assign(_quality(engine, design, epochs, at_test_times))
+        variables = _quality(tested, features.width, design, at_test_times)
+        if job.settings.checks_class_noise:
+            variables |= measure_class_noise(epochs, design.rows[trials], design.labels[trials])
+        yield result.assign(variables)
+
+
+def _of_oscillations(epochs: Epochs, plan: Plan, job: Job, across: bool, spans: Spans) -> Iterator[xr.Dataset]:
+    """The noise is that of the waveforms, since the spread of log power is the same at any level."""
+    assert plan.scheme is not None
+    if across:
+        raise UsageError("generalize takes waveforms or --band power. For this, use decode, with any --train-time.")
+    oscillations = Oscillations(epochs, plan, job, plan.scheme.covariates, spans)
+    source = oscillations.source
+    _require_room(len(source) * len(source.times), len(source.channels), plan, job)
+    indices = range(len(source))
+    by_frequency = [_scored(oscillations.engine(i), epochs, source.channels, plan, job, across) for i in indices]
+    tested = epochs.crop(slice(source.kept[0], source.kept[-1] + 1, job.selection.decimate))
+    for fold, parts in enumerate(zip(*by_frequency, strict=True)):
+        result = source.joined(parts)
+        if not holds_power(epochs):
+            result["noise"] = _quality(tested, source.width, plan.design, _trials_of(fold, plan.design, job))["noise"]
+        yield result
+
+
+def cross_validate(epochs: Epochs, plan: Plan, job: Job, across: bool, spans: Spans) -> list[xr.Dataset]:
+    """One result, or one for each subject of a pooled study."""
+    assert plan.scheme is not None
+    measure = _of_oscillations if is_oscillatory(epochs, job) else _of_waveforms
+    results = []
+    for fold, measured in enumerate(measure(epochs, plan, job, across, spans)):
+        trials = _trials_of(fold, plan.design, job)
+        result = measured.merge(trial_counts(plan, trials, job.settings.validation.has_two_sides))
         result["validation"] = (), np.array(plan.scheme.describe(), dtype=object)
-        if settings.checks_class_noise:
-            result = result.assign(measure_class_noise(epochs, design.rows[trials], design.labels[trials]))
-        if log:
-            result = result.merge(_decisions(log, design, epochs, trials))
-        results.append(_described(result.assign_coords(describe_plan(plan, engine, job, trials)), plan, job))
+        result = result.assign_coords(describe_plan(plan, plan.scheme.covariates, job, trials))
+        results.append(_described(result, plan, job))
     return results

@@ -35,6 +35,10 @@ def counts_summary(counts: xr.Dataset) -> Iterator[Item]:
 def _curves(result: xr.Dataset) -> tuple[Any, str]:
     """(subject, time): a matrix's diagonal, or a searchlight's best channel; and words for that choice."""
     score = result["score"]
+    if "frequency" in score.dims:
+        best = score.mean("subject").argmax(...)["frequency"]
+        curves, choice = _curves(result.isel(frequency=best))
+        return curves, f"{choice}, at {result['frequency'].values[best]:g} Hz"
     if "channel" in score.dims:
         best = int(score.mean("subject").max("time").argmax("channel"))
         return score.values[:, best], f", around {result['channel'].values[best]}"
@@ -132,6 +136,13 @@ def _patterns_table(result: xr.Dataset, where: str) -> Table:
     mean = result["pattern"].mean("subject")
     if "lag" in mean.dims:
         mean = mean.isel(lag=mean.sizes["lag"] // 2)
+    if "component" in mean.dims:
+        mean = mean.isel(component=0)
+        where += ", first component"
+    if "frequency" in mean.dims:
+        best = abs(result["difference"].mean("subject")).argmax(...)["frequency"]
+        mean = mean.isel(frequency=best)
+        where += f", at {result['frequency'].values[best]:g} Hz"
     rows = []
     for contrast, pattern in zip(result["contrast"].values, mean.values * factors[:, None], strict=True):
         for kind in dict.fromkeys(channels.types):
@@ -140,7 +151,7 @@ def _patterns_table(result: xr.Dataset, where: str) -> Table:
             channel, time = np.unravel_index(np.nanargmax(np.abs(of_kind)), of_kind.shape)
             place = f"{channels.names[channel]}, {format_time(times, time)}"
             peak = f"{of_kind[channel, time]:.3g} {units[channel]} at {place}"
-            rms = np.sqrt(np.nanmean(of_kind**2, axis=0))
+            rms = np.sqrt(np.mean(pattern[is_of_kind] ** 2, axis=0))
             rows.append([contrast, kind, peak, sparkline(rms, 0)])
     title = f"Patterns of {result.attrs['model']}{where}, mean of {result.sizes['subject']}"
     return Table(["contrast", "type", "largest", f"RMS, {_span(times)}"], rows, title)

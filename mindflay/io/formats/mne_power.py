@@ -9,6 +9,7 @@ import h5py
 import mne
 import numpy as np
 
+from mindflay.data.accounts import note
 from mindflay.data.epochs import Epochs, join_trials, trial_table
 from mindflay.data.stored_power import with_power
 from mindflay.errors import DataError
@@ -64,6 +65,7 @@ def _one(source: Any) -> Epochs:
 def from_mne_power(sources: Sequence[Any]) -> Epochs:
     """Convert an ``EpochsTFR``, or each ``AverageTFR`` of one subject, labelled with its comment."""
     parts = [_one(source) for source in sources]
+    note("MNE does not store the length of its wavelets, so the edges of this power are left out only with --cycles.")
     joined = join_trials(parts, [f"Item {number}" for number in range(1, len(parts) + 1)])
     return replace(joined, trials=joined.trials.assign(recording=0, number=np.arange(len(joined))))
 

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 import mindflay
 from mindflay import DataError, UsageError
-from mindflay.analyses.decoding.features import band_power
+from mindflay.analyses.decoding.bands import band_power
 from mindflay.compute.solvers import lda
 from mindflay.compute.solvers.problem import Problem
 from mindflay.compute.solvers.training import TrainingSets

@@ -1,0 +1,90 @@
+"""The signal in one band, for ``--band`` and for spatial filters."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from mindflay.analyses.decoding.features import require_rate, window_width
+from mindflay.analyses.decoding.options import Modelling
+from mindflay.compute.arrays import Floats, Indices
+from mindflay.data.epochs import Epochs
+from mindflay.data.selection import time_slice
+from mindflay.errors import UsageError
+from mindflay.options import Selection
+from mindflay.preprocessing.power import in_single_precision
+
+
+def _band_gain(epochs: Epochs, low: float, high: float) -> Floats:
+    """At each frequency of a mirrored trial: 1 from ``low`` to ``high`` Hz, falling to 0 along a cosine over a quarter
+    of the edge frequency, at least 2 Hz."""
+    sfreq = require_rate(epochs, "--band")
+    if high >= sfreq / 2:
+        raise UsageError(f"--band reaches {high:g} Hz, but data at {sfreq:g} Hz end below {sfreq / 2:g} Hz. Lower it.")
+    frequencies = np.fft.rfftfreq(2 * len(epochs.times), 1 / sfreq)
+    rise = min(max(2, low / 4), low) or 1e-9
+    fall = max(2, high / 4)
+    outside = np.clip(np.maximum((low - frequencies) / rise, (frequencies - high) / fall), 0, 1)
+    return np.asarray((1 + np.cos(np.pi * outside)) / 2)
+
+
+def _analytic(samples: Floats, gain: NDArray[np.float32]) -> NDArray[np.complex64]:
+    """Half the analytic signal of one (channel, time) trial, filtered without phase shift and mirrored at its ends."""
+    n_times = samples.shape[1]
+    centred = (samples - samples.mean(axis=1, keepdims=True)).astype(np.float32)
+    spectrum = np.fft.rfft(np.hstack([centred, centred[:, ::-1]]))
+    return np.asarray(np.fft.ifft(spectrum * gain, 2 * n_times)[:, :n_times], np.complex64)
+
+
+def band_power(epochs: Epochs, low: float, high: float) -> Epochs:
+    """Squared magnitude of the band's analytic signal, in customary units squared."""
+    units, factors = epochs.channels.customary()
+    gain = (2 * _band_gain(epochs, low, high) * factors[:, None]).astype(np.float32)
+    power = np.empty(epochs.data.shape, np.float32)
+    for trial, samples in enumerate(epochs.data):
+        power[trial] = np.abs(_analytic(samples, gain)) ** 2
+    squared = tuple(unit and f"({unit})²".replace("(µV)", "µV").replace("(fT)", "fT") for unit in units)
+    return replace(epochs, data=power, channels=replace(epochs.channels, units=squared))
+
+
+class Band:
+    """What spatial filters get without ``--freqs``: the analytic signal in ``--band``, or else the samples less each
+    trial's mean. It answers as a `Power` with one frequency does."""
+
+    def __init__(self, epochs: Epochs, selection: Selection, modelling: Modelling, rows: Indices) -> None:
+        self.channels = epochs.channels
+        kept = time_slice(epochs.times, selection.tmin, selection.tmax, selection.decimate)
+        self.kept = np.arange(len(epochs.times))[kept]
+        self.width = window_width(epochs.crop(kept), modelling.window)
+        times = epochs.times[kept]
+        self.times = (times[: len(times) - self.width + 1] + times[self.width - 1 :]) / 2
+        if modelling.band is None:
+            samples, self.gains = in_single_precision(epochs.crop(kept), rows)
+            samples -= samples.mean(axis=2, keepdims=True)
+            self._coefficients = np.ascontiguousarray(samples.transpose(2, 0, 1)[:, None])
+            return
+        gain = (np.sqrt(2) * _band_gain(epochs, *modelling.band_edges)).astype(np.float32)
+        samples, self.gains = in_single_precision(epochs, rows)
+        self._coefficients = np.empty((len(times), 2, *samples.shape[:2]), np.float32)
+        for trial, own in enumerate(samples):
+            signal = _analytic(own, gain)[:, kept].T
+            self._coefficients[:, 0, trial] = signal.real
+            self._coefficients[:, 1, trial] = signal.imag
+
+    def __len__(self) -> int:
+        return 1
+
+    def steps(self, index: int) -> slice:
+        return slice(None)
+
+    def coefficients(self, index: int) -> NDArray[np.float32]:
+        return self._coefficients
+
+    def amplitude_gains(self, index: int) -> Floats:
+        return self.gains
+
+    def joined(self, parts: Iterable[xr.Dataset]) -> xr.Dataset:
+        (part,) = parts
+        return part

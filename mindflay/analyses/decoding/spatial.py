@@ -1,0 +1,81 @@
+"""``--model csp`` and ``spoc``: learn spatial filters on a fold's training trials, and decode their log variance."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.analyses.decoding.correction import Correction
+from mindflay.analyses.decoding.foldwise import Coefficients
+from mindflay.compute.arrays import Floats, Mask
+from mindflay.compute.limits import require_memory
+from mindflay.compute.parallel import spread
+from mindflay.compute.spatial_filters import estimated_shrinkage, log_variances, spatial_filters, weighted_covariances
+from mindflay.errors import UsageError, listing
+from mindflay.trials.plans import Draws
+
+Weigh = Callable[[NDArray[Any], Mask], Floats]
+"""A model of the kind ``filters``: `csp` or `spoc`."""
+
+
+def window_covariances(coefficients: Coefficients, step: int, width: int) -> NDArray[np.float32]:
+    """(trial, channel²) mean of Re(z zᴴ) over one window, whose diagonal is the channels' mean power."""
+    n_trials, n_channels = coefficients.shape[2:]
+    window = coefficients[step : step + width].reshape(-1, n_trials, n_channels).transpose(1, 0, 2)
+    products: NDArray[np.float32] = np.ascontiguousarray(window.mT) @ (window / np.float32(width))
+    return products.reshape(n_trials, -1)
+
+
+@dataclass(frozen=True)
+class SpatialModel:
+    """``components`` are kept for each contrast. ``shrinkage`` is estimated where it is None."""
+
+    weigh: Weigh
+    components: int
+    shrinkage: float | None
+
+    @classmethod
+    def of(cls, weigh: Weigh, parameters: Mapping[str, Any], n_classes: int) -> "SpatialModel":
+        if others := parameters.keys() - {"components", "shrinkage"}:
+            raise UsageError(f"Spatial filters take --param components and shrinkage, not {listing(sorted(others))}.")
+        components = parameters.get("components", 4 if n_classes <= 2 else 2)
+        if not isinstance(components, int | np.integer) or components < 1:
+            raise UsageError(f"--param components must be a whole number from 1, not {components}.")
+        shrinkage = parameters.get("shrinkage")
+        if shrinkage is not None and not (isinstance(shrinkage, int | float) and 0 <= shrinkage <= 1):
+            raise UsageError(f"--param shrinkage must be a number from 0 to 1, not {shrinkage}.")
+        return cls(weigh, int(components), shrinkage)
+
+    def weights(self, draw: Draws, correction: Correction | None, n_trials: int) -> Floats:
+        """(fold, 1 + contrast, trial) over all the design's trials. Contrasts are adjusted for drift."""
+        drawn = self.weigh(draw.layout.truth, draw.layout.train)
+        if correction:
+            drawn[:, 1:] -= drawn[:, 1:] @ correction.loadings[0].mT @ correction.estimator[0]
+        weights = np.zeros((*drawn.shape[:2], n_trials))
+        weights[:, :, draw.members[0]] = drawn
+        return weights
+
+    def filters(self, covariances: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Each fold's (contrast, component, channel) filters, and the weighted covariances that they came from."""
+        sums = weighted_covariances(covariances, weights)
+        if self.shrinkage is None:
+            shrinkage = estimated_shrinkage(covariances, sums[:, 0], weights[:, 0])
+        else:
+            shrinkage = np.full(len(sums), self.shrinkage)
+        return spatial_filters(sums, shrinkage, self.components), sums
+
+    def _levels_at(self, coefficients: Coefficients, width: int, weights: Floats, step: int) -> Floats:
+        covariances = window_covariances(coefficients, step, width)
+        filters, _ = self.filters(covariances, weights)
+        levels = log_variances(covariances, filters.reshape(-1, filters.shape[-1]))
+        return levels.reshape(len(levels), len(weights), -1)
+
+    def levels(self, coefficients: Coefficients, width: int, weights: Floats, jobs: int | None) -> NDArray[np.float32]:
+        """(fold, step, trial, component) log variance of every trial through each fold's filters."""
+        n_times, _, n_trials, n_channels = coefficients.shape
+        require_memory(12.0 * n_trials * n_channels**2, "The trials' covariances", "Choose fewer --channels.")
+        by_step = spread(partial(self._levels_at, coefficients, width, weights), range(n_times - width + 1), jobs)
+        return np.ascontiguousarray(np.stack(list(by_step)).transpose(2, 0, 1, 3), np.float32)

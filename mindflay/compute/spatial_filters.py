@@ -1,0 +1,92 @@
+"""Spatial filters whose power tells classes apart (CSP; Ramoser et al., 2000) or follows a target (SPoC; Dähne et
+al., 2014).
+
+Both solve S w = λ C w, where S and C are weighted sums of the trials' covariances. They differ only in the weights.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindflay.compute.arrays import Floats, Mask
+from mindflay.compute.shrinkage import ledoit_wolf
+
+_LEAST_SHRINKAGE = 1e-4
+"""Keeps C invertible at any rank, beyond the rounding of single precision."""
+
+
+def csp(labels: NDArray[Any], train: Mask) -> Floats:
+    """(fold, 1 + contrast, trial) weights of C, the mean of the classes' covariances, and of each S.
+
+    For two classes S is their difference, which has the eigenvectors of C₁w = λ(C₁ + C₂)w. For more, each class is
+    set against the mean of the others.
+    """
+    n_classes = labels.max() + 1
+    members = train[:, None, :] & (labels == np.arange(n_classes)[:, None])
+    means = members / members.sum(axis=-1, keepdims=True)
+    overall = means.mean(axis=1, keepdims=True)
+    contrasts = (means - overall) * n_classes / (n_classes - 1)
+    return np.concatenate([overall, contrasts[:, 1:] if n_classes == 2 else contrasts], axis=1)
+
+
+def spoc(targets: NDArray[Any], train: Mask) -> Floats:
+    """(fold, 2, trial) weights of C = mean(Cᵢ) and of S = mean(zᵢCᵢ), for the standardised target z."""
+    shares = train / train.sum(axis=1, keepdims=True)
+    centred = targets - (shares @ targets)[:, None]
+    deviations = np.sqrt(np.vecdot(shares, centred**2))[:, None]
+    return np.stack([shares, shares * centred / np.where(deviations > 0, deviations, 1)], axis=1)
+
+
+def _scales(reference: Floats) -> Floats:
+    """(…, channel) 1 / SD, and 0 for a flat channel."""
+    variances = np.diagonal(reference, axis1=-2, axis2=-1)
+    return np.asarray(np.where(variances > 0, variances, np.inf) ** -0.5)
+
+
+def _outer(vectors: Floats) -> Floats:
+    return vectors[..., :, None] * vectors[..., None, :]
+
+
+def weighted_covariances(covariances: Floats, weights: Floats) -> Floats:
+    """(…, fold, k, channel, channel) sums of (…, trial, channel²) covariances under (…, fold, k, trial) weights."""
+    n_channels = round(covariances.shape[-1] ** 0.5)
+    flat = weights.reshape(*weights.shape[:-3], -1, weights.shape[-1]).astype(covariances.dtype)
+    sums = (flat @ covariances).astype(np.float64)
+    return sums.reshape(*sums.shape[:-2], *weights.shape[-3:-1], n_channels, n_channels)
+
+
+def estimated_shrinkage(covariances: Floats, reference: Floats, shares: Floats) -> Floats:
+    """(…, fold) Ledoit and Wolf's γ for the ``reference`` C, with whole trials as the independent samples.
+
+    ``covariances`` are (…, trial, channel²), C is (…, fold, channel, channel), and ``shares`` (fold, trial) made it.
+    """
+    scales = _scales(reference)
+    precisions = _outer(scales**2).reshape(*scales.shape[:-1], -1)
+    trial_norms = precisions.astype(covariances.dtype) @ np.square(covariances).mT
+    norm = np.vecdot(precisions, np.square(reference).reshape(precisions.shape))
+    n_trials = 1 / np.vecdot(shares, shares)
+    return np.asarray(ledoit_wolf(np, norm, np.vecdot(trial_norms, shares), (scales > 0).sum(axis=-1), n_trials))
+
+
+def spatial_filters(sums: Floats, shrinkage: Floats, n_components: int) -> Floats:
+    """(…, contrast, component, channel) filters with the largest |λ|, from (…, 1 + contrast, channel, channel) C and S.
+
+    C is shrunk towards its diagonal by ``shrinkage`` (…), so the channels' units do not matter.
+    """
+    scales = _scales(sums[..., :1, :, :])
+    standardised = sums * _outer(scales)
+    share = np.maximum(shrinkage, _LEAST_SHRINKAGE)[..., None, None, None]
+    shrunk = (1 - share) * standardised[..., :1, :, :] + share * np.eye(sums.shape[-1])
+    whitener = np.linalg.inv(np.linalg.cholesky(shrunk))
+    values, vectors = np.linalg.eigh(whitener @ standardised[..., 1:, :, :] @ whitener.mT)
+    largest = np.argsort(-np.abs(values), axis=-1)[..., :n_components]
+    chosen = np.take_along_axis(vectors, largest[..., None, :], axis=-1)
+    return np.asarray(chosen.mT @ whitener * scales[..., None, :])
+
+
+def log_variances(covariances: Floats, filters: Floats) -> Floats:
+    """(…, trial, filter) log wᵀCᵢw, for (…, trial, channel²) covariances and (…, filter, channel) filters."""
+    products = _outer(filters).reshape(*filters.shape[:-1], -1).astype(covariances.dtype)
+    # Filters give a variance of about 1, so anything smaller than this is rounding.
+    return np.asarray(np.log(np.maximum(covariances @ products.mT, 1e-6)))
