@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from mindflay.errors import DataError, listing
 
 OPTICAL_TYPES = frozenset({"hbo", "hbr", "fnirs_cw_amplitude", "fnirs_od"})
-BRAIN_TYPES = frozenset({"eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd", *OPTICAL_TYPES})
+SOURCE = "source"
+"""The type of a source estimate's vertices and voxels."""
+BRAIN_TYPES = frozenset({"eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd", SOURCE, *OPTICAL_TYPES})
 ELECTRODE_TYPES = frozenset({"eeg", "ecog", "seeg", "dbs", "csd"})
 INTRACRANIAL_TYPES = frozenset({"ecog", "seeg", "dbs"})
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mindflay.compute.arrays import Floats
 from mindflay.data.epochs import Epochs
+from mindflay.data.vertices import are_sources
 
 REASON = "over 10 times as noisy as is usual for its type"
 _LEAST_RATIO = 10
@@ -92,6 +93,8 @@ def _stand_out(spreads: Floats) -> NDArray[np.bool_]:
 def deviant_channels(epochs: Epochs, ignored: Collection[str] = ()) -> list[str]:
     """The channels to treat as marked bad, for `REASON`. ``ignored`` ones are neither judged nor compared with."""
     channels = epochs.channels
+    if are_sources(channels):  # A vertex cannot come loose, and deep ones are rightly far weaker than the rest.
+        return []
     n_times = int(epochs.trials["length"].min()) if len(epochs) else 0
     if n_times < _FEWEST_SAMPLES or len(channels) - len(ignored) < _FEWEST_CHANNELS:
         return []

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.data.channels import BRAIN_TYPES, INTRACRANIAL_TYPES, Channels
+from mindflay.data.channels import BRAIN_TYPES, INTRACRANIAL_TYPES, SOURCE, Channels
 from mindflay.errors import DataError, listing
 
 _SAME_SITE = 1e-5
@@ -20,6 +20,8 @@ def channel_neighbours(channels: Channels) -> NDArray[np.bool_]:
     Sensors around the head are flattened and triangulated, as MNE does. Intracranial contacts, and sensors
     that lie on a line, are linked by distance. Channels at one site are neighbours, and share their neighbours.
     """
+    if SOURCE in channels.types:
+        raise DataError("The neighbours of vertices come from their source space, which this command does not take.")
     linked = np.zeros((len(channels), len(channels)), dtype=bool)
     for kind in sorted(BRAIN_TYPES.intersection(channels.types)):
         members = np.flatnonzero(np.array(channels.types) == kind)

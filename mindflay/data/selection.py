@@ -8,7 +8,7 @@ import pandas as pd
 from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import leave_out
 from mindflay.data.channel_names import channels_meant, channels_of_type
-from mindflay.data.channels import BRAIN_TYPES, type_from_name
+from mindflay.data.channels import BRAIN_TYPES, SOURCE, type_from_name
 from mindflay.data.classes import Labels, TrialClass, class_of_each_label, read_class, with_definitions
 from mindflay.data.deviant_channels import REASON, deviant_channels
 from mindflay.data.epochs import Epochs, describe_times
@@ -148,7 +148,7 @@ def unusable_channels(epochs: Epochs) -> dict[str, str]:
             reasons[name] = kind
         elif name in channels.bads:
             reasons[name] = "bad"
-        elif (kind_by_name := type_from_name(name)) not in (None, "misc"):
+        elif kind != SOURCE and (kind_by_name := type_from_name(name)) not in (None, "misc"):
             reasons[name] = f"named as {kind_by_name}"
         elif stepwise:
             reasons[name] = "flat or a trigger"
@@ -174,7 +174,8 @@ def unwanted_channels(epochs: Epochs, wanted: Sequence[str] = ()) -> dict[str, s
             forced.update(name for name in found if name not in channels.bads)
         else:
             candidates.update(found)
-    reasons = {name: why for name, why in unusable.items() if name in candidates - forced}
+    judged = candidates - forced
+    reasons = {name: why for name, why in unusable.items() if name in judged}
     if not forced and not candidates - reasons.keys():
         described = [f"{name} ({why})" for name, why in reasons.items()]
         raise DataError(f"No good data channel is left: {listing(described)}. Name some with --channels.")

@@ -108,4 +108,7 @@ def write(content: Source, path: str | os.PathLike[str]) -> list[Path]:
         write_result = writer_for(path, "write_result")
         with writing_file(path) as temporary:
             write_result(whole, temporary)
+            names = sorted(file.name for file in temporary.parent.iterdir())
+        if names != [temporary.name]:  # A source estimate has a file for each hemisphere.
+            return [path.with_name(name) for name in names]
     return [path]

@@ -98,6 +98,10 @@ def read(path: Path, reading: Reading) -> Epochs:
     with netcdf.open_hdf5(path) as file:
         if "data" not in (reading.map or {}):
             _refuse_other_formats(file)
+            if "mnepython/key_vertices" in file:
+                from mindflay.io.formats import mne_sources
+
+                return mne_sources.read(path, reading)
             if "mnepython" in file:
                 from mindflay.io.formats import mne_power
 

@@ -242,7 +242,7 @@ def from_mne(source: Any, reading: Reading) -> Epochs:
         return from_mne_power(items)
     if not isinstance(items[0], mne.BaseEpochs | mne.io.BaseRaw | mne.Evoked):
         raise DataError(
-            f"MNE's {type(items[0]).__name__} holds no sensor waveforms, and spectra and sources "
+            f"MNE's {type(items[0]).__name__} holds no sensor waveforms, and spectra "
             "are not read. Give the Epochs, Evoked or Raw that it was made from."
         )
     require_processed(items[0].info, reading)

@@ -22,7 +22,7 @@ _PLAIN_CONTENT = frozenset(
 """What h5io may find in the file. For any other kind it would unpickle, or import the class that the file names."""
 
 
-def _require_plain_content(file: h5py.File) -> None:
+def require_plain_content(file: h5py.File) -> None:
     def other_kind(name: str, item: Any) -> str | None:
         kind = item.attrs.get("TITLE", "dict")
         kind = kind.decode() if isinstance(kind, bytes) else str(kind)
@@ -78,7 +78,7 @@ def read(path: Path, file: h5py.File) -> Epochs:
             "Give the epochs that it was made from."
         )
     netcdf.require_room_for(file)
-    _require_plain_content(file)
+    require_plain_content(file)
     file.close()
     with mne_objects.reading_with_mne(path):
         found = mne.time_frequency.read_tfrs(path)

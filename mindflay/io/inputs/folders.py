@@ -47,6 +47,8 @@ def without_companions(files: Sequence[Path]) -> list[Path]:
         for file in files
         for ending in _COMPANIONS.get(file.suffix.lower(), ())
     }
+    left_halves = [file for file in files if file.name.endswith("-lh.stc")]
+    companions |= {(file.parent, file.name.lower().removesuffix("lh.stc") + "rh.stc") for file in left_halves}
     companions |= {(each.parent, each.name.lower()) for file in files for each in stimulus_files(file)}
     return [file for file in files if (file.parent, file.name.lower()) not in companions]
 

@@ -1,5 +1,6 @@
 """Inputs that are already in memory: arrays, MNE's objects and mindflay's own, with or without labels."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,36 @@ from mindflay.options import Reading
 
 def is_mne(source: object) -> bool:
     return any(kind.__module__.startswith("mne.") for kind in type(source).__mro__)
+
+
+def _is_estimate(source: object) -> bool:
+    return is_mne(source) and hasattr(source, "vertices") and hasattr(source, "tstep")
+
+
+def are_estimates(source: Any) -> bool:
+    """Whether this is a list or a dictionary of MNE's source estimates."""
+    items = source.values() if isinstance(source, Mapping) else source
+    return isinstance(source, list | Mapping) and len(source) > 0 and all(map(_is_estimate, items))
+
+
+def _in_single_precision(item: Any) -> Any:
+    if not _is_estimate(item) or item.data.dtype != np.float64:
+        return item
+    return type(item)(item.data.astype(np.float32), item.vertices, item.tmin, item.tstep)
+
+
+def as_list(source: Iterable[Any]) -> list[Any]:
+    """Source estimates from a generator are halved in size as they come, since they can fill the memory."""
+    return list(map(_in_single_precision, source) if isinstance(source, Iterator) else source)
+
+
+def _from_estimates(source: Any) -> Epochs:
+    """A list holds single trials, a dictionary the averages of conditions, and an estimate alone is an average."""
+    from mindflay.io.formats.mne_sources import from_estimates
+
+    if isinstance(source, Mapping):
+        return from_estimates(list(source.values()), list(map(as_name, source)))
+    return from_estimates(source) if isinstance(source, list) else from_estimates([source], [""])
 
 
 def _are_averages(source: Any) -> bool:
@@ -73,6 +104,8 @@ def as_epochs(source: Any, reading: Reading) -> Epochs | None:
         source = _from_array(source, None, reading)
     elif has_labels(source):
         source = _from_array(source[0], source[1], reading)
+    elif _is_estimate(source) or are_estimates(source):
+        source = _from_estimates(source)
     elif is_mne(source) or _are_averages(source):
         from mindflay.io.formats.mne_objects import from_mne
 

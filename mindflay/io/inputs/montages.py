@@ -11,6 +11,7 @@ import numpy as np
 from mindflay.data.channel_names import find_rows
 from mindflay.data.channels import ELECTRODE_TYPES, Channels
 from mindflay.data.names import match_name
+from mindflay.data.vertices import are_sources
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.io.formats.mne_objects import channels_from_info
 from mindflay.io.safety import reading_file
@@ -49,7 +50,12 @@ def with_positions(channels: Channels, montage: str | None) -> Channels:
 
     A named montage replaces the stored positions of the electrodes that it has. With None, scalp electrodes
     that lack a position get their place in the 10-05 system, provided that most of their names belong to it.
+    The montage of vertices is their source space.
     """
+    if are_sources(channels):
+        from mindflay.io.inputs.source_spaces import placed
+
+        return placed(channels, montage) if montage else channels
     scalp = [index for index, kind in enumerate(channels.types) if kind in ("eeg", "csd")]
     unplaced: Any = np.isnan(channels.positions).any(axis=1)
     if montage is None and not unplaced[scalp].any():

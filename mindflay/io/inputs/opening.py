@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mindflay.data.accounts import accounted
+from mindflay.data.accounts import accounted, note
 from mindflay.data.epochs import Epochs
 from mindflay.data.names import STREAM_SUFFIX, natural_key
 from mindflay.data.study import Study, Subject, file_names
@@ -27,7 +27,15 @@ from mindflay.errors import DataError, UsageError, listing
 from mindflay.io.formats.choosing import first_bytes, input_format, read_result_file
 from mindflay.io.inputs.corrections import complete, complete_result, without_marked
 from mindflay.io.inputs.discovery import expand, subjects_of
-from mindflay.io.inputs.in_memory import as_epochs, has_labels, is_mne, is_one_average_each, with_labels
+from mindflay.io.inputs.in_memory import (
+    are_estimates,
+    as_epochs,
+    as_list,
+    has_labels,
+    is_mne,
+    is_one_average_each,
+    with_labels,
+)
 from mindflay.io.inputs.option_use import acted, audited, given_options, refuse_idle, watching
 from mindflay.io.safety import note_input
 from mindflay.io.stream import MAGIC, StreamReader
@@ -161,7 +169,7 @@ def _open(source: Source, reading: Reading, replay: bool, is_entry: bool = False
         return [read_result(source)]
     if isinstance(source, Study | xr.Dataset):
         return [_completed(source, reading) if isinstance(source, Study) else source]
-    if isinstance(source, Mapping) and source:
+    if isinstance(source, Mapping) and source and not (is_entry and are_estimates(source)):
         return [Study.of([replace(_one_subject(item, reading), name=str(name)) for name, item in source.items()])]
     if has_labels(source) and not isinstance(source[0], np.ndarray):
         subject = _one_subject(source[0], reading)
@@ -169,12 +177,14 @@ def _open(source: Source, reading: Reading, replay: bool, is_entry: bool = False
     if isinstance(source, str | os.PathLike):
         source = [source]
     elif _is_iterable(source) and not has_labels(source):
-        source = paths_in(source) or list(source)
+        source = paths_in(source) or as_list(source)
     is_list = isinstance(source, list) and len(source) > 0
     if is_list and _are_paths(source):
         paths = list(map(os.fspath, source))
         opened = _open_paths(paths, reading, replay)
         return [replace(item, inputs=tuple(paths_in(paths))) if isinstance(item, Study) else item for item in opened]
+    if are_estimates(source) and not is_entry:
+        note("A list of source estimates is taken as one subject's trials. Give subjects as a dictionary.")
     if (is_entry or not is_one_average_each(source)) and (epochs := as_epochs(source, reading)) is not None:
         return [Study.of([Subject.holding(epochs)])]
     if not is_list:

@@ -47,6 +47,14 @@ def mindflay_formats() -> list[Format]:
             write="mindflay.io.formats.hdf5:write",
         ),
         Format(
+            name="stc",
+            summary="MNE source estimates, on surfaces and in volumes",
+            suffixes=(".stc", "-lh.stc", "-rh.stc", "-vl.stc", "-vol.stc", "-stc.h5"),
+            read="mindflay.io.formats.mne_sources:read",
+            write="mindflay.io.formats.mne_sources:write",
+            write_result="mindflay.io.formats.mne_sources:write_result",
+        ),
+        Format(
             name="npz",
             summary="Trials or continuous signals in a NumPy archive",
             suffixes=(".npz",),
