@@ -44,6 +44,7 @@ DESIGNS = {
     "shuffled": lambda rng: (rng.permutation(cycles(rng)), None),
     "unequal repetitions": lambda rng: (rng.permutation(np.repeat(CLASSES, np.where(HALF, 5, 15))), None),
     "half the classes 1.5 times as noisy": lambda rng: (cycles(rng), None),
+    "the same, --allow-unequal-noise": lambda rng: (cycles(rng), None),
     "the same, --folds 2": lambda rng: (cycles(rng), None),
     "halves in alternate runs": lambda rng: in_sets(rng, 5),
     "halves in one run each": lambda rng: in_sets(rng, 1),
@@ -98,8 +99,8 @@ def main():
         for design in sys.argv[2:] or DESIGNS:
             rng = np.random.default_rng(list(DESIGNS).index(design))
             study = [subject(rng, design, n_studies) for _ in range(N_SUBJECTS)]
-            folds = 2 if "--folds 2" in design else None
-            rates = [rate(study, files, n_studies, metric=metric, folds=folds) for metric in METRICS]
+            options = {"folds": 2 if "--folds 2" in design else None, "allow_unequal_noise": "--allow" in design}
+            rates = [rate(study, files, n_studies, metric=metric, **options) for metric in METRICS]
             print(f"| {design} | {' | '.join(rates)} |", flush=True)
     print("\n* A model that the noise alone would fit was refused, and is not counted.")
 

@@ -1,7 +1,7 @@
 """Dissimilarities between all pairs of classes, for a batch of times.
 
-Every metric sets the training trials' class means m against the test trials' t, which enter linearly or through a
-boundary that is symmetric under noise. So none is lifted by noise, however many trials a class has or how noisy it is.
+Every metric sets the training trials' class means m against the test trials' t, and changes its sign about
+chance if the test trials' noise does. So none is lifted by noise, however noisy a class is.
 """
 
 from collections.abc import Callable
@@ -59,20 +59,15 @@ class Folds:
         trials = xp.take(x, self.arrays.asarray(members.ravel()), axis=1)
         return xp.reshape(trials, (x.shape[0], *members.shape, x.shape[2]))
 
-    def courses(self, trials: Array) -> Array:
-        """(time, fold, term, channel) coefficients of the drift."""
-        xp = self.arrays.xp
-        n_times, n_channels = trials.shape[0], trials.shape[3]
-        found = self._estimator @ xp.reshape(trials, (n_times, -1, n_channels))
-        return xp.reshape(found, (n_times, len(self.split.train), -1, n_channels))
-
     def means(self, trials: Array) -> tuple[Array, Array]:
         """(time, fold, class, channel) means of the corrected training trials, and of the test trials."""
         xp, n_folds = self.arrays.xp, len(self.split.train)
         both = xp.permute_dims(self._to_means @ trials, (0, 2, 1, 3))
         trained, tested = both[:, :n_folds], both[:, n_folds:]
         if self.split.estimator is not None:
-            trained = trained - self._mean_loadings @ self.courses(trials)
+            n_times, _, _, n_channels = trials.shape
+            courses = self._estimator @ xp.reshape(trials, (n_times, -1, n_channels))
+            trained = trained - self._mean_loadings @ xp.reshape(courses, (n_times, n_folds, -1, n_channels))
         return trained, tested
 
 
@@ -119,43 +114,32 @@ def _places(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.bool_
     return places + mask.shape[1] * np.arange(len(mask))[:, None], np.take_along_axis(mask, places, axis=1)
 
 
-def _discriminants(folds: Folds, fold: int, flat: Array, courses: Array | None) -> tuple[Array, Array]:
-    """(time, class, channel) weights Σ⁻¹mᵢ, and the (time, class, class) threshold of each pair's difference.
-
-    The boundary passes through (vⱼ mᵢ + vᵢ mⱼ) / (vᵢ + vⱼ), where v is the noise variance of a class's mean. That is
-    LDA's midpoint for equal noise. With unequal noise the midpoint favours the quieter class, and scores above chance.
-    """
-    xp, split = folds.arrays.xp, folds.split
-    places, is_real = _places(split.train[fold])
-    counts = is_real.sum(axis=1, keepdims=True)
-    trials = xp.take(flat, folds.arrays.asarray(places.ravel()), axis=1)
-    if split.loadings is not None and courses is not None:
-        loadings = split.loadings[fold].reshape(split.members.size, -1)[places.ravel()]
-        trials = trials - folds.constant(loadings) @ courses[:, fold]
-    white = xp.reshape(trials @ folds.whiteners[fold], (flat.shape[0], *places.shape, -1))
-    means = (folds.constant((is_real / counts)[:, None, :]) @ white)[:, :, 0]
-    scatter = xp.vecdot(xp.vecdot(white, white), folds.constant(is_real / counts)) - xp.vecdot(means, means)
-    noise = xp.clip(scatter, min=1e-12)[..., None] / folds.constant(counts - 1)
-    gram = means @ means.mT
-    at_own = xp.linalg.diagonal(gram)[..., None] - gram
-    weighted = at_own * noise.mT
-    return means @ folds.whiteners[fold].mT, (weighted - weighted.mT) / (noise + noise.mT)
+def _own_less_other(xp: Any, decisions: Array) -> Array:
+    """From the (…, class, class) decisions about a pattern of each class, how far its own leads each other's."""
+    return xp.linalg.diagonal(decisions)[..., None] - decisions
 
 
 def pairwise_accuracy(folds: Folds, x: Array, baseline: Array) -> Array:
-    """The share of two classes' test trials that their linear discriminant labels correctly, a tie counting half."""
+    """The share of two classes' test trials that their discriminant Σ⁻¹(mᵢ − mⱼ) labels correctly, a tie counting half.
+
+    The boundary passes through the centre of the pair's test trials. One through that of the training trials lies
+    nearer to the quieter class's trials, and so scores above chance on noise.
+    """
     xp, split = folds.arrays.xp, folds.split
     trials = folds.drawn(x)
+    trained, tested = folds.means(trials)
+    weights = _centred(xp, trained, axis=2) @ folds.precisions
     n_times, _, n_places, n_channels = trials.shape
-    courses = None if split.estimator is None else folds.courses(trials)
     flat = xp.reshape(trials, (n_times, -1, n_channels))
     lead = 0.0
     for fold, mask in enumerate(split.test):
-        weights, thresholds = _discriminants(folds, fold, flat, courses)
+        by_class = weights[:, fold].mT
+        at_means = _own_less_other(xp, tested[:, fold] @ by_class)
+        thresholds = (at_means - at_means.mT) / 2
         places, is_real = _places(mask)
         for place, counted in zip(places.T, is_real.T, strict=True):
-            decisions = xp.take(flat, folds.arrays.asarray(place), axis=1) @ weights.mT
-            verdicts = xp.sign(xp.linalg.diagonal(decisions)[..., None] - decisions - thresholds)
+            decisions = xp.take(flat, folds.arrays.asarray(place), axis=1) @ by_class
+            verdicts = xp.sign(_own_less_other(xp, decisions) - thresholds)
             lead = lead + (verdicts if counted.all() else verdicts * folds.constant(counted[:, None]))
     return 0.5 + (lead + lead.mT) / (4 * n_places)
 

@@ -26,14 +26,13 @@ _BEYOND_CHANCE = 5.0
 """How many times as often as by chance nearby trials must share their class, and by how many standard errors."""
 
 
-def _require_trials(design: Design, least: int, metric: str) -> int:
+def _require_trials(design: Design) -> int:
     """The trials of each class in a draw."""
     counts = design.counts.sum(axis=0)
-    if scarce := [name for name, count in zip(design.classes, counts, strict=True) if count < least]:
-        have = "only one trial" if least == 2 else f"fewer than {least} trials"
+    if scarce := [name for name, count in zip(design.classes, counts, strict=True) if count < 2]:
+        who = f"The class {scarce[0]} has" if len(scarce) == 1 else f"The classes {listing(scarce, 6)} have"
         raise DataError(
-            f"The {'class' if len(scarce) == 1 else 'classes'} {listing(scarce, 6)} "
-            f"{'has' if len(scarce) == 1 else 'have'} {have}, and cross-validated {metric} needs {least} of each. "
+            f"{who} only one trial, and a cross-validated distance needs two of each class. "
             "Leave such classes out with --classes or --where, or choose a coarser --label."
         )
     usable = int(design.counts.min(axis=1).sum())
@@ -134,7 +133,7 @@ def plans_of(parts: dict[Cell, Epochs], selection: Selection, request: Request) 
     n_folds = measuring.folds or _USUAL_FOLDS
     for cell, design in designs.items():
         with cell.named_in_errors():
-            n_trials = _require_trials(design, 3 if measuring.metric == "accuracy" else 2, measuring.metric)
+            n_trials = _require_trials(design)
         n_folds = measuring.folds or min(n_folds, max(2, n_trials // 2) if is_induced else n_trials)
 
     def schemes_with(limit: int) -> dict[Cell, Scheme]:

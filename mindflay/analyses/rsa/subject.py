@@ -69,8 +69,6 @@ class Outcome:
 
 
 def _folds(job: Job, samples: Samples, split: Split) -> Folds:
-    if job.request.measuring.metric == "accuracy" and split.train.sum(axis=2).min() < 2:
-        raise DataError("A fold leaves one trial of a class to train on, and accuracy needs two. Use more --folds.")
     if not job.metric.is_normalised:
         return Folds(job.arrays, split, None)
     return Folds(job.arrays, split, noise_covariances(job.arrays, samples, split.members, split.train))

@@ -8,6 +8,7 @@ from rsa_data import as_epochs, in_cycles, subject
 from scipy.spatial.distance import pdist, squareform
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_score
 
 import mindflay
 from mindflay import DataError
@@ -93,10 +94,8 @@ def test_accuracy_is_a_discriminant_for_each_pair():
         for pair in combinations(CLASSES, 2):
             trials = [x[train & (label == LABELS)] for label in pair]
             first, second = (own.mean(axis=0) for own in trials)
-            noise = [np.trace(weights @ np.cov(own.T)) / len(own) for own in trials]
-            boundary = np.average([first, second], axis=0, weights=noise[::-1])
             tested = ~train & np.isin(LABELS, pair)
-            says_first = (x[tested] - boundary) @ weights @ (first - second) > 0
+            says_first = (x[tested] - x[tested].mean(axis=0)) @ weights @ (first - second) > 0
             expected[pair] += np.mean(says_first == (LABELS[tested] == pair[0])) / 5
     found = ours(groups="none", metric="accuracy")[..., 4]
     np.testing.assert_allclose(np.triu(found, 1), expected, atol=1e-6)
@@ -107,8 +106,6 @@ def test_accuracy_is_a_discriminant_for_each_pair():
 def test_accuracy_is_near_that_of_scikit_learn():
     epochs = subject(3, n_classes=4, n_repetitions=200)
     labels = epochs.metadata["image"].to_numpy()
-    from sklearn.model_selection import cross_val_score
-
     found = ours(epochs, groups="none", metric="accuracy")[..., 4]
     for pair in combinations(range(4), 2):
         chosen = np.isin(labels, pair)
