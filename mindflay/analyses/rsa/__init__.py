@@ -12,5 +12,8 @@ def mindflay_analyses() -> list[Analysis]:
             panel="Analyses",
             target=f"{__name__}.rsa:rsa",
             describe=f"{__name__}.summary:summary",
+            figure=f"{__name__}.figure:figure",
+            methods=f"{__name__}.methods:methods",
+            tables=f"{__name__}.summary:tables",
         )
     ]

@@ -11,19 +11,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mindflay.analyses.rsa.arrays import (
-    SUFFIXES,
-    Saved,
     as_matrices,
     holds_matrices,
     labelled_matrix,
     only_array,
-    read_saved,
 )
 from mindflay.analyses.rsa.comparison import pairs_of
 from mindflay.compute.arrays import Indices
 from mindflay.data.accounts import note
 from mindflay.data.names import as_name, label_key, match_name, natural_key
 from mindflay.errors import DataError, UsageError, about, listing, unknown
+from mindflay.io.inputs.saved_arrays import SUFFIXES, Saved, read_saved
 
 _ROUNDING = 1e-6
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from mindflay.analyses.rsa.comparison import Comparison, pairs_of, standardised
 from mindflay.analyses.rsa.distances import Folds
@@ -19,7 +20,9 @@ from mindflay.compute.arrays import Floats, Indices
 from mindflay.compute.distances import crossvalidated_distances
 from mindflay.errors import DataError
 
+PROBES, SKEW = "noise_probe", "noise_skew"
 N_PROBES = 16
+_PROBE, _AXIS = "probe", "noise_axis"
 _SIGNS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
 """Of the products of three contrasts, when each may be flipped. They sum to 0, which cancels most of the scatter."""
 _TIMES_IN_A_CLUSTER = 3
@@ -58,7 +61,36 @@ def probes(folds: Folds, samples: Samples, channels: Indices) -> list[Singles]:
     return [np.stack(contrasts[start : start + 3]) for start in range(0, len(contrasts) - 2, 3)][:N_PROBES]
 
 
-def probe_fit(comparison: Comparison, n_folds: int, probe: Singles) -> Floats:
+def relative_skew(metric: str, n_folds: int) -> float:
+    """How much of a probe's skew the real distances have. Accuracy has no scale that a class's noise could change."""
+    return 0.0 if metric == "accuracy" else _skew(n_folds) / _skew(3)
+
+
+def stored_probes(found: list[Singles], skew: float, n_drawn: int, n_used: Indices) -> dict[str, Any]:
+    """The variables by which saved distances can be checked later.
+
+    They are means over the draws, so a class of which ``n_used`` trials took turns is quieter than in one draw.
+    """
+    if not found:
+        return {}
+    values = np.stack(found) * ((n_drawn / n_used[:, None]) ** 0.25).astype(np.float32)
+    coordinates = {_PROBE: np.arange(len(values)), _AXIS: np.arange(values.shape[3])}
+    dims = _PROBE, "noise_part", "class", _AXIS
+    attrs = {"long_name": "contrasts between folds"}
+    return {PROBES: xr.DataArray(values, coordinates, dims, attrs=attrs), SKEW: skew}
+
+
+def stored_fits(subject: xr.Dataset, comparison: Comparison) -> Floats:
+    """(probe, 3, model) `probe_fit` of the `stored_probes` of one subject's result."""
+    if PROBES not in subject:
+        return np.empty((0, 3, len(comparison.names)))
+    stored = subject[PROBES].transpose(..., "noise_part", "class", _AXIS).values
+    flat = np.nan_to_num(stored.reshape(-1, *stored.shape[-3:]))
+    skew = float(subject[SKEW].max())
+    return np.array([probe_fit(comparison, skew, probe) for probe in flat if probe.any()])
+
+
+def probe_fit(comparison: Comparison, skew: float, probe: Singles) -> Floats:
     """(3, model): the mean score of the noise, its mean square, and the mean square that permutations expect."""
     distances = pairs_of(crossvalidated_distances(np, probe @ np.roll(probe, 1, axis=0).mT))
     vectors = standardised(_SIGNS @ distances, comparison.options.method)
@@ -67,7 +99,7 @@ def probe_fit(comparison: Comparison, n_folds: int, probe: Singles) -> Floats:
     by_chance = squares
     if comparison.options.unique or comparison.options.permutations:
         by_chance = comparison.own_chance_squares(vectors).mean(axis=0)
-    return np.stack([fits.mean(axis=0) * _skew(n_folds) / _skew(3), squares, by_chance])
+    return np.stack([fits.mean(axis=0) * skew, squares, by_chance])
 
 
 @dataclass(frozen=True)
@@ -112,7 +144,7 @@ def require_no_fit_to_noise(by_subject: Sequence[Floats], names: Sequence[str], 
     else:
         lean = _over_subjects([own[:, 0] for own in fits])
         bias = pooling * lean.mean / np.sqrt(squares)
-        refuse(lean.is_real & (bias > _TOLERATED_BIAS), "Use --folds 2, with which noise favours no model.")
+        refuse(lean.is_real & (bias > _TOLERATED_BIAS), "Run on the epochs with --folds 2, where noise favours none.")
     if options.permutations:
         is_wide = excess.mean > _TOLERATED_EXCESS * by_chance
         refuse(excess.is_real & is_wide, "Leave out --permutations, and test across subjects.")

@@ -11,7 +11,7 @@ from mindflay.analyses.rsa import saved
 from mindflay.analyses.rsa.ceiling import BOUNDS, Spool, noise_ceiling
 from mindflay.analyses.rsa.comparison import METHOD_NAMES
 from mindflay.analyses.rsa.models import Model, read_models
-from mindflay.analyses.rsa.noise_fit import require_no_fit_to_noise
+from mindflay.analyses.rsa.noise_fit import PROBES, SKEW, require_no_fit_to_noise
 from mindflay.analyses.rsa.request import Request
 from mindflay.analyses.rsa.scoring import ROW
 from mindflay.analyses.rsa.subject import Job, analyse_subject
@@ -71,14 +71,15 @@ def _from_epochs(study: Study, request: Request, models: list[Model]) -> xr.Data
 
 def _from_distances(source: xr.Dataset, request: Request, models: list[Model]) -> xr.Dataset:
     distance = saved.chosen_distances(source, request.selection, models)
-    counts = source[[name for name in _KEPT_FROM_DISTANCES if name in source]]
-    if "class" in counts.dims:
-        counts = counts.sel({"class": distance["class"].values})
+    others = source[[name for name in (*_KEPT_FROM_DISTANCES, PROBES, SKEW) if name in source]]
+    if "class" in others.dims:
+        others = others.sel({"class": distance["class"].values})
+    chosen = distance.to_dataset().assign(others.data_vars)
     if not models:
-        return distance.to_dataset().assign(counts.data_vars)
+        return chosen
     with _spools(distance["subject"].values, request) as spools:
-        result = _with_ceiling(saved.compare_saved(distance, request, models, spools), spools, request)
-    return result.assign(counts.data_vars)
+        result = _with_ceiling(saved.compare_saved(chosen, request, models, spools), spools, request)
+    return result.assign({name: others[name] for name in _KEPT_FROM_DISTANCES if name in others})
 
 
 def analyse(data: Source, request: Request) -> xr.Dataset:

@@ -11,18 +11,15 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from mindflay.analyses.rsa.arrays import (
-    CONTAINERS,
-    SUFFIXES,
-    Saved,
     as_matrices,
     holds_matrices,
     labelled_matrix,
     only_array,
-    read_saved,
 )
 from mindflay.analyses.rsa.ceiling import Spool
 from mindflay.analyses.rsa.comparison import Comparison
 from mindflay.analyses.rsa.models import Classes, Model, model_pairs, rows_named
+from mindflay.analyses.rsa.noise_fit import require_no_fit_to_noise, stored_fits
 from mindflay.analyses.rsa.request import Request
 from mindflay.analyses.rsa.scoring import Scores
 from mindflay.analyses.rsa.traits import ORDERED, stored_traits, trait
@@ -34,6 +31,7 @@ from mindflay.data.selection import time_slice
 from mindflay.errors import DataError, UsageError, about
 from mindflay.io.inputs.discovery import expand
 from mindflay.io.inputs.opening import paths_in
+from mindflay.io.inputs.saved_arrays import CONTAINERS, SUFFIXES, Saved, read_saved
 from mindflay.io.inputs.subject_names import bids_entity
 from mindflay.options import Reading, Selection, Source
 
@@ -184,13 +182,17 @@ def _subject_scores(distance: xr.DataArray, comparison: Comparison, chance: floa
 
 
 def compare_saved(
-    distance: xr.DataArray, request: Request, models: Sequence[Model], spools: dict[str, Spool]
+    chosen: xr.Dataset, request: Request, models: Sequence[Model], spools: dict[str, Spool]
 ) -> xr.Dataset:
     """``score(subject, model, …)`` for every matrix."""
+    distance = chosen["distance"]
     traits = stored_traits(distance)
     is_ordered = bool(request.selection.classes or distance["class"].attrs.get(ORDERED))
     classes = Classes(tuple(traits.index), is_ordered, partial(trait, traits, list(traits.columns)))
     comparison = Comparison.of(model_pairs(models, classes), request.comparing, request.running.seed)
+    if not request.comparing.allow_unequal_noise:
+        noise_fits = [stored_fits(chosen.sel(subject=name), comparison) for name in chosen["subject"].values]
+        require_no_fit_to_noise(noise_fits, comparison.names, request.comparing)
     chance = chance_of(distance)
     parts = [
         _subject_scores(distance.sel(subject=name), comparison, chance or 0.0, spools.get(name))

@@ -1,6 +1,6 @@
 """From one subject's epochs to its dissimilarities, or to their scores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from mindflay.analyses.rsa.comparison import Comparison
 from mindflay.analyses.rsa.distances import METRICS, Folds, Metric
 from mindflay.analyses.rsa.models import Classes, Model, model_pairs
 from mindflay.analyses.rsa.noise import noise_covariances
-from mindflay.analyses.rsa.noise_fit import probe_fit, probes
+from mindflay.analyses.rsa.noise_fit import probe_fit, probes, relative_skew, stored_probes
 from mindflay.analyses.rsa.planning import plans_of
 from mindflay.analyses.rsa.request import Request
 from mindflay.analyses.rsa.samples import Samples
@@ -123,14 +123,6 @@ def _metric_attributes(epochs: Epochs, job: Job, neighbourhoods: list[Indices]) 
     return attrs
 
 
-def _noise_fits(
-    job: Job, samples: Samples, regions: list[tuple[Indices, list[Folds]]], comparison: Comparison
-) -> Iterator[Floats]:
-    channels, draws = regions[len(regions) // 2]
-    found = probes(draws[0], samples, channels)
-    return spread(partial(probe_fit, comparison, len(draws[0].split.test)), found, job.jobs)
-
-
 def _measured(
     splits: list[Split], job: Job, comparison: Comparison | None, outcome: Outcome, rows: Indices, epochs: Epochs
 ) -> xr.Dataset:
@@ -151,11 +143,17 @@ def _measured(
     regions = [(near, [_within(folds, near) for folds in draws]) for near in neighbourhoods]
     starts = range(0, len(epochs.times), _TIMES_IN_A_BLOCK)
     list(spread(partial(_measure_block, job, samples, regions, sink), starts, job.jobs))
+    channels, (folds, *_) = regions[len(regions) // 2]
+    noise = probes(folds, samples, channels)
+    skew = relative_skew(job.request.measuring.metric, len(folds.split.test))
+    if isinstance(sink, Distances):
+        used = np.concatenate([split.members for split in splits], axis=1)
+        n_used = np.array([len(set(trials)) for trials in used.tolist()])
+        result = sink.result(attrs, job.metric.chance, COMPARED_ON)
+        return result.assign(stored_probes(noise, skew, splits[0].members.shape[1], n_used)).assign_coords(coordinates)
     if comparison and not comparison.options.allow_unequal_noise:
-        outcome.noise_fits += _noise_fits(job, samples, regions, comparison)
-    if isinstance(sink, Scores):
-        return sink.result(COMPARED_ON).assign_coords(coordinates)
-    return sink.result(attrs, job.metric.chance, COMPARED_ON).assign_coords(coordinates)
+        outcome.noise_fits += spread(partial(probe_fit, comparison, skew), noise, job.jobs)
+    return sink.result(COMPARED_ON).assign_coords(coordinates)
 
 
 def _of_power(measure: Callable[[Indices, Epochs], xr.Dataset], epochs: Epochs, plan: Plan, job: Job) -> xr.Dataset:

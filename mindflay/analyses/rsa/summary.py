@@ -49,6 +49,12 @@ def peaks(result: xr.Dataset) -> Table:
     return Table(["model" if "score" in result else "", *columns], rows)
 
 
+def tables(result: xr.Dataset) -> Iterator[Table]:
+    if "score" in result or "distance" in result:
+        table = peaks(result)
+        yield Table(table.columns[:3], [row[:3] for row in table.rows], "Peaks of the subjects' mean")
+
+
 def summary(result: xr.Dataset) -> Iterator[Item]:
     n_subjects = result.sizes["subject"]
     classes = f", {result.sizes['class']} classes" if "class" in result.dims else ""
