@@ -36,17 +36,15 @@ def significance_words(measures: Sequence[Measure], marks: str, *, has_extent: b
     return f" {marks} mark {level}; their extent is descriptive." if has_extent else f" {marks} mark {level}."
 
 
-def bar_words(measures: Sequence[Measure]) -> str:
-    """`significance_words` for curves, whose levels may each have a test against chance as well."""
+def level_words(measures: Sequence[Measure], marks: str, *, has_extent: bool = True) -> str:
+    """`significance_words` for curves or dots, whose levels may each have a test against chance as well."""
     with_own_tests = [measure for measure in measures if "level_significant" in measure.data]
     if not with_own_tests:
-        return significance_words(measures, "Bars")
-    level = with_own_tests[0].significance
-    if any(measure.data["significant"].any() for measure in with_own_tests):
-        difference = "and the dark bar for their difference"
-    else:
-        difference = "and their difference has none"
-    return f" Bars mark {level}: each curve against chance in its colour, {difference}. Their extent is descriptive."
+        return significance_words(measures, marks, has_extent=has_extent)
+    words = f" {marks} mark {with_own_tests[0].significance}: in colour against chance, and dark for the difference"
+    if not any(measure.data["significant"].any() for measure in with_own_tests):
+        words += ", which has none"
+    return f"{words}. Their extent is descriptive." if has_extent else f"{words}."
 
 
 def about(measures: Sequence[Measure], panel: Panel) -> Panel:

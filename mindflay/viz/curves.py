@@ -19,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from mindflay.compute.arrays import Floats, Mask
 from mindflay.data.wording import capitalised, joined
 from mindflay.errors import UsageError
-from mindflay.viz.captions import about, bar_words, significance_words, spread_words
+from mindflay.viz.captions import about, level_words, spread_words
 from mindflay.viz.labels import axis_of, stacked, wrapped
 from mindflay.viz.measures import LEVEL, Measure
 from mindflay.viz.options import Content
@@ -258,18 +258,35 @@ def draw_curves(ax: Axes, measures: Sequence[Measure], content: Content) -> Lege
     return legend
 
 
-def curve_panel(measures: Sequence[Measure], content: Content, subject: str = "", narrow: bool = True) -> Panel:
-    """``subject`` words what is drawn, where the quantity's name does not."""
+def _make_room_for(ax: Axes, measures: Sequence[Measure], band: str) -> None:
+    """Let the axis of values span curves that other panels draw."""
+    for line in _lines(measures):
+        x = axis_of(line.data[line.measure.axes[0]]).values
+        half = _half_band(line.data, band)
+        for edge in (0,) if half is None else (-half, half):
+            ax.update_datalim(np.column_stack([x, line.data["mean"].values + edge]), updatex=False)
+
+
+def curve_panel(
+    measures: Sequence[Measure],
+    content: Content,
+    subject: str = "",
+    narrow: bool = True,
+    beside: Sequence[Measure] = (),
+) -> Panel:
+    """``subject`` words what is drawn, where the quantity's name does not. The scale also fits the measures
+    ``beside`` these, so that their panels can be compared."""
     n_lines = len(_lines(measures))
     if n_lines > len(COLOURS):  # So many bands would hide the lines.
         content = replace(content, band="none")
 
     def draw(part: SubFigure) -> None:
         ax = part.add_subplot()
+        _make_room_for(ax, beside, content.band)
         add_legend(ax, draw_curves(ax, measures, content))
 
     what = subject or joined(capitalised(measures[0].quantity), measures[0].place)
-    caption = f"{what}: {spread_words(measures, content)}.{bar_words(measures)}"
+    caption = f"{what}: {spread_words(measures, content)}.{level_words(measures, 'Bars')}"
     panel = Panel(draw, caption, height=2.4 + 0.06 * n_lines, narrow=narrow and n_lines <= 6, obeys=("limits",))
     return about(measures, panel)
 
@@ -326,6 +343,6 @@ def dot_panel(measures: Sequence[Measure], content: Content) -> Panel:
         caption += " Small dots are subjects."
     for name in dict.fromkeys(each.data["bounds"].attrs["long_name"] for each in measures if "bounds" in each.data):
         caption += f" Grey covers {name}."
-    caption += significance_words(measures, "Stars", has_extent=False)
+    caption += level_words(measures, "Stars", has_extent=False)
     panel = Panel(partial(_draw_dots, measures, content), caption, height=2.4, narrow=True, obeys=("limits",))
     return about(measures, panel)

@@ -88,7 +88,7 @@ def _panels_of_alike(parts: Sequence[Measure], content: Content) -> list[Panel]:
     if not first.axes:
         return [dot_panel(parts, content)]
     if len(parts) > 1 and any(len(part.levels) > 1 for part in parts):
-        return [curve_panel([part.placed()], content) for part in parts]
+        return [curve_panel([part.placed()], content, beside=parts) for part in parts]
     return [curve_panel(parts, content)]
 
 

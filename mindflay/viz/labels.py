@@ -70,7 +70,8 @@ def _words_of_point(point: xr.DataArray) -> str:
         phrase = point.attrs.get("phrase") or _USUAL_PHRASES.get(dim, "" if "units" in point.attrs else dim)
         return f"{phrase} {moment(point.expand_dims('point'), 0)}".strip()
     name = as_name(point.values[()])
-    return f"{dim} {name}" if point.dtype.kind in "iuf" else name
+    is_factor = role_of(point) == "condition" and dim != "condition"
+    return f"{dim} {name}" if is_factor or point.dtype.kind in "iuf" else name
 
 
 def point_words(points: Iterable[xr.DataArray]) -> str:

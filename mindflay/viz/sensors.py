@@ -121,6 +121,7 @@ def _butterfly_panels(measure: Measure, layout: Layout | None, content: Content)
     if content.times:
         peaks = peaks._replace(samples=requested_samples(measure, content))
     if not peaks.samples:
+        caption += " The strongest channel is in colour."
         caption += " No peak stands out from the noise, so there is no topography; --times draws some."
         return [Panel(partial(_draw_butterfly, measure, None, peaks, content), caption, obeys=("limits",))]
     caption += " The strongest channel is in colour, and dotted lines mark the maps' times."
@@ -160,7 +161,7 @@ def _few_channel_panels(measure: Measure, content: Content) -> list[Panel]:
         return matrix_panels(channels, content)
     if len(measure.levels) == 1:
         return [curve_panel(channels, content)]
-    return [curve_panel([each.placed()], content) for each in channels]
+    return [curve_panel([each.placed()], content, beside=channels) for each in channels]
 
 
 def _own_panels(measure: Measure, content: Content) -> list[Panel]:

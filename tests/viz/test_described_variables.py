@@ -89,7 +89,8 @@ def test_cells_of_a_design_are_curves_in_panels():
     cells = {"attention": ["on", "off"], "load": ["low", "mid", "high"]}
     coords = {dim: (dim, labels, axis_attributes("condition")) for dim, labels in cells.items()}
     figure = mindflay.plot(described(values, ("subject", "attention", "load", "time"), **coords))
-    assert [ax.get_ylabel().split("\n")[0] for ax in figure.axes] == cells["load"]
+    assert [ax.get_ylabel().split("\n")[0] for ax in figure.axes] == ["load low", "load mid", "load high"]
+    assert len({ax.get_ylim() for ax in figure.axes}) == 1
     expected = values.mean(axis=0).swapaxes(0, 1).reshape(6, 11)
     np.testing.assert_allclose([curve.get_ydata() for curve in drawn(figure, "mean")], expected)
 
