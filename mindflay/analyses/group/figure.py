@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import xarray as xr
 
+from mindflay.data.description import testable
 from mindflay.data.wording import counted
 from mindflay.viz import Measure, View
 from mindflay.viz.measures import LEVEL, described_measure, measure_of, summarised
@@ -27,7 +29,7 @@ def _observations(result: xr.Dataset) -> str:
 def _tested_data(result: xr.Dataset) -> xr.Dataset:
     """The levels' means with their errors, and the number of observations behind each where that is known."""
     data = result[["mean", "sem", "effect"]]
-    if "tested" in result:
+    if "tested" in result and "cell" not in result["tested"].dims:
         data["each"] = result["tested"]
     if result.attrs["n_observations"] == 1:
         return data.drop_vars("sem")
@@ -36,7 +38,7 @@ def _tested_data(result: xr.Dataset) -> xr.Dataset:
         data["n"] = (data["each"].notnull() & is_member).sum("subject")
     elif "each" in data:
         data["n"] = data["each"].count("subject")
-    elif result.attrs["design"] not in _OF_GROUPS:
+    elif result.attrs["design"] not in (*_OF_GROUPS, "factorial"):
         data["n"] = result.attrs["n_observations"]
     return data
 
@@ -74,7 +76,13 @@ def _as_own_test(term: xr.Dataset) -> xr.Dataset:
     if "level_name" in term and LEVEL in term.dims:
         names = term["level_name"].values
         term = term.assign_coords({LEVEL: names}).isel({LEVEL: [isinstance(n, str) and n != "" for n in names]})
-    for variable in ("effect", "statistic"):
+    if "design" in term:
+        term = term.assign_attrs(design=term["design"].item())
+        attrs = {key: item for key, item in term["mean"].attrs.items() if key not in ("chance", "tail")}
+        if np.isfinite(chance := term["chance"].item()):
+            attrs |= testable(term["mean"].values, chance)
+        term["mean"] = term["mean"].drop_attrs(deep=False).assign_attrs(attrs)
+    for variable in ("effect", "statistic", "mean"):
         if f"{variable}_name" in term:
             term[variable] = term[variable].assign_attrs(long_name=term[f"{variable}_name"].item())
     return term

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import xarray as xr
 
 from mindflay.analyses.group.options import Hypothesis
+from mindflay.analyses.group.sample import SLOPE
 from mindflay.analyses.group.wording import extent
 from mindflay.data.history import Step
 from mindflay.data.summaries import Table
@@ -12,6 +13,8 @@ from mindflay.data.upgrade import is_of_format_1
 from mindflay.data.wording import capitalised, p_text
 from mindflay.errors import listing
 from mindflay.options import Selection
+from mindflay.options.spectral import Spectral
+from mindflay.preprocessing.power_wording import power_sentences
 from mindflay.report.checks import Check
 from mindflay.report.wording import selection_sentences
 
@@ -24,6 +27,10 @@ _REFERENCES = {
     "Benjamini & Hochberg, 1995": "Benjamini, Y., & Hochberg, Y. (1995). Controlling the false discovery rate: A "
     "practical and powerful approach to multiple testing. Journal of the Royal Statistical Society, Series B, 57(1), "
     "289–300. doi:10.1111/j.2517-6161.1995.tb02031.x",
+    "Freedman & Lane, 1983": "Freedman, D., & Lane, D. (1983). A nonstochastic interpretation of reported "
+    "significance levels. Journal of Business & Economic Statistics, 1(4), 292–298.",
+    "Wu, 1986": "Wu, C. F. J. (1986). Jackknife, bootstrap and other resampling methods in regression analysis. "
+    "The Annals of Statistics, 14(4), 1261–1295.",
     "Maris & Oostenveld, 2007": "Maris, E., & Oostenveld, R. (2007). Nonparametric statistical testing of EEG- and "
     "MEG-data. Journal of Neuroscience Methods, 164(1), 177–190. doi:10.1016/j.jneumeth.2007.03.024",
     "Sassenhagen & Draschkow, 2019": "Sassenhagen, J., & Draschkow, D. (2019). Cluster-based permutation tests of "
@@ -44,10 +51,31 @@ _MOST_CLUSTERS = 20
 _CLUSTER_COLUMNS = ("term", "size", "mass", "peak", "effect", "true_share", "prevalence")
 
 
+def _model(hypothesis: Hypothesis, result: xr.Dataset) -> Sentences:
+    attrs = result.attrs
+    if covariate := attrs.get(SLOPE):
+        yield f"Each subject's trials were regressed on {covariate}, with a separate intercept for each class."
+    if hypothesis.formula:
+        yield (
+            f"Each term of the linear model {hypothesis.formula} was tested against the full model, with sum-to-zero "
+            "coding and centred covariates. Repeated measures entered as each subject's contrasts."
+        )
+    if attrs.get("variances") == "separate":
+        yield (
+            "The null distribution came from flipping the signs of the residuals of the model without the tested "
+            "term, a wild bootstrap (Wu, 1986). Groups were compared with separate variances."
+        )
+    elif hypothesis.formula and hypothesis.equal_variances:
+        yield "The residuals of the model without the tested term were permuted (Freedman & Lane, 1983)."
+    if "p_chance" in result and result["p_chance"].notnull().any():
+        yield "Each of the two levels was also tested against chance, with the same correction."
+
+
 def _safeguards(hypothesis: Hypothesis, result: xr.Dataset) -> Sentences:
     design = result.attrs.get("design")
     if result.attrs.get("detrended"):
-        what = "The trials" if result.attrs["observation"] == "trial" else "The averages of each subject's epochs"
+        of_subjects = "The slopes" if SLOPE in result.attrs else "The averages of each subject's epochs"
+        what = of_subjects if result.attrs["observation"] == "subject" else f"The {result.attrs['observation']}s"
         yield f"{what} were corrected for slow drift by an analysis of covariance."
     if "tested" in result and result["tested"].isnull().any():
         yield (
@@ -68,7 +96,7 @@ def _with_citations(sentence: str, method: str) -> str:
     """The stored sentence names the procedure, gives its details in brackets, and then states the outcome."""
     if source := _SOURCES.get(method):
         sentence = sentence.replace(" (", f" ({source}; ", 1)
-    return sentence.replace("were not tested.", "were not tested (Sassenhagen & Draschkow, 2019).")
+    return sentence.replace("were not tested.", "were not tested (Sassenhagen & Draschkow, 2019).", 1)
 
 
 def methods(step: Step, result: xr.Dataset) -> Iterator[str | dict[str, str]]:
@@ -80,6 +108,8 @@ def methods(step: Step, result: xr.Dataset) -> Iterator[str | dict[str, str]]:
         picks = " and ".join(f"{dim} {label}" for dim, label in hypothesis.pick.items())
         yield f"Only {picks} was tested."
     if not is_of_format_1(step):
+        yield from power_sentences(step.group(Spectral), removal="The ERP was subtracted from the trials.")
+        yield from _model(hypothesis, result)
         yield from _safeguards(hypothesis, result)
     if "sentence" in result.attrs:
         yield _with_citations(result.attrs["sentence"], result.attrs["method"])
@@ -88,7 +118,7 @@ def methods(step: Step, result: xr.Dataset) -> Iterator[str | dict[str, str]]:
 
 def tables(result: xr.Dataset) -> Iterator[Table]:
     count = result.sizes.get("cluster_id", 0)
-    if not count or "cluster_p" not in result or not result["statistic"].ndim:
+    if not count or "cluster_p" not in result or set(result["statistic"].dims) <= {"term"}:
         return
     variables = [result[f"cluster_{name}"] for name in _CLUSTER_COLUMNS if f"cluster_{name}" in result]
     titles = [capitalised(str(variable.attrs.get("long_name", variable.name))) for variable in variables]

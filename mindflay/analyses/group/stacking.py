@@ -51,7 +51,7 @@ def along_terms(results: Sequence[xr.Dataset], correction: Correction) -> xr.Dat
     order = np.argsort(table["cluster_p"].values, kind="stable")
     table = table.isel({_ID: order}).assign_coords({_ID: np.arange(1, len(order) + 1)})
     if "cluster_effect" in table:
-        table["cluster_effect"].attrs["long_name"] = "effect size"
+        table["cluster_effect"].attrs["long_name"] = "Effect size"
     maps = _maps(results, np.cumsum([0, *counts[:-1]]).tolist(), np.append(0, np.argsort(order) + 1))
 
     level_names = np.full((len(results), maps.sizes[LEVEL]), "", dtype=object)
@@ -61,6 +61,7 @@ def along_terms(results: Sequence[xr.Dataset], correction: Correction) -> xr.Dat
         "included": results[0]["included"].variable,
         "level_name": ((TERM, LEVEL), level_names),
         "sentence": _texts([result.attrs["finding"] for result in results]),
+        "design": _texts([result.attrs["design"] for result in results]),
         "tail": _texts([result.attrs["tail"] for result in results]),
         "chance": (TERM, [result.attrs.get("chance", np.nan) for result in results]),
     }

@@ -57,6 +57,8 @@ def summary(result: xr.Dataset) -> Iterator[Item]:
     if result["statistic"].squeeze().dims == ("time",):
         yield _curve(result["statistic"])
     n_shown = min(n_clusters, n_significant + _FURTHER_ROWS, _MOST_ROWS)
+    if attrs["method"] == "max" and result["included"].size == 1:  # The sentences say all there is.
+        n_shown = n_clusters = 0
     if n_shown:
         yield _cluster_table(result, n_shown)
     if n_clusters > n_shown:
