@@ -43,6 +43,13 @@ def _tested_data(result: xr.Dataset) -> xr.Dataset:
     return data
 
 
+def data_measure(result: xr.Dataset, label: str) -> Measure:
+    """The data that a result carries (see `carried_data`), without any marks."""
+    if "tested" in result and "subject" not in result["tested"].dims:  # --pick chose one subject.
+        return measure_of(result[["tested"]], "tested", label)
+    return replace(described_measure(_tested_data(result), result["mean"], label), observations=_observations(result))
+
+
 def _with_marks(data: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
     alpha = result.attrs["alpha"]
     data = data.assign(result[["p_value", "cluster"]])

@@ -16,7 +16,7 @@ from mindflay.analyses.group.plans import plan_notes
 from mindflay.analyses.group.results import as_groups, as_repeated, as_sample, one_set, split_sets
 from mindflay.analyses.group.sample import OBSERVATION, SLOPE, Sample, in_condition
 from mindflay.analyses.group.subjects import with_common_names, with_predictors, without_excluded
-from mindflay.analyses.group.terms import Term, reduced_to, terms_of
+from mindflay.analyses.group.terms import Term, terms_of
 from mindflay.analyses.group.variables import BOUNDS
 from mindflay.data.classes import with_definitions
 from mindflay.data.names import first_distinct, is_time
@@ -206,11 +206,8 @@ def gather(
     return _window_mean(sample, *options.window) if options.mean else sample
 
 
-def single_term(
-    source: Source, options: Comparison, selection: Selection, reading: Reading, running: Running
-) -> tuple[Sample, Term]:
-    """The inputs and their one term, on one plan, for methods that fit no other predictors."""
-    sample = gather(source, options, selection, reading, running)
+def single_term(sample: Sample, options: Comparison) -> tuple[Sample, Term]:
+    """The sample on one plan, and its one term, for methods that fit no other predictors."""
     term, *others = terms_of(sample, options)
     if others:
         raise UsageError(f"Choose one term with --term: {listing(each.name for each in (term, *others))}.")
@@ -218,10 +215,3 @@ def single_term(
         raise UsageError(f"This cannot adjust for {listing(term.adjusted_for)}. Leave that out of --formula.")
     require_testable(sample, term)
     return sample.noting(*plan_notes(sample, term, options.allow_unequal_trials)), term
-
-
-def simple_sample(
-    source: Source, options: Comparison, selection: Selection, reading: Reading, running: Running
-) -> Sample:
-    """The inputs reduced to what their `single_term` compares."""
-    return reduced_to(*single_term(source, options, selection, reading, running))

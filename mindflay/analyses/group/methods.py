@@ -20,7 +20,7 @@ from mindflay.report.wording import selection_sentences
 
 Sentences = Iterator[str]
 
-_REFERENCES = {
+REFERENCES = {
     "Allefeld et al., 2016": "Allefeld, C., Görgen, K., & Haynes, J.-D. (2016). Valid population inference for "
     "information-based imaging: From the second-level t-test to prevalence inference. NeuroImage, 141, 378–392. "
     "doi:10.1016/j.neuroimage.2016.07.040",
@@ -113,7 +113,7 @@ def methods(step: Step, result: xr.Dataset) -> Iterator[str | dict[str, str]]:
         yield from _safeguards(hypothesis, result)
     if "sentence" in result.attrs:
         yield _with_citations(result.attrs["sentence"], result.attrs["method"])
-    yield _REFERENCES
+    yield REFERENCES
 
 
 def tables(result: xr.Dataset) -> Iterator[Table]:
