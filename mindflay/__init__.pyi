@@ -406,6 +406,7 @@ def floor(
     trials: int | None = None,
     min_trials: int | None = None,
     balance: str | None = None,
+    target: str | None = None,
     label: str | None = None,
     classes: str | float | Iterable[str | float] | None = (),
     where: str | None = None,
@@ -448,6 +449,7 @@ def floor(
     trials: Trials for each class in every subject.
     min_trials: Leave out subjects with fewer trials in a class.
     balance: Also give every class the same mix of this column.
+    target: Count the trials that have this number, instead of classes.
     label: Metadata column that holds the classes (default: the event name).
     classes: Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels.
     where: Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.
