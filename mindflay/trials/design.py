@@ -28,7 +28,8 @@ from mindflay.trials.timeline import (
     timeline_of,
 )
 
-TRAINS, TESTS = 1, 2
+TRAINS = 1
+TESTS = 2
 """Bits of a trial's pool."""
 
 _LEAST_LEFT = 0.05
@@ -316,7 +317,7 @@ def _as_floored(design: Design, epochs: Epochs, selection: Selection, validation
     if quota is None:
         return design
     if design.targets is not None:  # A target is one class that spans all those that `floor` counted.
-        return replace(design, quotas=(quota.trials * len(quota.classes),) * len(design.quotas))
+        return replace(design, quotas=(quota.trials * (len(quota.classes) or 1),) * len(design.quotas))
     design = replace(design, levels=combined(balance_levels(epochs, quota.balance, design.rows), design.pools))
     if validation.test_classes and len(design.quotas) == 1:  # The test classes have quotas of their own.
         return replace(design, pool_limits=dict.fromkeys(design.usable_by_pool(), quota.trials))

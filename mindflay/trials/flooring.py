@@ -16,6 +16,8 @@ from mindflay.trials.cells import cell_masks
 from mindflay.trials.identity import first_copies
 from mindflay.trials.options import Flooring
 
+ALL_TRIALS = "all trials"
+
 
 def cross_counts(*codes: Indices, shape: tuple[int, ...] | None = None) -> Indices:
     """The number of trials for each combination of codes."""
@@ -61,15 +63,19 @@ def require_classes(classes: Sequence[str]) -> None:
         )
 
 
-def count_trials(
-    epochs: Epochs, label: str | None, classes: Sequence[str], balance: str | None, among: Mask | bool = True
-) -> xr.Dataset:
-    """``available(class)``, and ``limit``: the most that every class can give, level by level of ``balance``."""
-    if epochs.is_average:
-        raise DataError("It holds averages, and flooring needs single trials. Give the epochs.")
-    labels, names = class_codes(epochs, label, classes)
-    require_classes(names)
-    rows = _distinct_trials(epochs, np.where(among, labels, -1))
+def counted_classes(epochs: Epochs, quota: Quota) -> tuple[Indices, tuple[str, ...]]:
+    """`class_codes` as `floor` counted them. A quota without classes is of all trials."""
+    if not quota.classes:
+        return np.zeros(len(epochs), np.intp), (ALL_TRIALS,)
+    return class_codes(epochs, quota.label, quota.classes)
+
+
+def count_trials(epochs: Epochs, labels: Indices, names: Sequence[str], balance: str | None) -> xr.Dataset:
+    """``available(class)``, and ``limit``: the most that every class can give, level by level of ``balance``.
+
+    ``labels`` index the ``names``, and −1 is skipped.
+    """
+    rows = _distinct_trials(epochs, labels)
     levels = balance_levels(epochs, balance, rows)
     counts = cross_counts(levels, labels[rows], shape=(levels.max(initial=0) + 1, len(names)))
     if counts.sum(axis=0).all() and not counts.min(axis=1).any():
@@ -117,7 +123,7 @@ def _drawn_rows(epochs: Epochs, quota: Quota, labels: Indices, rng: np.random.Ge
     """The rows of one draw from the trials that have a label."""
     rows = _distinct_trials(epochs, labels)
     levels = balance_levels(epochs, quota.balance, rows)
-    n_classes = len(quota.classes)
+    n_classes = len(quota.classes) or 1
     counts = cross_counts(levels, labels[rows], shape=(levels.max(initial=0) + 1, n_classes))
     by_level = apportion(quota.trials, counts.min(axis=1))
     if by_level.sum() < quota.trials:
@@ -131,7 +137,7 @@ def draw_quota(epochs: Epochs) -> Epochs:
     quota = epochs.quota
     if quota is None:
         return epochs
-    labels, _ = class_codes(epochs, quota.label, quota.classes)
+    labels, _ = counted_classes(epochs, quota)
     rng = np.random.default_rng(quota.seed)
     is_drawn = np.zeros(len(epochs), dtype=bool)
     for mask in cell_masks(epochs, quota.by).values():

@@ -15,7 +15,8 @@ from mindflay.trials.flooring import cross_counts, pick
 from mindflay.trials.options import Validation
 from mindflay.trials.timeline import combined, is_pure, progress_within, stretches
 
-STRETCHES, TRIALS = "whole stretches of one label", "contiguous trials"
+STRETCHES = "whole stretches of one label"
+TRIALS = "contiguous trials"
 
 _PIECES_IN_AN_AVERAGE = 5
 """Consecutive pieces of the session that make up a fold of averages. More would vary the averages little more, and

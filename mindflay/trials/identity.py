@@ -30,7 +30,8 @@ def first_copies(epochs: Epochs) -> Indices:
     sketch = sketch_of(epochs)
     order = np.argsort(sketch.sum(axis=1), kind="stable")
     for gap in range(1, min(4, len(order))):
-        left, right = order[:-gap], order[gap:]
+        left = order[:-gap]
+        right = order[gap:]
         close = np.abs(sketch[left] - sketch[right]).max(axis=1) < 1e-3
         for a, b in zip(left[close], right[close], strict=True):
             difference = np.abs(epochs.data[a] - epochs.data[b]).max(axis=1)
@@ -46,7 +47,8 @@ def same_events(epochs: Epochs, is_test: Mask) -> Indices:
     Two files can hold one recording under different filters or references, with or without onsets.
     """
     twins = np.arange(len(epochs))
-    trained, tested = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    trained = np.flatnonzero(~is_test)
+    tested = np.flatnonzero(is_test)
     ours, theirs = same_trials(epochs.take(trained), epochs.take(tested), _LEAST_CANONICAL)
     twins[tested[theirs]] = trained[ours]
     return twins

@@ -15,6 +15,12 @@ class Flooring(Options):
     trials: int | None = option(None, "Trials for each class in every subject.", metavar="N", minimum=1)
     min_trials: int | None = option(None, "Leave out subjects with fewer trials in a class.", metavar="N", minimum=1)
     balance: str | None = option(None, "Also give every class the same mix of this column.", metavar="COLUMN")
+    target: str | None = option(None, "Count the trials that have this number, instead of classes.", metavar="COLUMN")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.target and self.balance:
+            raise UsageError("--balance equates classes, and --target has none. Leave one out.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,7 +73,8 @@ def _some_samples(part: Epochs, names: Sequence[str]) -> Floats:
 def _predictor(name: str, shared: Sequence[str], donors: Sequence[Epochs]) -> Floats:
     """Ridge weights that predict a channel from the ``shared`` ones, in the subjects who have it."""
     samples = np.vstack([_some_samples(donor, [*shared, name]) for donor in donors])
-    known, wanted = samples[:, :-1], samples[:, -1]
+    known = samples[:, :-1]
+    wanted = samples[:, -1]
     gram = known.T @ known
     return np.linalg.lstsq(gram + _RIDGE * np.diag(np.diag(gram)), known.T @ wanted, rcond=0)[0]
 

@@ -1,27 +1,56 @@
 """What `floor` measures in each subject and cell, and the quotas that it gives them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import xarray as xr
 
+from mindflay.compute.arrays import Indices
 from mindflay.data.epochs import Epochs, Quota
-from mindflay.data.selection import class_codes
-from mindflay.errors import listing
+from mindflay.data.selection import class_codes, column
+from mindflay.errors import DataError, listing
 from mindflay.options import Selection
 from mindflay.trials.blocks import describe_order, study_training
 from mindflay.trials.cells import cell_dimensions, cell_masks, each_cell, empty_cell, join_cells
-from mindflay.trials.flooring import count_trials
+from mindflay.trials.flooring import ALL_TRIALS, count_trials, counted_classes, require_classes
 from mindflay.trials.options import Flooring
 from mindflay.trials.quality import measure_spread
+from mindflay.trials.targets import numbers_of
 
 
-def survey(epochs: Epochs, selection: Selection, balance: str | None, by: tuple[str, ...]) -> xr.Dataset:
+def describes_the_subject(epochs: Epochs, name: str | None) -> bool:
+    """Whether a column, by default the event, has at most one value in the subject's trials."""
+    return bool((epochs.trials["event"] if name is None else column(epochs, name)).nunique() <= 1)
+
+
+def with_target(epochs: Epochs, options: Flooring) -> Epochs:
+    """The trials that have a value of any ``--target``."""
+    if options.target is None:
+        return epochs
+    values = numbers_of(epochs, options.target, "Use --label for classes.")
+    return epochs.without(np.isnan(values), f"without a value of {options.target}")
+
+
+def classes_to_count(epochs: Epochs, selection: Selection, options: Flooring) -> tuple[Indices, tuple[str, ...]]:
+    """A target has no classes, and a label that names the subject's group has one. Then all trials count alike."""
+    if epochs.is_average:
+        raise DataError("It holds averages, and flooring needs single trials. Give the epochs.")
+    if options.target or (selection.label and not selection.classes and describes_the_subject(epochs, selection.label)):
+        return np.zeros(len(epochs), np.intp), (ALL_TRIALS,)
+    labels, names = class_codes(epochs, selection.label, selection.classes)
+    require_classes(names)
+    return labels, names
+
+
+def survey(
+    epochs: Epochs, all_labels: Indices, names: Sequence[str], balance: str | None, by: Sequence[str]
+) -> xr.Dataset:
     """`count_trials` in each cell, with the ``noise`` of each class and the ``order`` of the labels."""
-    all_labels, _ = class_codes(epochs, selection.label, selection.classes)
     results = {}
     for cell, mask in cell_masks(epochs, by).items():
-        with cell.named_in_errors():
-            counts = count_trials(epochs, selection.label, selection.classes, balance, mask)
         labels = np.where(mask, all_labels, -1)
+        with cell.named_in_errors():
+            counts = count_trials(epochs, labels, names, balance)
         if counts["limit"]:
             noise = measure_spread(epochs, labels).noise_by_class()
             order = describe_order(epochs, labels)
@@ -57,9 +86,19 @@ def quotas_of(
     is_kept = n_trials > 0
     orders = surveys["order"].values.reshape(len(names), -1)[is_kept]
     training = study_training(orders.ravel().tolist(), np.repeat(n_trials[is_kept], orders.shape[1]).tolist())
-    classes = tuple(floored["class"].values)
+    classes = tuple(floored["class"].values) if floored.sizes["class"] > 1 else ()
     by = cell_dimensions(floored["n_trials"])
     return {
         name: Quota(int(own), selection.label, classes, balance, seed, training, by)
         for name, own in zip(names[is_kept], n_trials[is_kept], strict=True)
     }
+
+
+def quota_counts(epochs: Epochs) -> xr.Dataset:
+    """``available`` and ``n_trials`` of a subject that has been floored."""
+    quota = epochs.quota
+    assert quota is not None
+    labels, names = counted_classes(epochs, quota)
+    masks = cell_masks(epochs, quota.by)
+    counts = join_cells({cell: count_trials(epochs, np.where(masks[cell], labels, -1), names, None) for cell in masks})
+    return counts.drop_vars("limit").assign(n_trials=xr.full_like(counts["available"], quota.trials))

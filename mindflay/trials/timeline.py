@@ -15,7 +15,8 @@ _FAR_BEYOND_CHANCE = 3.5
 """Standard errors, which about one random order in a thousand reaches."""
 _PLAIN_DRIFT = 2.0
 """Standard errors of one signal's autocorrelation. The mean over many signals never gets there by chance."""
-_SAMPLES_COMPARED, _TRIALS_COMPARED = 256, 600
+_SAMPLES_COMPARED = 256
+_TRIALS_COMPARED = 600
 _NEARBY = 0.1
 """Share of a session within which slow noise is expected to persist."""
 
@@ -110,7 +111,9 @@ def _drifts_in_stored_order(epochs: Epochs, rows: Indices, labels: Indices, sess
     if _autocorrelation_z(noise) > _PLAIN_DRIFT:
         return True
     few = slice(None, None, 1 + len(rows) // _TRIALS_COMPARED)
-    noise, cells, sessions = noise[few], cells[few], sessions[few]
+    noise = noise[few]
+    cells = cells[few]
+    sessions = sessions[few]
     progress = progress_within(cells)
     nearness = np.exp(-np.abs(progress[:, None] - progress) / _NEARBY) * (sessions[:, None] == sessions)
     same_cell = cells[:, None] == cells
@@ -145,17 +148,20 @@ def timeline_of(epochs: Epochs, usable: Mask, labels: Indices | None = None) -> 
     run_codes = [pd.factorize(values, use_na_sentinel=False)[0][rows] for values in run_columns(epochs)]
     named_runs = combined(np.zeros_like(rows), *run_codes)
     runs = combined(named_runs, recordings)
-    order, presumed = np.argsort(runs, kind="stable"), False
+    order = np.argsort(runs, kind="stable")
+    presumed = False
     if labels is not None and np.ptp(labels := labels[rows]) and not is_pure(named_runs, labels):
         # One file for each class may well have been split from one run.
         is_split = is_pure(recordings, labels) and is_pure(combined(named_runs, labels), recordings)
         sessions = named_runs if is_split else runs
         if _are_timed(onsets):
             if is_split and _share_a_clock(onsets, recordings):
-                runs, order = sessions, np.lexsort((onsets, sessions))
+                runs = sessions
+                order = np.lexsort((onsets, sessions))
         elif in_one_stretch_each(recordings, labels) and not is_pure(sessions, labels):
             known = epochs.sorted_by_class or not in_one_stretch_each(runs)
             if known or not _drifts_in_stored_order(epochs, rows, labels, sessions):
-                runs, presumed = sessions, True
+                runs = sessions
+                presumed = True
                 order = np.lexsort((progress_within(combined(sessions, labels)), sessions))
     return Timeline(rows[order], runs[order], presumed)

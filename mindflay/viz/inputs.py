@@ -39,12 +39,9 @@ class Shown(NamedTuple):
 
 
 def _quota_counts(epochs: Epochs) -> xr.Dataset:
-    from mindflay.trials.flooring import count_trials
+    from mindflay.trials.quotas import quota_counts
 
-    assert epochs.quota is not None
-    counts = count_trials(epochs, epochs.quota.label, epochs.quota.classes, None).drop_vars("limit")
-    counts["n_trials"] = xr.full_like(counts["available"], epochs.quota.trials)
-    return counts.assign_attrs(analysis="trial counts", main_variable="n_trials")
+    return quota_counts(epochs).assign_attrs(analysis="trial counts", main_variable="n_trials")
 
 
 def _erps(epochs: Epochs, selection: Selection) -> xr.Dataset:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mindflay.analyses.decoding.job import Job, describes_the_subject, design_of, is_oscillatory
+from mindflay.analyses.decoding.job import Job, design_of, is_oscillatory
 from mindflay.analyses.decoding.oscillations import with_mean_power
 from mindflay.analyses.decoding.scores import cross_validate
 from mindflay.analyses.decoding.spans import Spans
@@ -17,11 +17,12 @@ from mindflay.data.accounts import accounting, concerning, leave_out, note
 from mindflay.data.epochs import Epochs, trial_table
 from mindflay.errors import DataError, UsageError, about, listing
 from mindflay.trials.cells import Cell, by_cell, cell_columns, join_cells, split
-from mindflay.trials.design import TESTS, TRAINS, Design
+from mindflay.trials.design import TESTS, TRAINS, Design, with_quota_classes
 from mindflay.trials.flooring import apportion, draw_quota, pick
 from mindflay.trials.folds import choose_scheme
 from mindflay.trials.plans import Plan
 from mindflay.trials.pooling import pool_subjects
+from mindflay.trials.quotas import describes_the_subject
 
 ALL_SUBJECTS = "all subjects"
 _FOLDS = 5
@@ -31,7 +32,7 @@ _FEWEST_TARGETS_IN_A_FOLD = 3
 
 def is_between_subjects(subjects: Sequence[Epochs], job: Job) -> bool:
     """Whether the label or target never varies within a subject."""
-    name = job.settings.modelling.target or job.selection.label
+    name = job.settings.modelling.target or with_quota_classes(subjects[0], job.selection).label
     return all(describes_the_subject(subject, name) for subject in subjects)
 
 
@@ -69,11 +70,12 @@ def _common_counts(parts: Sequence[Epochs]) -> tuple[list[Indices], Indices]:
     return [np.zeros_like(own) for own in strata], np.array([fewest])
 
 
-def _equated(cells: Mapping[Cell, list[Epochs]], seed: int) -> dict[Cell, list[Epochs]]:
+def _equated(cells: Mapping[Cell, list[Epochs]], most: int | None, seed: int) -> dict[Cell, list[Epochs]]:
     """The same trials of each event from every subject, since a mean of fewer is noisier, and another mix differs."""
     rng = np.random.default_rng(seed)
     counts = {cell: _common_counts(parts) for cell, parts in cells.items()}
     total = min(common.sum() for _, common in counts.values())
+    total = min(total, most or total)
     equated: dict[Cell, list[Epochs]] = {cell: [] for cell in cells}
     for cell, (strata, common) in counts.items():
         for part, own in zip(cells[cell], strata, strict=True):
@@ -147,15 +149,17 @@ def decode_between_subjects(subjects: Sequence[Epochs], job: Job, across: bool) 
     if settings.sampling.averaging:
         raise UsageError("Each subject is one average already. Leave out --average, --averages and --preset.")
     validation = replace(settings.validation, leave_subject_out=False, groups="none")
-    job = replace(job, settings=replace(settings, validation=validation))
+    quota = subjects[0].quota if settings.sampling.floor else None
+    selection = replace(job.selection, label=with_quota_classes(subjects[0], job.selection).label)
+    job = replace(job, selection=selection, settings=replace(settings, validation=validation))
     parts = {}
     for subject in _usable(subjects, job):
         with about(subject.subject), concerning(subject=subject.subject):
-            drawn = draw_quota(subject) if settings.sampling.floor else subject
+            drawn = draw_quota(subject) if quota and quota.classes else subject
             parts[subject.subject] = split(drawn, cell_columns(subject, settings.splitting.by))
     cells = by_cell(parts)
     if settings.sampling.floor:
-        cells = _equated(cells, job.running.seed)
+        cells = _equated(cells, quota.trials if quota and not quota.classes else None, job.running.seed)
     results = {}
     for cell, cell_parts in cells.items():
         with cell.named_in_errors():

@@ -17,19 +17,21 @@ from mindflay.options.base import Names
 from mindflay.trials.cells import cell_columns
 from mindflay.trials.flooring import set_floor
 from mindflay.trials.options import Flooring, Splitting
-from mindflay.trials.quotas import complete_counts, quotas_of, survey
+from mindflay.trials.quotas import classes_to_count, complete_counts, quotas_of, survey, with_target
 
 
-def _count(selection: Selection, balance: str | None, by: Names, epochs: Epochs) -> xr.Dataset:
-    epochs = selected(epochs, selection)
+def _count(selection: Selection, flooring: Flooring, by: Names, epochs: Epochs) -> xr.Dataset:
+    epochs = with_target(selected(epochs, selection), flooring)
     require_finite(epochs)
-    return survey(epochs, selection, balance, cell_columns(epochs, by))
+    labels, names = classes_to_count(epochs, selection, flooring)
+    return survey(epochs, labels, names, flooring.balance, cell_columns(epochs, by))
 
 
-def _with_quota(selection: Selection, quotas: dict[str, Quota], epochs: Epochs) -> Epochs:
+def _with_quota(selection: Selection, flooring: Flooring, quotas: dict[str, Quota], epochs: Epochs) -> Epochs:
     quota = quotas[epochs.subject]
-    classes = defined_classes(epochs, selection.label, selection.classes) or quota.classes
-    return replace(subset(epochs, selection), quota=replace(quota, classes=classes))
+    if quota.classes and selection.classes:
+        quota = replace(quota, classes=defined_classes(epochs, selection.label, selection.classes))
+    return replace(with_target(subset(epochs, selection), flooring), quota=quota)
 
 
 def floor_study(
@@ -37,7 +39,7 @@ def floor_study(
 ) -> Study:
     """The study with all its trials, and a quota for each subject."""
     study = open_study(data, reading, replay=True)
-    surveys = analyse_subjects(partial(_count, selection, flooring.balance, splitting.by), study, running, "Counting")
+    surveys = analyse_subjects(partial(_count, selection, flooring, splitting.by), study, running, "Counting")
     groups = flooring, selection, splitting, reading, running
     summary = stamp(
         set_floor(complete_counts(surveys, flooring), flooring),
@@ -54,4 +56,4 @@ def floor_study(
         history=history_of(summary),
         summary=summary,
     )
-    return kept.then(partial(_with_quota, selection, quotas))
+    return kept.then(partial(_with_quota, selection, flooring, quotas))

@@ -26,7 +26,6 @@ from mindflay.data.description import plan_coordinate
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import (
     class_codes,
-    column,
     require_whole_trials,
     select_times,
     select_trials,
@@ -41,6 +40,7 @@ from mindflay.trials.design import TESTS, TRAINS, Design, make_design, with_quot
 from mindflay.trials.drift import Covariates
 from mindflay.trials.options import Validation
 from mindflay.trials.plans import Plan
+from mindflay.trials.quotas import describes_the_subject
 
 COMPARED_ON = ("trials per class", "validation", "averages", "model", "effective training trials per class")
 """The items of the plan on which scores must agree before they are compared."""
@@ -66,11 +66,6 @@ def _literal(value: Any) -> Any:
         with suppress(ValueError, SyntaxError):
             return ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
     return value
-
-
-def describes_the_subject(epochs: Epochs, name: str | None) -> bool:
-    """Whether a column, by default the event, has at most one value in the subject's trials."""
-    return bool((epochs.trials["event"] if name is None else column(epochs, name)).nunique() <= 1)
 
 
 def _picks_classes_later(epochs: Epochs, selection: Selection, validation: Validation) -> bool:

@@ -75,6 +75,8 @@ def floor_methods(step: Step, result: xr.Dataset) -> Sentences:
     if options.min_trials:
         yield f"Subjects with fewer than {options.min_trials} trials in a class were left out."
     across = "classes and subjects" if options.trials or options.across == "subjects" else "classes"
+    if options.target and across != "classes":
+        across = "subjects"
     balance = f", with the same mix of {options.balance} in each class" if options.balance else ""
     by = " × ".join(step.options.get("by") or ())
     cells = f", and across the cells of {by}" if by else ""
@@ -224,8 +226,6 @@ def _validation(step: Step, options: Validation, result: xr.Dataset) -> Sentence
 def _rearranged(settings: Settings, result: xr.Dataset) -> str:
     """How the labels were permuted."""
     is_target = settings.modelling.target is not None
-    if _is_between_subjects(result):
-        return "shuffling them among the subjects"
     if settings.validation.leave_subject_out and settings.modelling.circular:
         return "turning whole subjects' angles by half a period"
     if settings.validation.leave_subject_out and is_target:
@@ -250,7 +250,13 @@ def _scoring(step: Step, settings: Settings, result: xr.Dataset) -> Sentences:
     yield f"The score was {words}."
     if "tuning" in result:
         yield "Channel responses were centred on each trial's angle, less their mean over all pairings of trials."
-    if count := result.sizes.get("permutation"):
+    count = result.sizes.get("permutation")
+    if count and _is_between_subjects(result):
+        yield (
+            f"A null distribution came from a wild bootstrap, in which {count} random sets of subjects were mirrored "
+            "about the mean of all, so that each subject kept its label and its own noise."
+        )
+    elif count:
         how = _rearranged(settings, result)
         yield f"A null distribution came from up to {count} distinct arrangements of the labels, made by {how}."
 

@@ -31,7 +31,8 @@ class Fold:
         """One-versus-one outputs become minus each class's mean hinge loss; others stay as they are."""
         if self.coding != "ovo" or self.n_classes <= 2:
             return self.outputs
-        xp, codes = self.arrays.xp, pair_codes(self.n_classes).T
+        xp = self.arrays.xp
+        codes = pair_codes(self.n_classes).T
         as_second, as_first = (self.arrays.asarray((codes == sign).astype(np.float32)) for sign in (1, -1))
         losses = as_second @ xp.clip(1 - self.outputs, min=0.0) + as_first @ xp.clip(1 + self.outputs, min=0.0)
         return losses / (1 - self.n_classes)
@@ -48,7 +49,8 @@ class Fold:
 
     def by_true_class(self, values: Array) -> Array:
         """Sum (…, column, trial) values over each class's trials, as (…, class, column) in double precision."""
-        xp, members = self.arrays.xp, self.arrays.asarray(self.members.astype(np.float32))
+        xp = self.arrays.xp
+        members = self.arrays.asarray(self.members.astype(np.float32))
         if members.ndim > 2:
             return xp.astype(members @ values.mT, xp.float64)
         flat = xp.reshape(values, (-1, values.shape[-1])) @ members.mT
@@ -98,7 +100,9 @@ def auc(fold: Fold) -> Array:
 
     Each class against the rest would exceed 0.5 on noise if one class were noisier.
     """
-    arrays, xp, n_trials = fold.arrays, fold.arrays.xp, fold.truth.shape[-1]
+    arrays = fold.arrays
+    xp = fold.arrays.xp
+    n_trials = fold.truth.shape[-1]
     if fold.n_classes == 2:
         return _mann_whitney(arrays, fold.outputs[..., 0, :], fold.truth == 1)
     flat = _by_class(fold)
@@ -113,7 +117,8 @@ def auc(fold: Fold) -> Array:
     total = 0.0
     for n_first, n_second in sorted(set(zip(sizes[firsts], sizes[seconds], strict=True))):
         pairs = np.flatnonzero((sizes[firsts] == n_first) & (sizes[seconds] == n_second))
-        first, second = firsts[pairs], seconds[pairs]
+        first = firsts[pairs]
+        second = seconds[pairs]
         trials = np.hstack([starts[first, None] + np.arange(n_first), starts[second, None] + np.arange(n_second)])
         if fold.coding == "ovo":
             scores = outputs_at(pairs, trials)
@@ -134,7 +139,8 @@ def balanced_accuracy(fold: Fold) -> Array:
 
 def f1(fold: Fold) -> Array:
     """Of the second class for two classes, else the mean over classes."""
-    xp, counts = fold.arrays.xp, fold.counts()
+    xp = fold.arrays.xp
+    counts = fold.counts()
     each = 2 * xp.linalg.diagonal(counts) / (fold.sizes + xp.sum(counts, axis=-2))
     return each[..., 1] if fold.n_classes == 2 else xp.mean(each, axis=-1)
 
@@ -146,7 +152,8 @@ def crossnobis(fold: Fold) -> Array:
 
 def _prediction_and_target(fold: Fold) -> tuple[Array, Array, Array]:
     """Both measured from the target's mean, and the target's sum of squares."""
-    xp, mean = fold.arrays.xp, fold.truth.mean(axis=-1, keepdims=True)
+    xp = fold.arrays.xp
+    mean = fold.truth.mean(axis=-1, keepdims=True)
     target = fold.arrays.asarray(fold.truth - mean)
     return (
         xp.astype(fold.decisions[..., 0, :], xp.float64) - fold.arrays.asarray(mean),
@@ -157,14 +164,16 @@ def _prediction_and_target(fold: Fold) -> tuple[Array, Array, Array]:
 
 def correlation(fold: Fold) -> Array:
     """Pearson's r; 0 where the prediction or the target is constant."""
-    xp, (prediction, target, spread) = fold.arrays.xp, _prediction_and_target(fold)
+    xp = fold.arrays.xp
+    prediction, target, spread = _prediction_and_target(fold)
     prediction = prediction - xp.mean(prediction, axis=-1, keepdims=True)
     return xp.vecdot(prediction, target) * xp.sqrt(reciprocal(fold.arrays, xp.vecdot(prediction, prediction) * spread))
 
 
 def r_squared(fold: Fold) -> Array:
     """1 − residual / total sum of squares; 0 where the target is constant."""
-    xp, (prediction, target, spread) = fold.arrays.xp, _prediction_and_target(fold)
+    xp = fold.arrays.xp
+    prediction, target, spread = _prediction_and_target(fold)
     return (spread - xp.vecdot(prediction - target, prediction - target)) * reciprocal(fold.arrays, spread)
 
 

@@ -14,13 +14,17 @@ _AXES_FOR_PRECONDITIONING = 128
 
 def channel_scale(features: Features, draws: Draws) -> Array:
     """(draw, fold, feature): 1 / SD of each channel over a fold's training observations and all times."""
-    arrays, xp, single = features.arrays, features.arrays.xp, replace(features, width=1)
-    n_times, train = len(single.times), draws.layout.train
+    arrays = features.arrays
+    xp = features.arrays.xp
+    single = replace(features, width=1)
+    n_times = len(single.times)
+    train = draws.layout.train
     step = max(1, arrays.batch_bytes // (8 * draws.members.size * single.n_features))
     first = second = 0.0
     for start in range(0, n_times, step):
         x = xp.astype(single.observe(range(start, min(start + step, n_times)), draws), xp.float64)
-        first, second = first + xp.sum(x, axis=0), second + xp.sum(x * x, axis=0)
+        first = first + xp.sum(x, axis=0)
+        second = second + xp.sum(x * x, axis=0)
     shares = arrays.asarray(train / (n_times * train.sum(axis=1, keepdims=True)))
     variance = xp.astype(shares @ second - (shares @ first) ** 2, single.samples.dtype)
     return xp.repeat(xp.sqrt(reciprocal(arrays, variance)), features.width, axis=-1)
@@ -35,8 +39,11 @@ def typical_axes(features: Features, draws: Draws, scale: str | None) -> tuple[A
     """Leading principal axes of the scaled features, pooled over a few times, and their variances followed by the
     mean variance of the rest, in double precision. They precondition a solver: they change its path, not its solution.
     """
-    arrays, xp, n_features = features.arrays, features.arrays.xp, features.n_features
-    n_observations, n_steps = len(draws.layout.labels), len(features.times)
+    arrays = features.arrays
+    xp = features.arrays.xp
+    n_features = features.n_features
+    n_observations = len(draws.layout.labels)
+    n_steps = len(features.times)
     n_rows = 256 if n_features > 600 else 8 * max(n_features, 128)
     steps = np.unique(np.linspace(0, n_steps - 1, max(8, n_rows // n_observations)).astype(int))
     stride = max(1, len(steps) * n_observations // n_rows)

@@ -22,6 +22,7 @@ from mindflay.analyses.decoding.job import (
     trial_counts,
 )
 from mindflay.analyses.decoding.metrics import METRICS, Fold
+from mindflay.analyses.decoding.mirroring import mirrored_draws, with_mirror_images
 from mindflay.analyses.decoding.oscillations import Oscillations
 from mindflay.analyses.decoding.spans import Spans
 from mindflay.compute.arrays import Array, Floats, Mask
@@ -69,8 +70,11 @@ def _shares_factorisations(engine: Engine, plan: Plan) -> bool:
 def _null(engine: Engine, plan: Plan, job: Job, score: Floats) -> Floats:
     """(permutation, …) scores of permuted labels, and NaN once the distinct arrangements have run out."""
     measures = {"score": METRICS[str(job.settings.scoring.metric)].score}
-    permutations = Permutations(plan, job.permutations, job.settings.validation.leave_subject_out)
     null = np.full((len(job.permutations), *score.shape), np.nan)
+    if plan.scheme and plan.scheme.is_shuffled:
+        draws = mirrored_draws(plan, len(null))
+        return with_mirror_images(engine).score(draws, measures, len(null), plan.n_repeats)["score"]
+    permutations = Permutations(plan, job.permutations, job.settings.validation.leave_subject_out)
     truths = permutations.on_the_same_draws() if _shares_factorisations(engine, plan) else None
     if truths is None:
         return engine.score(permutations.draws(), measures, len(null), plan.n_repeats).get("score", null)

@@ -10,7 +10,8 @@ import numpy as np
 from mindflay.compute.arrays import Array
 from mindflay.compute.solvers.problem import Problem
 
-_FEATURES_PER_OBSERVATION, _MOST_OBSERVATIONS = 10, 2000
+_FEATURES_PER_OBSERVATION = 10
+_MOST_OBSERVATIONS = 2000
 """Where a Gram matrix for each fold costs less than the hundred passes over the data that a descent takes."""
 
 
@@ -34,13 +35,15 @@ def _summed_rows(problem: Problem, shares: Array) -> Array:
 
 class ByFeature:
     def __init__(self, problem: Problem) -> None:
-        self._problem, self.size = problem, problem.sets.x.shape[2]
+        self._problem = problem
+        self.size = problem.sets.x.shape[2]
         xp = problem.sets.arrays.xp
         self._axes = problem.axes and tuple(xp.astype(part, problem.sets.x.dtype) for part in problem.axes)
 
     def descent(self, residuals: Array, weights: Array, curvature: Array) -> tuple[Array, Array]:
         """The preconditioner is the inverse of the Hessian's likeness: penalty · I + curvature · typical covariance."""
-        problem, xp = self._problem, self._problem.sets.arrays.xp
+        problem = self._problem
+        xp = self._problem.sets.arrays.xp
         gradient = _summed_rows(problem, residuals) + problem.penalty * weights
         if self._axes is None:
             variances = (problem.sets.variance * problem.scale**2)[:, :, None, :]
@@ -65,21 +68,26 @@ class ByObservation:
     """
 
     def __init__(self, problem: Problem) -> None:
-        sets, arrays, xp = problem.sets, problem.sets.arrays, problem.sets.arrays.xp
+        sets = problem.sets
+        arrays = problem.sets.arrays
+        xp = problem.sets.arrays.xp
         grams: list[Array] = []
         inverses: list[Array] = []
         ridges: list[Array] = []
         for fold, train in enumerate(sets.train):
             rows = sets.centred(fold)
             rows *= problem.scale[:, fold, None, :]
-            gram, identity = rows @ rows.mT, sets.constant(np.eye(rows.shape[1]))
+            gram = rows @ rows.mT
+            identity = sets.constant(np.eye(rows.shape[1]))
             # Rounding in K must not outweigh a tiny penalty.
             ridges.append(problem.penalty + sets.rounding * xp.linalg.trace(gram)[:, None, None])
             inverse = arrays.solve_positive(gram / 4 + ridges[-1] * identity, xp.broadcast_to(identity, gram.shape))
             places = arrays.asarray(np.maximum(train.cumsum() - 1, 0))
             for matrices, matrix in ((grams, gram), (inverses, inverse)):
                 matrices.append(xp.take(xp.take(matrix, places, axis=1), places, axis=2))
-        self._problem, self.size, self._mask = problem, sets.x.shape[1], sets.constant(sets.train[:, None, :])
+        self._problem = problem
+        self.size = sets.x.shape[1]
+        self._mask = sets.constant(sets.train[:, None, :])
         self._grams, self._inverses, self._ridges = (xp.stack(each, axis=1) for each in (grams, inverses, ridges))
 
     def descent(self, residuals: Array, weights: Array, curvature: Array) -> tuple[Array, Array]:

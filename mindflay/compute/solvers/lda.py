@@ -46,7 +46,8 @@ class _Class:
 
 
 def _split(problem: Problem) -> list[_Class]:
-    sets, classes = problem.sets, []
+    sets = problem.sets
+    classes = []
     for label in range(problem.n_classes):
         own, origin = sets.among(np.flatnonzero((problem.truth == label) & sets.train.any(axis=0)))
         classes.append(_Class(own, origin, own.counts / sets.counts))
@@ -64,9 +65,12 @@ def _diagonal(xp: Any, classes: list[_Class], shrinkages: list[Array], between: 
 
 
 def _solve_primal(sets: TrainingSets, classes: list[_Class], between: Array, right_sides: Array) -> Array:
-    xp, pooled, shrinkages = sets.arrays.xp, None, []
+    xp = sets.arrays.xp
+    pooled = None
+    shrinkages = []
     for each in classes:
-        covariance, precision = each.sets.covariance(), each.precision
+        covariance = each.sets.covariance()
+        precision = each.precision
         correlation_norm = xp.vecdot(((covariance * covariance) @ precision[..., None])[..., 0], precision)
         shrinkages.append(each.shrinkage(correlation_norm, each.sets.mean_fourth_power(precision)))
         covariance *= (each.prior * (1 - shrinkages[-1]))[..., None]
@@ -79,10 +83,16 @@ def _solve_primal(sets: TrainingSets, classes: list[_Class], between: Array, rig
 
 def _solve_dual(sets: TrainingSets, classes: list[_Class], between: Array, right_sides: Array) -> Array:
     """Woodbury's identity: (D + ZᵀZ)⁻¹ = D⁻¹ − D⁻¹Zᵀ (I + Z D⁻¹ Zᵀ)⁻¹ Z D⁻¹."""
-    arrays, xp, folds = sets.arrays, sets.arrays.xp, range(len(sets.train))
-    standardised, shrinkages = [], []
+    arrays = sets.arrays
+    xp = sets.arrays.xp
+    folds = range(len(sets.train))
+    standardised = []
+    shrinkages = []
     for each in classes:
-        scale, by_fold, norms, fourth_powers = xp.sqrt(each.precision), [], [], []
+        scale = xp.sqrt(each.precision)
+        by_fold = []
+        norms = []
+        fourth_powers = []
         for fold in folds:  # In place and one at a time, so that the rows stay in the cache.
             z = each.sets.centred(fold)
             z *= scale[:, fold, None, :]
@@ -97,7 +107,8 @@ def _solve_dual(sets: TrainingSets, classes: list[_Class], between: Array, right
         xp.sqrt(each.sets.variance * (1 - shrinkage) / sets.counts) * whitener
         for each, shrinkage in zip(classes, shrinkages, strict=True)
     ]
-    solved, whitened = [], right_sides * whitener[:, :, None, :]
+    solved = []
+    whitened = right_sides * whitener[:, :, None, :]
     for fold in folds:
         for by_fold, gain in zip(standardised, gains, strict=True):
             by_fold[fold] *= gain[:, fold, None, :]
@@ -117,7 +128,9 @@ def _discriminants(xp: Any, weights: Array, deviations: Array, centre: Array, pr
 
 
 def fit(problem: Problem) -> Solution:
-    sets, xp, classes = problem.sets, problem.sets.arrays.xp, _split(problem)
+    sets = problem.sets
+    xp = sets.arrays.xp
+    classes = _split(problem)
     priors = xp.concat([each.prior for each in classes], axis=1)
     means = xp.stack([each.origin + each.sets.mean for each in classes], axis=2)
     centre = priors[:, None, :] @ means
@@ -125,7 +138,8 @@ def fit(problem: Problem) -> Solution:
     between = (priors[:, None, :] @ deviations**2)[:, :, 0]
     # Class means that differ only by rounding must not count as a difference in a flat feature.
     real = between > (sets.rounding * centre[:, :, 0]) ** 2
-    deviations, between = xp.where(real[:, :, None], deviations, 0.0), xp.where(real, between, 0.0)
+    deviations = xp.where(real[:, :, None], deviations, 0.0)
+    between = xp.where(real, between, 0.0)
     weights = (_solve_dual if sets.is_wide else _solve_primal)(sets, classes, between, deviations)
     return Solution(*_discriminants(xp, weights, deviations, centre, priors))
 
@@ -137,13 +151,17 @@ def fit_many(problem: Problem, truths: NDArray[Any]) -> Solution:
     is estimated once from all training trials, for a sample of one class's size. The within-class covariance
     is the total one less a term of low rank, which Woodbury's identity removes.
     """
-    sets, xp, n_classes = problem.sets, problem.sets.arrays.xp, problem.n_classes
+    sets = problem.sets
+    xp = sets.arrays.xp
+    n_classes = problem.n_classes
     precision = reciprocal(sets.arrays, sets.variance)
-    fourth_power, n_features = sets.mean_fourth_power(precision), xp.sum(precision * sets.variance, axis=-1)
+    fourth_power = sets.mean_fourth_power(precision)
+    n_features = xp.sum(precision * sets.variance, axis=-1)
     kept: list[Array] = []
 
     def ridge(norm: Array, folds: slice) -> Array:
-        n_all, fourth = sets.counts[folds, 0], fourth_power[:, folds]
+        n_all = sets.counts[folds, 0]
+        fourth = fourth_power[:, folds]
         # A smaller sample's correlations carry more noise.
         norm_in_class = norm + (fourth - norm) * (n_classes - 1) / n_all
         shrinkage = _shrinkage(xp, norm_in_class, fourth, n_features[:, folds], n_all / n_classes)
@@ -155,7 +173,8 @@ def fit_many(problem: Problem, truths: NDArray[Any]) -> Solution:
     shape = (*precision.shape[:2], len(truths), n_classes, -1)
     total = xp.reshape(regress(sets, xp.sqrt(precision), members, ridge), shape)
     shares = sets.constant((sets.train[:, None, :] * members)[None])
-    centre, by_class = sets.mean[:, :, None, None, :], priors[:, None, :, None]
+    centre = sets.mean[:, :, None, None, :]
+    by_class = priors[:, None, :, None]
     deviations = xp.reshape(sets.combine(shares), shape) / (by_class * sets.counts[..., None, None])
     inner = xp.eye(n_classes, dtype=total.dtype, device=sets.arrays.device) - total @ deviations.mT
     weights = xp.linalg.inv(inner) @ total / (by_class * xp.concat(kept, axis=1)[..., None, None, None])

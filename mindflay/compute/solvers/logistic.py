@@ -67,9 +67,11 @@ def _line_search(
 
     Returns the step, and the margins and their derivatives there.
     """
-    xp, first_slope = loss.xp, slope
+    xp = loss.xp
+    first_slope = slope
     step = low = xp.zeros_like(slope)
-    high, searching = xp.full_like(slope, np.inf), active
+    high = xp.full_like(slope, np.inf)
+    searching = active
     for _ in range(_MOST_LINE_STEPS):
         newton = step - slope / (loss.curvature_along(second, change) + penalty[1] + 1e-30)
         step = xp.where(
@@ -81,12 +83,15 @@ def _line_search(
         searching = searching & (xp.abs(slope) > -0.2 * first_slope)
         if not bool(xp.any(searching)):
             break
-        low, high = xp.where(slope < 0, step, low), xp.where(slope < 0, high, step)
+        low = xp.where(slope < 0, step, low)
+        high = xp.where(slope < 0, high, step)
     return step, moved, residuals, second
 
 
 def _descend(problem: Problem, coordinates: Coordinates) -> Solution:
-    sets, xp, penalty = problem.sets, problem.sets.arrays.xp, problem.penalty
+    sets = problem.sets
+    xp = sets.arrays.xp
+    penalty = problem.penalty
     loss = _Loss(xp, sets.constant(sets.train[:, None, :]), sets.constant(signs(problem.truth, problem.n_classes)))
 
     def zeros(size: int) -> Array:
@@ -100,7 +105,8 @@ def _descend(problem: Problem, coordinates: Coordinates) -> Solution:
     last_decrement = first_decrement = active = xp.ones_like(bias[:, :, :1])
     penalised = xp.zeros_like(active)
     for iteration in range(_MOST_ITERATIONS):
-        bias_gradient, curvature = xp.sum(residuals, axis=3, keepdims=True), loss.total_curvature(second)
+        bias_gradient = xp.sum(residuals, axis=3, keepdims=True)
+        curvature = loss.total_curvature(second)
         gradient, newton = coordinates.descent(residuals, weights, curvature)
         bias_newton = bias_gradient / curvature
         decrement = _dot(xp, gradient, newton) + _dot(xp, bias_gradient, bias_newton)
@@ -114,15 +120,19 @@ def _descend(problem: Problem, coordinates: Coordinates) -> Solution:
         carried = _dot(xp, gradient, direction) + _dot(xp, bias_gradient, bias_direction)
         momentum = xp.clip((decrement - overlap) / (last_decrement + 1e-30), min=0.0)
         momentum = xp.where(active & (momentum * carried < 0.9 * decrement), momentum, 0.0)
-        direction, bias_direction = momentum * direction - newton, momentum * bias_direction - bias_newton
+        direction = momentum * direction - newton
+        bias_direction = momentum * bias_direction - bias_newton
         change, stretch = coordinates.apply(direction)
         along = penalty * _dot(xp, weights, stretch), penalty * _dot(xp, direction, stretch)
         step, margins, residuals, second = _line_search(
             loss, margins, change + bias_direction, second, momentum * carried - decrement, along, active
         )
-        weights, bias = weights + step * direction, bias + step * bias_direction
+        weights = weights + step * direction
+        bias = bias + step * bias_direction
         penalised = penalised + step * (2 * along[0] + step * along[1])
-        last_gradient, last_bias_gradient, last_decrement = gradient, bias_gradient, decrement
+        last_gradient = gradient
+        last_bias_gradient = bias_gradient
+        last_decrement = decrement
     weights = coordinates.on_features(weights)
     bias = bias[..., 0] - xp.vecdot(weights, sets.mean[:, :, None, :])
     return Solution(weights, bias, int(xp.count_nonzero(active)))

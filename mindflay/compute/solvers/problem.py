@@ -43,7 +43,8 @@ class Solution:
 
 def in_double(solve: Callable[[Problem], Solution], problem: Problem) -> Solution:
     """Solve in double precision, and answer in the problem's own."""
-    xp, own = problem.sets.arrays.xp, problem.sets.x.dtype
+    xp = problem.sets.arrays.xp
+    own = problem.sets.x.dtype
     sets = problem.sets.astype(xp.float64)
     solution = solve(replace(problem, sets=sets, scale=xp.astype(problem.scale, xp.float64)))
     return replace(solution, weights=xp.astype(solution.weights, own), bias=xp.astype(solution.bias, own))

@@ -17,7 +17,8 @@ def regress(sets: TrainingSets, scale: Array, targets: Floats, ridge: Callable[[
 
     ``targets`` is (output, observation). ``ridge(‖Σ‖²_F, folds)`` gives λ; both are (batch, those folds).
     """
-    arrays, xp = sets.arrays, sets.arrays.xp
+    arrays = sets.arrays
+    xp = sets.arrays.xp
     counts = sets.train.sum(axis=1)
     centred = (targets - (sets.train @ targets.T / counts[:, None])[..., None]) * sets.train[:, None, :]
     centred /= counts[:, None, None]

@@ -19,25 +19,36 @@ def solve_duals(
     coefficients a (batch, output, n), biases, and whether each converged. Decisions are K a + bias."""
     n_batch, n, _ = kernels.shape
     coefficients = np.zeros((n_batch, len(codes), n))
-    biases, converged = np.zeros((n_batch, len(codes))), np.zeros((n_batch, len(codes)), np.bool_)
-    residuals, diagonal = np.empty(n), np.empty(n)
-    lowers, uppers = np.minimum(codes, 0) * box, np.maximum(codes, 0) * box
+    biases = np.zeros((n_batch, len(codes)))
+    converged = np.zeros((n_batch, len(codes)), np.bool_)
+    residuals = np.empty(n)
+    diagonal = np.empty(n)
+    lowers = np.minimum(codes, 0) * box
+    uppers = np.maximum(codes, 0) * box
     for batch in range(n_batch):
         for output in range(len(codes)):
             for t in range(n):
-                residuals[t], diagonal[t] = codes[output, t], kernels[batch, t, t]
+                residuals[t] = codes[output, t]
+                diagonal[t] = kernels[batch, t, t]
             highest = lowest = 0.0
             for _ in range(2000 + 200 * n):
-                i, j, highest, lowest, best = 0, 0, -np.inf, np.inf, -1.0
+                i = 0
+                j = 0
+                highest = -np.inf
+                lowest = np.inf
+                best = -1.0
                 for t in range(n):
                     if residuals[t] > highest and coefficients[batch, output, t] < uppers[output, t]:
-                        i, highest = t, residuals[t]
+                        i = t
+                        highest = residuals[t]
                 for t in range(n):
                     if coefficients[batch, output, t] > lowers[output, t]:
-                        lowest, gap = min(lowest, residuals[t]), max(highest - residuals[t], 0.0)
+                        lowest = min(lowest, residuals[t])
+                        gap = max(highest - residuals[t], 0.0)
                         gain = gap * gap / max(diagonal[i] + diagonal[t] - 2.0 * kernels[batch, i, t], 1e-12)
                         if gain > best:
-                            j, best = t, gain
+                            j = t
+                            best = gain
                 if highest - lowest < _TOLERANCE:
                     converged[batch, output] = True
                     break

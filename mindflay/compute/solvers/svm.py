@@ -21,11 +21,13 @@ def _interior_point(arrays: ArrayBackend, rows: Array, codes: Floats, box: float
 
     The multipliers a and box − a are complementary to the margin's surplus and the hinge's slack.
     """
-    xp, used = arrays.xp, np.flatnonzero(codes)
+    xp = arrays.xp
+    used = np.flatnonzero(codes)
     rows = xp.astype(xp.take(rows, arrays.asarray(used), axis=1), xp.float64)
     signed = xp.concat([rows, xp.ones_like(rows[..., :1])], axis=-1) * arrays.asarray(codes[used, None])
     penalised = arrays.asarray(np.r_[np.ones(rows.shape[2]), 0.0])
-    weights, ones = xp.zeros_like(signed[:, 0]), xp.ones_like(signed[..., 0])
+    weights = xp.zeros_like(signed[:, 0])
+    ones = xp.ones_like(signed[..., 0])
     state = xp.stack([box / 2 * ones, box / 2 * ones, ones, 2 * ones])
 
     def gap_of(values: Array) -> Array:
@@ -49,7 +51,8 @@ def _interior_point(arrays: ArrayBackend, rows: Array, codes: Floats, box: float
         normal = arrays.add_to_diagonal(rooted.mT @ rooted, penalised + 1e-12)
         aims = xp.zeros_like(state[:2])
         for is_corrector in (False, True):
-            to_surplus, to_slack = aims[0] / multiplier - surplus, aims[1] / headroom - slack
+            to_surplus = aims[0] / multiplier - surplus
+            to_slack = aims[1] / headroom - slack
             pull = freedom * (primal_residual + to_surplus - to_slack)
             move = arrays.solve_positive(normal, (dual_residual + (pull[:, None, :] @ signed)[:, 0])[..., None])
             shift = pull - freedom * (signed @ move)[..., 0]
@@ -60,7 +63,8 @@ def _interior_point(arrays: ArrayBackend, rows: Array, codes: Floats, box: float
             centre = (gap_of(state + step * change) / gap) ** 3 * gap / (2 * len(used))
             aims = centre - change[:2] * change[2:]
         step = xp.where(active, step, 0.0)
-        state, weights = state + step * change, weights + step * move[..., 0]
+        state = state + step * change
+        weights = weights + step * move[..., 0]
     return weights, int(xp.count_nonzero(active))
 
 
@@ -71,7 +75,8 @@ def _by_interior_point(arrays: ArrayBackend, rows: Array, codes: Floats, box: fl
 
 
 def _fit_fold(arrays: ArrayBackend, rows: Array, codes: Floats, box: float) -> Solution:
-    xp, (n_rows, n_features) = arrays.xp, rows.shape[1:]
+    xp = arrays.xp
+    n_rows, n_features = rows.shape[1:]
     if n_rows > max(2 * n_features, 32):
         return _by_interior_point(arrays, rows, codes, box)
     from mindflay.compute.solvers.smo import solve_duals  # Numba is slow to import.
@@ -91,7 +96,9 @@ def _fit_fold(arrays: ArrayBackend, rows: Array, codes: Floats, box: float) -> S
 
 
 def fit(problem: Problem) -> Solution:
-    sets, xp, n_classes = problem.sets, problem.sets.arrays.xp, problem.n_classes
+    sets = problem.sets
+    xp = problem.sets.arrays.xp
+    n_classes = problem.n_classes
     codes = pair_codes(n_classes)[:, problem.truth] if problem.coding == "ovo" else signs(problem.truth, n_classes)
     folds = []
     for fold, train in enumerate(sets.train):

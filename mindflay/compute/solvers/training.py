@@ -122,7 +122,8 @@ class TrainingSets:
 
     def centred(self, fold: int) -> Array:
         """(batch, training observation, feature) rows, less the fold's mean and drift."""
-        xp, places = self.arrays.xp, self.arrays.asarray(np.flatnonzero(self.train[fold]))
+        xp = self.arrays.xp
+        places = self.arrays.asarray(np.flatnonzero(self.train[fold]))
         rows = xp.take(self.x, places, axis=1)
         if self.drift is None:
             rows -= self._removed[:, fold]
@@ -152,7 +153,8 @@ class TrainingSets:
 
     def among(self, members: Indices) -> tuple["TrainingSets", Array]:
         """The sets of some observations, and the (batch, 1, feature) origin that their x is moved to."""
-        xp, places = self.arrays.xp, self.arrays.asarray(members)
+        xp = self.arrays.xp
+        places = self.arrays.asarray(members)
         x = xp.take(self.x, places, axis=1)
         origin = self.constant(np.full((1, len(members)), 1 / len(members))) @ x
         x -= origin
@@ -169,7 +171,8 @@ class TrainingSets:
 
         Observations that train the same folds form a cell, whose Gram matrix is computed once for all of them.
         """
-        xp, (n_batch, n_observations, n_features) = self.arrays.xp, self.x.shape
+        xp = self.arrays.xp
+        n_batch, n_observations, n_features = self.x.shape
         starts = np.flatnonzero(np.r_[True, (self.train[:, 1:] != self.train[:, :-1]).any(axis=0)])
         if len(starts) > 2 * len(self.train) or len(self.train) < 3:
             grams = [(rows := self.centred(fold)).mT @ (rows / rows.shape[1]) for fold in range(len(self.train))]
@@ -195,10 +198,12 @@ def principal_axes(arrays: ArrayBackend, rows: Array, n_axes: int) -> tuple[Arra
 
     They come from the smaller Gram matrix, in double precision. An axis past the rank is all zero.
     """
-    xp, (n_rows, n_features) = arrays.xp, rows.shape[-2:]
+    xp = arrays.xp
+    n_rows, n_features = rows.shape[-2:]
     precise = xp.astype(rows, xp.float64)
     values, vectors = xp.linalg.eigh(precise @ precise.mT if n_rows < n_features else precise.mT @ precise)
-    values, vectors = xp.flip(values, axis=-1)[..., :n_axes], xp.flip(vectors, axis=-1)[..., :n_axes].mT
+    values = xp.flip(values, axis=-1)[..., :n_axes]
+    vectors = xp.flip(vectors, axis=-1)[..., :n_axes].mT
     values = xp.where(values > 1e-10 * values[..., :1], values, 0.0)
     if n_rows < n_features:
         axes = xp.sqrt(reciprocal(arrays, values))[..., None] * (vectors @ precise)

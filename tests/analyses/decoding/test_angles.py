@@ -100,3 +100,10 @@ def test_a_period_in_the_wrong_unit_is_refused():
         mindflay.decode(epochs, target="angle", circular=np.pi)
     with pytest.raises(UsageError, match="--circular PERIOD"):
         mindflay.decode(epochs, target="angle", model="iem")
+
+
+def test_floor_equates_the_subjects_trials_of_a_target():
+    subjects = {"sub-1": oriented(7, 1, n_trials=90), "sub-2": oriented(8, 1, n_trials=60)}
+    subjects["sub-2"].metadata.loc[:9, "angle"] = np.nan
+    result = mindflay.decode(mindflay.floor(subjects, target="angle"), **ANGLES)
+    assert result["n_trials"].values.ravel().tolist() == [50, 50]

@@ -73,3 +73,17 @@ def test_another_mix_of_events_does_not_pass_for_a_difference():
 def test_a_number_of_each_subject_is_predicted():
     subjects = [replace(each, data=each.data + 2e-7 * each.metadata["age"][0]) for each in cohort()]
     assert mindflay.decode(subjects, target="age", leave_subject_out=True, permutations=0)["score"].mean() > 0.7
+
+
+def test_floor_takes_the_groups_label_and_hands_it_on():
+    floored = mindflay.floor(cohort(effect=2), label="group", trials=10)
+    result = mindflay.decode(floored, leave_subject_out=True, permutations=0)
+    assert result["class"].values.tolist() == ["control", "patient"]
+    assert "the mean of 10 trials" in result.attrs["notes"]
+
+
+def test_the_null_allows_for_a_small_and_noisy_group():
+    subjects = cohort((6, 18), n_times=250)
+    subjects[:6] = [replace(each, data=3 * each.data) for each in subjects[:6]]
+    result = mindflay.decode(subjects, permutations=4, repeats=3, **BETWEEN)
+    assert result["null"].values.std() == pytest.approx(result["score"].values.std(), rel=0.15)
