@@ -127,7 +127,8 @@ def cluster_test(
     method: TFCE, cluster mass, the maximum statistic, or the false discovery rate.
     permutations: Permutations, the observed one included; all of them if there are fewer.
     alpha: Significance level.
-    adjacency: Channel neighbours: a template of MNE's, a FieldTrip neighbours file, or none (default: from positions).
+    adjacency: Neighbours: a template of MNE's, a FieldTrip neighbours file, a source space FILE-src.fif, or none
+        (default: from positions).
     e_power: TFCE: power of the extent.
     h_power: TFCE: power of the height.
     tfce_start: TFCE: lowest height that counts.

@@ -7,7 +7,8 @@ from mindflay.analyses.group.sample import Sample
 from mindflay.analyses.group.terms import Term
 from mindflay.compute.arrays import Floats, Mask
 from mindflay.data.accounts import WARNING_PREFIX
-from mindflay.data.description import is_axis, role_of
+from mindflay.data.description import is_axis, is_score, role_of
+from mindflay.data.vertices import source_dim
 from mindflay.errors import DataError, UsageError, listing
 
 
@@ -95,6 +96,11 @@ def tested_points(sample: Sample, needs_all: bool) -> tuple[Mask, list[str]]:
 
 def chance_level(sample: Sample, given: float | None) -> float:
     """What a one-sample test is against: as given, else as the variable states it. There is no default."""
+    if given is None and source_dim(sample.data) and not is_score(sample.data.attrs) and not (sample.data < 0).any():
+        raise UsageError(
+            "These source estimates have no sign, so noise alone lifts them above 0. Compare two conditions with "
+            "--contrast, or give their value without an effect as --chance."
+        )
     chance = sample.attrs.get("chance", sample.data.attrs.get("chance")) if given is None else given
     if chance is None:
         raise UsageError(

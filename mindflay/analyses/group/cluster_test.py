@@ -43,7 +43,7 @@ def cluster_test(
     from mindflay.data.channels import Channels
     from mindflay.data.picking import channel_dims
     from mindflay.data.results import stamp
-    from mindflay.io.inputs.adjacency import neighbours_of
+    from mindflay.io.inputs.adjacency import neighbours_of, with_vertex_positions
     from mindflay.io.inputs.opening import paths_in
 
     sample = gather(source, hypothesis, selection, reading, running, spectral)
@@ -53,5 +53,6 @@ def cluster_test(
     }
     with own_threading():
         result = analyse(sample, neighbours, hypothesis, correction, running)
+    result = with_vertex_positions(result, correction.adjacency)
     groups = [hypothesis, correction, spectral, selection, reading, running]
     return stamp(result, "cluster-test", "statistic", groups, inputs=paths_in(source), history=sample.history)

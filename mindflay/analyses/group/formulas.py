@@ -12,7 +12,7 @@ from mindflay.compute.arrays import Floats
 from mindflay.errors import DataError, UsageError
 
 _CATEGORICAL = re.compile(r"C\(\s*`?([^(),`]+?)`?\s*\)")
-_EXAMPLE = "such as 'load * group + age'"
+_EXAMPLE = "as in 'load * group + age'"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from mindflay.analyses.group.checks import require_testable
+from mindflay.analyses.group.formulas import formula_factors
 from mindflay.analyses.group.options import Comparison
 from mindflay.analyses.group.plans import plan_notes
 from mindflay.analyses.group.results import as_groups, as_repeated, as_sample, one_set, split_sets
@@ -141,23 +141,14 @@ def _renamed(sample: Sample, names: Names) -> Sample:
     """Give the names to the groups, else to the conditions, that are as many."""
     factors = [*map(str, sample.between), *reversed(sample.implicit), *sample.within]
     for factor in factors:
-        if len(sample.levels_of(factor)) != len(names):
-            continue
-        if factor not in sample.within:
-            renamed = sample.between[factor].cat.rename_categories(names)
-            return replace(sample, between=sample.between.assign(**{factor: renamed}))
-        labels = xr.Variable(factor, np.array(names, dtype=object), sample.data[factor].attrs)
-        return sample.mapped(partial(_relabelled, dim=factor, labels=labels))
+        if len(sample.levels_of(factor)) == len(names):
+            return sample.renamed(factor, names)
     if len(names) == 1 and not any(map(sample.levels_of, factors)):
         return replace(sample, data=in_condition(sample.data, f"in {names[0]}"))
     compared = [listing(levels) for levels in map(sample.levels_of, dict.fromkeys(factors)) if levels]
     raise UsageError(
         f"--names gives {len(names)}, but the test compares {'; '.join(compared) or 'nothing'}. Give one name for each."
     )
-
-
-def _relabelled(array: xr.DataArray, dim: str, labels: xr.Variable) -> xr.DataArray:
-    return array.assign_coords({dim: labels}) if dim in array.dims else array
 
 
 def _window_mean(sample: Sample, start: float, end: float) -> Sample:
@@ -196,6 +187,7 @@ def gather(
     spectral: Spectral | None = None,
 ) -> Sample:
     """All the inputs as one sample, with every factor that the options name."""
+    formula_factors(options.formula)  # A faulty one is refused before anything is read.
     inputs = _labelled_inputs(source, options.inputs_are_groups, reading)
     names_inputs = len(options.names) == len(inputs) > 1
     if names_inputs:

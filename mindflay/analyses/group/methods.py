@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from mindflay.analyses.group.options import Hypothesis
+from mindflay.analyses.group.options import Correction, Hypothesis
 from mindflay.analyses.group.sample import SLOPE
 from mindflay.analyses.group.wording import extent
 from mindflay.data.history import Step
 from mindflay.data.summaries import Table
 from mindflay.data.upgrade import is_of_format_1
+from mindflay.data.vertices import source_dim
 from mindflay.data.wording import capitalised, p_text
 from mindflay.errors import listing
 from mindflay.options import Selection
@@ -111,6 +112,8 @@ def methods(step: Step, result: xr.Dataset) -> Iterator[str | dict[str, str]]:
         yield from power_sentences(step.group(Spectral), removal="The ERP was subtracted from the trials.")
         yield from _model(hypothesis, result)
         yield from _safeguards(hypothesis, result)
+    if source_dim(result) and (step.group(Correction).adjacency or "").lower() != "none":
+        yield "Vertices were neighbours if they shared an edge in the source space, and voxels if they shared a face."
     if "sentence" in result.attrs:
         yield _with_citations(result.attrs["sentence"], result.attrs["method"])
     yield REFERENCES

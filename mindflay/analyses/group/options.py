@@ -117,7 +117,8 @@ class Correction(Options):
     alpha: float = option(0.05, "Significance level.", above=0, maximum=0.5)
     adjacency: str | None = option(
         None,
-        "Channel neighbours: a template of MNE's, a FieldTrip neighbours file, or none (default: from positions).",
+        "Neighbours: a template of MNE's, a FieldTrip neighbours file, a source space FILE-src.fif, or none "
+        "(default: from positions).",
         metavar="NAME",
     )
     e_power: float = option(0.5, "TFCE: power of the extent.", minimum=0, maximum=4)

@@ -1,6 +1,6 @@
 """`Sample`: labelled observations, with their factors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, Self
@@ -125,6 +125,15 @@ class Sample:
         taken = self.mapped(lambda part: part.isel({OBSERVATION: rows}, missing_dims="ignore"))
         between = self.between.iloc[rows].reset_index(drop=True) if len(self.between) else self.between
         return replace(taken, between=between, nuisance=None if self.nuisance is None else self.nuisance[rows])
+
+    def renamed(self, factor: str, names: Sequence[str]) -> Self:
+        """With other names for the levels of a factor."""
+        if factor not in self.within:
+            return replace(
+                self, between=self.between.assign(**{factor: self.between[factor].cat.rename_categories(names)})
+            )
+        labels = xr.Variable(factor, np.array(names, dtype=object), self.data[factor].attrs)
+        return self.mapped(lambda part: part.assign_coords({factor: labels}) if factor in part.dims else part)
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))

@@ -11,7 +11,7 @@ from mindflay.analyses.group.sample import OBSERVATION, SLOPE
 from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.accounts import note
 from mindflay.data.description import PLAN, role_of, testable
-from mindflay.data.names import as_name, match_name
+from mindflay.data.names import as_name, label_key, match_name
 from mindflay.data.results import TRIAL_COLUMN
 from mindflay.errors import DataError, about, listing
 from mindflay.trials.drift import Covariates, fit_terms, one_hot
@@ -79,6 +79,10 @@ def _decision_slope(cell: xr.Dataset, columns: dict[str, str], name: str, detren
     """One subject's slope in one condition, and which of the decided trials lack the covariate."""
     decisions = cell["decision"]
     is_decided = decisions.notnull().any([dim for dim in decisions.dims if dim != "trial"]).values
+    for factor in cell["score"].coords if "score" in cell else ():
+        if factor in columns and role_of(cell[factor]) == "condition":  # Each cell of --by had its own models.
+            wanted = label_key(cell[factor].item())
+            is_decided &= np.array([label_key(value) == wanted for value in cell[columns[str(factor)]].values])
     covariate = trial_numbers(pd.Series(cell[columns[name]].values), name)
     rows = np.flatnonzero(is_decided & np.isfinite(covariate))
     truth = cell["truth"].values[rows]
@@ -98,10 +102,14 @@ def with_decision_slopes(result: xr.Dataset, options: Comparison) -> xr.Dataset:
     name = match_name(options.covariate or "", columns)
     if not name or not is_about_trials(options):
         return result
-    decisions = result["decision"]
-    outer = [str(dim) for dim in decisions.dims if dim == OBSERVATION or role_of(decisions[dim]) == "condition"]
-    outer = [dim for dim in outer if dim != "class"]
-    template = decisions.isel({"trial": 0, "class": 0}, drop=True, missing_dims="ignore").transpose(*outer, ...)
+    described = result["score"] if "score" in result else result["decision"]
+    conditions = {
+        dim: result[dim] for dim in map(str, described.dims) if dim in columns and role_of(result[dim]) == "condition"
+    }
+    outer = [OBSERVATION, *conditions]
+    template = result["decision"].isel({"trial": 0, "class": 0}, drop=True, missing_dims="ignore")
+    template = template.expand_dims({dim: len(labels) for dim, labels in conditions.items()})
+    template = template.assign_coords(conditions).transpose(*outer, ...)
     slopes = np.empty(template.shape)
     n_lacking = 0
     for index in np.ndindex(template.shape[: len(outer)]):
@@ -112,10 +120,10 @@ def with_decision_slopes(result: xr.Dataset, options: Comparison) -> xr.Dataset:
     if n_lacking:
         note(f"{n_lacking} trials have no {name}, and are left out of the slopes.")
     of = "evidence for the true class" if "class" in result.coords else "prediction"
-    inherited = result["score"].attrs if "score" in result else {}
+    inherited = described.attrs
     slope = template.copy(data=slopes)
     slope.attrs = slope_attributes(of, "", name) | {
-        key: inherited[key] for key in (PLAN, "dependent") if key in inherited
+        key: inherited[key] for key in (PLAN, "dependent", "condition") if key in inherited
     }
     return result.assign(slope=slope).assign_attrs(
         {"main_variable": "slope", "main_map": "slope", SLOPE: name, "detrended": int(options.detrend)}

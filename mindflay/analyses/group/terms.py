@@ -232,6 +232,9 @@ def reduced_to(sample: Sample, term: Term) -> Sample:
 
     Other factors within subjects are averaged. In an interaction, those of two levels become differences.
     """
+    for name in term.factors if term.name else ():
+        if all(level[:1].isdigit() and level[-1:].isdigit() for level in sample.levels_of(name) or [""]):
+            sample = sample.renamed(name, [f"{name} {level}" for level in sample.levels_of(name)])
     data = sample.data
     if averaged := [name for name in sample.within if name not in term.within]:
         data = data.mean(averaged, skipna=False, keep_attrs=True)

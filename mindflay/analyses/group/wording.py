@@ -9,6 +9,7 @@ from mindflay.analyses.group.options import Correction
 from mindflay.analyses.group.sample import Sample
 from mindflay.analyses.group.terms import Term
 from mindflay.data.description import is_axis
+from mindflay.data.vertices import source_dim
 from mindflay.data.wording import capitalised, counted, p_text
 
 _DESIGNS = {
@@ -44,7 +45,7 @@ def extent(result: xr.Dataset, index: int) -> str:
             span = f"{' to '.join(dict.fromkeys(texts))} {'ms' if units == 's' else units}".strip()
             words.append(span if dim in ("time", "frequency") else f"{dim.replace('_', ' ')} {span}")
         elif count > 1:
-            words.append(f"{count} {'vertices' if dim == 'vertex' else 'channels'} around {peak}")
+            words.append(f"{count} {'vertices' if dim == source_dim(result) else 'channels'} around {peak}")
         elif result.sizes[dim] > 1 and not is_axis(result[dim]):
             words.append(f"{dim} {peak}")
     return ", ".join(words)
@@ -91,6 +92,8 @@ def _procedure(result: xr.Dataset, test: str, options: Correction) -> str:
 def model_procedure(result: xr.Dataset, options: Correction) -> str:
     """The sentence that goes before the findings of a formula's terms."""
     procedure = _procedure(result, f"linear model {result.attrs['formula']}", options)
+    if result.sizes["term"] == 1:
+        return f"{procedure} was used."
     return f"{procedure} took each term in turn, without correcting for their number."
 
 
