@@ -1368,7 +1368,7 @@ def trf(
     mismatch: Tell the stimulus that was heard from one 1 s away, in windows this long.
     model: ridge, shrinkage, banded, cca, boosting, or mlp on torch or tensorflow.
     penalty: One penalty, or several to tune among (default: 1e-5 to 1e4 by decades).
-    scaling: Variance that penalties multiply: each input channel's, its field's mean, or 1.
+    scaling: Variance that penalties multiply: each input channel's, its field's mean (as with any spectrogram), or 1.
     shrinkage: Amount of shrinkage (default: Ledoit-Wolf).
     components: Most canonical components of cca.
     output_lags: Frames around the output that cca sees (default: 0.1 s each way for one channel, else none).

@@ -1,6 +1,6 @@
 """Sparse TRFs by boosting (David et al., 2007), from each fold's moments alone.
 
-Under squared error, a step of δ in weight j changes the error by δ² − 2δ (c − Cw)ⱼ, for the covariance C of
+Under squared error, a step of δ in weight j changes the error by δ² Cⱼⱼ − 2δ (c − Cw)ⱼ, for the covariance C of
 standardised inputs and their covariance c with the output. So no step returns to the signals.
 """
 
@@ -14,6 +14,7 @@ from mindflay.analyses.trf.fitting import Setup
 from mindflay.analyses.trf.lags import Signals, divisor
 from mindflay.analyses.trf.models import Predictor
 from mindflay.analyses.trf.moments import Covariance, Moments
+from mindflay.analyses.trf.penalties import channel_factors
 from mindflay.analyses.trf.splits import Folds, Partition, Split
 from mindflay.compute.arrays import Floats
 from mindflay.compute.compiling import compiled
@@ -30,6 +31,7 @@ _MOST_STEPS = 200_000
 def _descend(matrix: Any, cross: Any, held_matrix: Any, held_cross: Any) -> Any:
     """Weights (output, D), for the training and the validation fold's ``matrix`` (D, D) and ``cross`` (output, D)."""
     best = np.zeros_like(cross)
+    costs = np.diag(matrix) * STEP / 2
     for output in range(len(cross)):
         slopes = cross[output].copy()
         held_slopes = held_cross[output].copy()
@@ -38,12 +40,13 @@ def _descend(matrix: Any, cross: Any, held_matrix: Any, held_cross: Any) -> Any:
         n_pending = 0
         for _ in range(_MOST_STEPS):
             chosen = 0
-            steepest = 0.0
+            largest = 0.0
             for column in range(len(slopes)):
-                if abs(slopes[column]) > steepest:
+                saving = abs(slopes[column]) - costs[column]
+                if saving > largest:
                     chosen = column
-                    steepest = abs(slopes[column])
-            if steepest <= STEP / 2 or n_pending == PATIENCE:
+                    largest = saving
+            if largest == 0 or n_pending == PATIENCE:
                 break
             step = STEP if slopes[chosen] > 0 else -STEP
             excess += step * (step * held_matrix[chosen, chosen] - 2 * held_slopes[chosen])
@@ -97,6 +100,8 @@ class BoostingLearner:
         matrix, cross = self._products(training)
         held_matrix, held_cross = self._products(Covariance(self._moments[stopping_fold], by_segment=True))
         gain = divisor(matrix.diagonal()) ** -0.5
+        fields = np.tile(self._setup.input_fields, len(self._basis))
+        gain /= np.sqrt(channel_factors(gain, fields, self._setup.options.scaling))
         both_inputs = np.outer(gain, gain)
         with_outputs = np.outer(training.output_gain, gain)
         steps = _descend(

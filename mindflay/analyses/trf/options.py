@@ -72,7 +72,7 @@ class Regression(Options):
     )
     scaling: str = option(
         "channel",
-        "Variance that penalties multiply: each input channel's, its field's mean, or 1.",
+        "Variance that penalties multiply: each input channel's, its field's mean (as with any spectrogram), or 1.",
         choices=("channel", "field", "none"),
     )
     shrinkage: float | None = option(None, "Amount of shrinkage (default: Ledoit-Wolf).", minimum=0, maximum=1)

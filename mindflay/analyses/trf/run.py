@@ -13,7 +13,6 @@ from mindflay.analyses.trf import telluride as trf_telluride
 from mindflay.analyses.trf.analysis import Request, analyse
 from mindflay.analyses.trf.applying import apply_model
 from mindflay.analyses.trf.choosing import Groups, changed, refuse_unused, solvers
-from mindflay.analyses.trf.onsets import with_onsets
 from mindflay.analyses.trf.pairing import Recording, pair_up
 from mindflay.analyses.trf.preparing import Preparation
 from mindflay.analyses.trf.reporting import MAPS, at_one_penalty
@@ -73,6 +72,10 @@ def _request(groups: Groups, fits_erps: bool) -> Request:
     if fits_erps and not groups.preparing.intercept and fields.normalise != "zscore":
         fields = replace(fields, normalise="none")
         fits_intercept = groups.regression.model not in ("ridge", "banded")
+    has_spectrogram = any(entry.lower().startswith("spectrogram") for entry in groups.preparing.features)
+    if has_spectrogram and fields.direction == "forward" and groups.regression.scaling == "channel":
+        # A band that is all but empty in the training sounds would be scaled up, and swamp a sound that fills it.
+        groups = replace(groups, regression=replace(groups.regression, scaling="field"))
     return Request(
         fields,
         groups.validation,
@@ -185,7 +188,6 @@ def run(source: Source, given: Groups, flags: Telluride) -> xr.Dataset:
     """Fit or apply the models. ``given`` are the option groups before Telluride's flags change them."""
     groups, notes = given.translated(flags)
     preparation = _preparation(groups)
-    uses_events = preparation.fits_erps or preparation.presents_stimuli
     notes += refuse_unused(
         groups, flags, fits_erps=preparation.fits_erps, presents_stimuli=preparation.presents_stimuli
     )
@@ -203,7 +205,9 @@ def run(source: Source, given: Groups, flags: Telluride) -> xr.Dataset:
     for path in filter(None, (model_path, summary_path)):
         check_output(path)
 
-    if uses_events:
+    if preparation.fits_erps or preparation.presents_stimuli:
+        from mindflay.analyses.trf.event_search import with_onsets  # It imports MNE.
+
         study = with_onsets(study, groups.preparing)
     if groups.running.scheduler:
         groups = _for_workers(groups, study)

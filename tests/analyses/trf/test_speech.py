@@ -55,6 +55,8 @@ def test_the_whole_study_in_one_line(stories, shell):
     gains = result["gain"].mean(["subject", "output"])
     assert gains.sel(feature="words") > 0.05
     assert abs(gains.sel(feature="useless")) < 0.01
+    # The top bands are empty in the stories at lower rates, and must not spoil the prediction of the others.
+    assert gains.sel(feature="spectrogram") > -0.02
     significant = (mindflay.read("test.nc")["p_value"] <= 0.05).any("output")
     assert significant.sel(feature="words")
     assert not significant.sel(feature="useless")
