@@ -17,12 +17,24 @@ from mindflay.errors import DataError, UsageError, unknown
 _ROWS_IN_A_SHEET = 2**20
 
 
+def _with_bounds_apart(result: xr.Dataset, dims: list[Any]) -> xr.Dataset:
+    """Give each ``bound`` of an interval around the table's values a variable, such as ``interval_lower``."""
+    bounds = {
+        f"{name}_{bound}": variable.sel(bound=bound, drop=True)
+        for name, variable in result.data_vars.items()
+        if "bound" not in dims and set(variable.dims) == {*dims, "bound"}
+        for bound in variable["bound"].values
+    }
+    return result.assign(bounds)
+
+
 def tidy(result: xr.Dataset, variable: str | None = None) -> pd.DataFrame:
     """One row for each element of ``variable``, with a column for every variable of the same shape."""
     name = variable or result.attrs.get("main_variable") or next(iter(result.data_vars))
     if name not in result.data_vars:
         raise UsageError(unknown("variable", name, result.data_vars))
     dims = list(result[name].dims)
+    result = _with_bounds_apart(result, dims)
     columns = [name, *(other for other in result.data_vars if other != name and set(result[other].dims) == set(dims))]
     if not dims:
         return pd.DataFrame({column: [result[column].item()] for column in columns})
