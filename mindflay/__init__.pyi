@@ -24,6 +24,112 @@ class _Estimator(Protocol):
     def fit(self, x: Any, y: Any, /) -> Any: ...
 
 def __getattr__(name: str) -> Any: ...  # The analyses of plugins.
+def bayes(
+    source: Any,
+    *,
+    var: str | None = None,
+    pick: str | Sequence[str] | Mapping[str, Any] | None = None,
+    contrast: str | float | Iterable[str | float] | None = (),
+    chance: float | None = None,
+    formula: str | None = None,
+    term: str | None = None,
+    design: Literal["one-sample", "paired", "independent", "within", "between", "correlation"] | None = None,
+    participants: str | PathLike[str] | Any | None = None,
+    group: str | None = None,
+    compare: str | float | Iterable[str | float] | None = (),
+    covariate: str | None = None,
+    mean: str | float | Iterable[str | float] | None = (),
+    names: str | float | Iterable[str | float] | None = (),
+    exclude: str | float | Iterable[str | float] | None = (),
+    detrend: bool = True,
+    allow_unequal_trials: bool = False,
+    interval: str | float | Iterable[str | float] | None = (),
+    prior_scale: float = 0.7071067811865476,
+    allow_unequal_noise: bool = False,
+    label: str | None = None,
+    classes: str | float | Iterable[str | float] | None = (),
+    where: str | None = None,
+    channels: str | float | Iterable[str | float] | None = (),
+    tmin: float | None = None,
+    tmax: float | None = None,
+    decimate: int = 1,
+    input_format: str | None = None,
+    subject_pattern: str | None = None,
+    metadata: str | PathLike[str] | Any | None = None,
+    map: str | Sequence[str] | Mapping[str, Any] | None = None,
+    axes: str | float | Iterable[str | float] | None = (),
+    sfreq: float | None = None,
+    first_time: float | None = None,
+    time_unit: Literal["s", "ms"] | None = None,
+    unit: str | None = None,
+    channel_types: str | Sequence[str] | Mapping[str, Any] | None = None,
+    montage: str | None = None,
+    allow_copies: bool = False,
+    keep_marked: bool = False,
+    allow_maxshield: bool = False,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> xr.Dataset:
+    """Weigh the evidence for an effect against none, as a Bayes factor at each point.
+
+    It takes the inputs of cluster-test: one sample against chance, two conditions, or two groups.
+
+    Example: `mindflay decode sub-*_epo.fif | mindflay bayes | mindflay plot -o evidence.png`
+
+    Example: `mindflay bayes scores.nc --contrast attended,ignored --interval 0,inf`
+
+    Notes
+    -----
+    Returns ``bayes_factor``, ``log10_bayes_factor`` and ``statistic`` (t), with the data behind them.
+    ``attrs["sentence"]`` words the outcome for a paper.
+
+    Options
+    -------
+    var: Variable of the result to test (default: its main map).
+    pick: Keep one label of a dimension, e.g. component=2.
+    contrast: Conditions to compare, as A minus B: classes of recordings, or labels in a result. Three or more give F.
+    chance: Value to test against (default: the variable's own chance level).
+    formula: Linear model, e.g. 'load * group + age', of a result's dimensions, trial metadata, columns of
+        --participants, and noise. Each term is tested.
+    term: Test only this term of --formula, e.g. load:group or intercept.
+    design: Follows from the inputs by default. With independent or between and no --group, each input is a group.
+    participants: Table with one row for each subject.
+    group: Column of --participants that holds the groups.
+    compare: Groups to compare, as A minus B (default: all, in order of name). One group is tested against chance.
+    covariate: Column of --participants to correlate with, or of the trials, on which each subject gets a slope.
+    mean: Test the mean over this planned window, in seconds.
+    names: Names for the inputs, groups or conditions that are compared, in order.
+    exclude: Subjects to leave out.
+    detrend: Correct recordings' averages or trials for slow drift. Turn it off for MNE's plain averages.
+    allow_unequal_trials: Compare results even if their trial counts, validation or other parts of their plans differ.
+    interval: Effect sizes δ that count as an effect. Default: 0.5,inf for scores against chance, else -inf,inf.
+    prior_scale: Scale of the Cauchy prior on δ.
+    allow_unequal_noise: Report a difference in scores even if unequal noise could explain it.
+    label: Metadata column that holds the classes (default: the event name).
+    classes: Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels.
+    where: Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.
+    channels: Channel names, patterns such as 'P*', or types (default: good data channels).
+    tmin: First time to keep.
+    tmax: Last time to keep.
+    decimate: Keep every Nth sample, counted from time 0, without filtering.
+    input_format: Read files as this format, whatever their names.
+    subject_pattern: Part of each path that names its subject, e.g. 'P[0-9]+'. Files that share it are joined.
+    metadata: Table of trial or subject information to add as columns.
+    map: Array that holds the data, labels, times, sfreq or channels, e.g. data=/eeg/trials.
+    axes: Order of a stored array's axes, e.g. channel,time,trial.
+    sfreq: Sampling rate, for data that store none.
+    first_time: Time of the first sample, for data that store no times (default 0).
+    time_unit: Unit of stored times that state none.
+    unit: Unit of samples that state none: V, mV, uV, T, fT, T/m or fT/cm.
+    channel_types: Correct the type of channels, e.g. 'EXG*=eog'.
+    montage: Electrode positions: a standard montage or a montage file.
+    allow_copies: Take files and subjects as distinct even if they look like versions of one recording.
+    keep_marked: Keep the epochs that EEGLAB or ERPLAB has marked for rejection.
+    allow_maxshield: Read MEG with active shielding that has not been through MaxFilter.
+    seed: Seed of every random draw.
+    jobs: Threads to use (default: the cores this process may use).
+    """
+
 def cluster_test(
     source: Any,
     *,
@@ -720,6 +826,121 @@ def generalize(
     scheduler: Run on this Dask scheduler: its address or scheduler file.
     executor: Run subjects through a plugin's executor.
     cache: Keep finished subjects in this folder, and reuse them.
+    """
+
+def latency(
+    source: Any,
+    *,
+    var: str | None = None,
+    pick: str | Sequence[str] | Mapping[str, Any] | None = None,
+    contrast: str | float | Iterable[str | float] | None = (),
+    chance: float | None = None,
+    formula: str | None = None,
+    term: str | None = None,
+    design: Literal["one-sample", "paired", "independent", "within", "between", "correlation"] | None = None,
+    participants: str | PathLike[str] | Any | None = None,
+    group: str | None = None,
+    compare: str | float | Iterable[str | float] | None = (),
+    covariate: str | None = None,
+    mean: str | float | Iterable[str | float] | None = (),
+    names: str | float | Iterable[str | float] | None = (),
+    exclude: str | float | Iterable[str | float] | None = (),
+    detrend: bool = True,
+    allow_unequal_trials: bool = False,
+    start: float | None = None,
+    end: float | None = None,
+    fraction: float = 0.5,
+    polarity: Literal["positive", "negative"] | None = None,
+    subtract: bool = False,
+    bootstrap: int = 2000,
+    allow_unequal_noise: bool = False,
+    label: str | None = None,
+    classes: str | float | Iterable[str | float] | None = (),
+    where: str | None = None,
+    channels: str | float | Iterable[str | float] | None = (),
+    tmin: float | None = None,
+    tmax: float | None = None,
+    decimate: int = 1,
+    input_format: str | None = None,
+    subject_pattern: str | None = None,
+    metadata: str | PathLike[str] | Any | None = None,
+    map: str | Sequence[str] | Mapping[str, Any] | None = None,
+    axes: str | float | Iterable[str | float] | None = (),
+    sfreq: float | None = None,
+    first_time: float | None = None,
+    time_unit: Literal["s", "ms"] | None = None,
+    unit: str | None = None,
+    channel_types: str | Sequence[str] | Mapping[str, Any] | None = None,
+    montage: str | None = None,
+    allow_copies: bool = False,
+    keep_marked: bool = False,
+    allow_maxshield: bool = False,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> xr.Dataset:
+    """Measure when the group's mean curve begins, rises and peaks, with bootstrap intervals.
+
+    It takes the inputs of cluster-test. For two conditions or groups it also tests the differences in latency.
+
+    Example: `mindflay decode sub-*_epo.fif | mindflay latency -o latencies.csv`
+
+    Example: `mindflay latency scores.nc --contrast attended,ignored --end 0.6`
+
+    Notes
+    -----
+    Returns ``latency(measure)`` and its 95% ``interval(measure, bound)``, for the measures ``onset``,
+    ``half-height``, ``peak`` and ``area``. For two conditions or groups both have a dimension ``level``, and there
+    are also ``difference``, ``difference_interval`` and ``p_value``. ``attrs["sentence"]`` words the outcome.
+
+    Options
+    -------
+    var: Variable of the result to test (default: its main map).
+    pick: Keep one label of a dimension, e.g. component=2.
+    contrast: Conditions to compare, as A minus B: classes of recordings, or labels in a result. Three or more give F.
+    chance: Value to test against (default: the variable's own chance level).
+    formula: Linear model, e.g. 'load * group + age', of a result's dimensions, trial metadata, columns of
+        --participants, and noise. Each term is tested.
+    term: Test only this term of --formula, e.g. load:group or intercept.
+    design: Follows from the inputs by default. With independent or between and no --group, each input is a group.
+    participants: Table with one row for each subject.
+    group: Column of --participants that holds the groups.
+    compare: Groups to compare, as A minus B (default: all, in order of name). One group is tested against chance.
+    covariate: Column of --participants to correlate with, or of the trials, on which each subject gets a slope.
+    mean: Test the mean over this planned window, in seconds.
+    names: Names for the inputs, groups or conditions that are compared, in order.
+    exclude: Subjects to leave out.
+    detrend: Correct recordings' averages or trials for slow drift. Turn it off for MNE's plain averages.
+    allow_unequal_trials: Compare results even if their trial counts, validation or other parts of their plans differ.
+    start: Start of the window (default: the first sample, as an onset needs a baseline).
+    end: End of the window (default: the last sample).
+    fraction: Share of the peak, and of the area, that marks a latency.
+    polarity: Side of chance to measure. Default: positive for scores, else that of the largest effect.
+    subtract: Measure the difference wave of two conditions, and not each of them.
+    bootstrap: Resamples of the subjects.
+    allow_unequal_noise: Compare onsets even if unequal noise could explain their difference.
+    label: Metadata column that holds the classes (default: the event name).
+    classes: Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels.
+    where: Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.
+    channels: Channel names, patterns such as 'P*', or types (default: good data channels).
+    tmin: First time to keep.
+    tmax: Last time to keep.
+    decimate: Keep every Nth sample, counted from time 0, without filtering.
+    input_format: Read files as this format, whatever their names.
+    subject_pattern: Part of each path that names its subject, e.g. 'P[0-9]+'. Files that share it are joined.
+    metadata: Table of trial or subject information to add as columns.
+    map: Array that holds the data, labels, times, sfreq or channels, e.g. data=/eeg/trials.
+    axes: Order of a stored array's axes, e.g. channel,time,trial.
+    sfreq: Sampling rate, for data that store none.
+    first_time: Time of the first sample, for data that store no times (default 0).
+    time_unit: Unit of stored times that state none.
+    unit: Unit of samples that state none: V, mV, uV, T, fT, T/m or fT/cm.
+    channel_types: Correct the type of channels, e.g. 'EXG*=eog'.
+    montage: Electrode positions: a standard montage or a montage file.
+    allow_copies: Take files and subjects as distinct even if they look like versions of one recording.
+    keep_marked: Keep the epochs that EEGLAB or ERPLAB has marked for rejection.
+    allow_maxshield: Read MEG with active shielding that has not been through MaxFilter.
+    seed: Seed of every random draw.
+    jobs: Threads to use (default: the cores this process may use).
     """
 
 def patterns(

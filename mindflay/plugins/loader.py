@@ -65,7 +65,8 @@ class Registry:
             taken = {_claim(record): owner for record, owner in self.owners.items()}
             for record in records:
                 if owner := taken.get(_claim(record)):
-                    raise PluginError(f"the {_kind(record)} name '{record.key}' is taken by {owner}")
+                    clash = f"the {_kind(record)} name '{record.key}' is taken by {owner}"
+                    raise PluginError(f"{clash}; uninstall or update {name}")
                 taken[_claim(record)] = name
             self.owners |= dict.fromkeys(records, name)
         except (Exception, SystemExit) as error:

@@ -1,0 +1,177 @@
+"""Measure a sample's curves, and gather the outcome as a labelled result."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mindflay.analyses.group import noise
+from mindflay.analyses.group.description import Variables, carried_data
+from mindflay.analyses.group.gathering import single_term
+from mindflay.analyses.group.options import Comparison
+from mindflay.analyses.group.sample import LEVEL, NOISE, Sample
+from mindflay.analyses.group.simple import compared_words, require_simple, simple_result
+from mindflay.analyses.group.terms import Term, reduced_to
+from mindflay.analyses.latency import bootstrap
+from mindflay.analyses.latency.curves import baseline, difference_wave, time_axis, window
+from mindflay.analyses.latency.effects import Effect, dominant_sign, find_effect
+from mindflay.analyses.latency.measures import MEASURES
+from mindflay.analyses.latency.options import Timing
+from mindflay.analyses.latency.wording import sentence
+from mindflay.compute.arrays import Floats
+from mindflay.data.accounts import note
+from mindflay.errors import DataError, UsageError
+from mindflay.options import Running
+
+_ONSET = MEASURES.index("onset")
+_TAILS = {"positive": "greater", "negative": "less"}
+
+
+def _tail(shown: Sample, chance: float, polarity: str | None) -> str:
+    if polarity:
+        return _TAILS[polarity]
+    return str(shown.data.attrs.get("tail", "greater" if chance else "two-sided"))
+
+
+def _draws(
+    name: str, times: Floats, curves: Floats, counts: Floats, effect: Effect, sign: int, fraction: float
+) -> Floats:
+    """(1 + resample, measure) latencies of one mean curve, the observed first. What cannot be measured is NaN."""
+    draws = np.full((len(counts), len(MEASURES)), np.nan)
+    height = sign * effect.mean
+    if not effect.is_attainable:
+        note(
+            f"{name}: too few to show an effect, so there is no onset or interval, and this may be noise.", warning=True
+        )
+        if height.max() > 0:
+            draws[0] = bootstrap.resampled(times, sign * curves, counts[:1], fraction, int(height.argmax()))
+            draws[0, _ONSET] = np.nan
+    elif cluster := effect.first_cluster(sign):
+        anchor = int(cluster.start + height[cluster].argmax())
+        draws = bootstrap.resampled(times, sign * curves, counts, fraction, anchor)
+        if cluster.start == 0:
+            draws[0, _ONSET] = -np.inf
+    if (too_early := np.isneginf(draws[0])).any():
+        missed = " or ".join(np.array(MEASURES)[too_early])
+        note(f"{name}: no {missed}, as the effect is already there when the window starts. Start earlier.")
+    draws[:, ~np.isfinite(draws[0])] = np.nan
+    return np.maximum(draws, times[0])
+
+
+def _estimates(draws: list[Floats], sizes: list[int], attrs: dict[str, str]) -> Variables:
+    """The latencies of one or two curves, and the differences between two."""
+    latencies = np.array([own[0] for own in draws])
+    intervals = np.array([bootstrap.interval(own[1:], size) for own, size in zip(draws, sizes, strict=True)])
+
+    def variable(dims: tuple[str, ...], values: Floats, long_name: str) -> xr.Variable:
+        return xr.Variable(dims, values, attrs | {"long_name": long_name})
+
+    variables = {
+        "latency": variable((LEVEL, "measure"), latencies, "latency"),
+        "interval": variable((LEVEL, "measure", "bound"), intervals, "95% interval of the latency"),
+    }
+    if len(draws) == 1:
+        return {name: values[0] for name, values in variables.items()}
+    differences = draws[0] - draws[1]
+    bounds = bootstrap.interval(differences[1:], min(sizes))
+    p_values = bootstrap.p_values(differences[1:], min(sizes))
+    smallest_p = bootstrap.p_values(np.ones_like(differences[1:]), min(sizes))[0]
+    p_attrs = {"long_name": "p of no difference", "units": "1", "smallest": smallest_p}
+    return variables | {
+        "difference": variable(("measure",), differences[0], "difference in latency"),
+        "difference_interval": variable(("measure", "bound"), bounds, "95% interval of the difference"),
+        "p_value": xr.Variable("measure", p_values, p_attrs),
+    }
+
+
+def _beyond_noise(result: xr.Dataset, sample: Sample, term: Term, timing: Timing) -> tuple[xr.Dataset, str]:
+    """The result without a difference in onset that unequal noise could explain, and a sentence on the noise.
+
+    A weaker effect emerges later from the noise. The other measures are the same for a curve of any height.
+    """
+    if term.factors and sample.noise is None and NOISE in sample.data.attrs:
+        note("Noise was not compared, as the inputs do not hold it in one unit. It lowers scores.")
+    if not (words := noise.noise_words(sample, term)):
+        return result, ""
+    differs = timing.subtract or result["p_value"][_ONSET] <= bootstrap.ALPHA
+    if not differs or not noise.explained_by_noise(sample, term).any():
+        return result, f"{words}."
+    words += f", which could explain the difference{'' if timing.subtract else ' in onset'}."
+    if timing.allow_unequal_noise:
+        note(words, warning=True)
+        return result, words
+    if timing.subtract:
+        raise DataError(f"{words} Noise alone lowers scores. Leave out --subtract, or give --allow-unequal-noise.")
+    note(f"{words} Onsets are not compared, unless you give --allow-unequal-noise.", warning=True)
+    compared = result[["difference", "difference_interval", "p_value"]]
+    return result.assign(compared.where(result["measure"] != "onset")), f"{words} Onsets were not compared."
+
+
+def _curve_names(shown: Sample, sides: list[Floats]) -> list[str]:
+    levels = shown.groups or shown.levels
+    counts = [f"{len(side)} {shown.unit}{'s' * (len(side) > 1)}" for side in sides]
+    return [f"{level} ({count})" for level, count in zip(levels, counts, strict=True)] if levels else counts
+
+
+def _measured(
+    shown: Sample, chance: float, timing: Timing, running: Running
+) -> tuple[Variables, dict[str, Any], list[str]]:
+    """The variables that hold latencies, the attributes that say how they were measured, and notes."""
+    axis = time_axis(shown)
+    inside, gaps = window(shown, axis, timing)
+    times = axis.values[inside].astype(float)
+    sides = [values.reshape(len(values), -1)[:, inside].astype(float) - chance for values in shown.by_level()]
+    tail = _tail(shown, chance, timing.polarity)
+    effects = [find_effect(curves, tail, running) for curves in sides]
+    sign = {"greater": 1, "less": -1}.get(tail) or dominant_sign(effects)
+
+    fewest = min(map(len, sides))
+    if all(effect.is_attainable for effect in effects) and timing.bootstrap < bootstrap.fewest_resamples(fewest):
+        needed = bootstrap.fewest_resamples(fewest)
+        note(f"The intervals are too narrow: {fewest} {shown.unit}s need --bootstrap {needed} or more.", warning=True)
+    rng = np.random.default_rng(running.seed)
+    counts = [bootstrap.draw_counts(len(curves), timing.bootstrap, rng) for curves in sides]
+    if shown.design == "paired":
+        counts[1] = counts[0]
+    draws = [
+        _draws(name, times, curves, own_counts, effect, sign, timing.fraction)
+        for name, curves, own_counts, effect in zip(_curve_names(shown, sides), sides, counts, effects, strict=True)
+    ]
+    described = {"units": str(axis.attrs.get("units", ""))}
+    attrs = {
+        "main_map": "mean",
+        "chance": chance,
+        "polarity": "positive" if sign > 0 else "negative",
+        "fraction": timing.fraction,
+        "start": times[0],
+        "end": times[-1],
+        "is_cropped": int(not inside.all()),
+        "n_resamples": timing.bootstrap if any(effect.is_attainable for effect in effects) else 0,
+    }
+    return _estimates(draws, [len(curves) for curves in sides], described), attrs, gaps
+
+
+def measure(sample: Sample, comparison: Comparison, timing: Timing, running: Running) -> xr.Dataset:
+    """Latencies for the one term of a sample, with the data behind them."""
+    if comparison.mean:
+        raise UsageError("--mean leaves no curve to measure. For a window, give --start and --end.")
+    term = Term(design="one-sample")
+    # One subject's curve cannot be tested, but it can be described.
+    if len(sample.data) > 1 or sample.within or len(sample.between):
+        sample, term = single_term(sample, comparison)
+    shown = reduced_to(sample, term)
+    require_simple(shown, "latency", fewest=1)
+    if timing.subtract:
+        if comparison.chance is not None:
+            raise UsageError("A difference wave rises from 0. Leave out --chance or --subtract.")
+        shown = difference_wave(shown)
+    chance = baseline(shown, term, comparison.chance)
+    variables, attrs, gaps = _measured(shown, chance, timing, running)
+    if timing.subtract:
+        variables |= carried_data(shown, Term(design="one-sample"), shown, chance)
+    else:
+        variables |= carried_data(sample, term, shown, chance)
+    result = simple_result(shown, variables, gaps).assign_attrs(attrs, compared=compared_words(shown, chance, " and "))
+    result = result.assign_coords(measure=np.array(MEASURES, object), bound=np.array(["lower", "upper"], object))
+    result, on_noise = _beyond_noise(result, sample, term, timing)
+    return result.assign_attrs(sentence=f"{sentence(result)} {on_noise}".strip())
