@@ -1,10 +1,10 @@
-"""cluster-test beside MNE and the tfce package, as whole processes.
+"""cluster-test beside MNE, nilearn and the tfce package, as whole processes.
 
 python benchmarks/clusters.py [CASE ...]
 
 A case is a shape, or SHAPE:PEER for one peer alone. `first-run` times the compilation, and `memory` shows that
-memory does not grow with the permutations. MNE's stepped TFCE takes minutes, so it gets fewer permutations, and
-its time for them is scaled up.
+memory does not grow with the permutations. `covariates` times a term with covariates against the one-sample test.
+MNE's stepped TFCE and nilearn take minutes, so they get fewer permutations, and their time for them is scaled up.
 """
 
 import sys
@@ -12,6 +12,7 @@ import tempfile
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from harness import CORES, HERE, folder, report, timed
 from scipy.ndimage import gaussian_filter
@@ -31,25 +32,31 @@ SHAPES = {
     "dense-cap": (20, {"channel": 256, "time": 20}, 1, 10_000),
     "large": (30, {"channel": 256, "time": 1250}, 5, 2_000),
 }
-BETWEEN = "--method mass --design between --participants participants.csv --group {}"
+BETWEEN = "--method mass --design between --equal-variances --participants participants.csv --group {}"
+MODEL = "--participants participants.csv --formula '{}' --term {}"
 # Our options, the peer's name, and the variable that both compute.
 PEERS = {
     "mne-mass": ("--method mass", "MNE, mass", "statistic"),
     "tfce": ("", "tfce package", "tfce"),
     "mne-tfce": ("", "MNE, TFCE in steps of 0.2", "tfce"),
     "mne-max": ("--method max", "MNE, maximum t", "statistic"),
+    "nilearn-max": (f"--method max {MODEL.format('score + age + dose', 'score')}", "nilearn, maximum t", "statistic"),
     "mne-groups": (BETWEEN.format("half"), "MNE, mass, two groups", "statistic"),
     "mne-three-groups": (BETWEEN.format("third"), "MNE, mass, three groups", "statistic"),
 }
 FOR_EVERY_SHAPE = ("mne-mass", "tfce", "mne-tfce")
-SLOW_PEER_POINTS = 2e7
+SLOW_PEER_POINTS = {"mne-tfce": 2e7, "nilearn-max": 1e8}
 
 
 def prepare(name):
     """Write one input for mindflay and one for the peers, and return their folder."""
-    place, (n, sizes, smoothing, _) = folder(f"clusters-{name}"), SHAPES[name]
-    rows = (f"sub-{i + 1:03d},{2 * i // n},{3 * i // n}\n" for i in range(n))
-    (place / "participants.csv").write_text("".join(["subject,half,third\n", *rows]))
+    place = folder(f"clusters-{name}")
+    n, sizes, smoothing, _ = SHAPES[name]
+    numbers = np.arange(n)
+    people = {"subject": [f"sub-{i + 1:03d}" for i in numbers], "half": 2 * numbers // n, "third": 3 * numbers // n}
+    covariates = np.random.default_rng(1).standard_normal((3, n)) + numbers / n
+    people |= dict(zip(("score", "age", "dose"), covariates, strict=True))
+    pd.DataFrame(people).to_csv(place / "participants.csv", index=False)
     if (place / "input.npz").exists():
         return place
     values = np.random.default_rng(0).standard_normal((n, *sizes.values()))
@@ -76,8 +83,8 @@ def time_peer(name, peer, place):
         return timed(f"python {HERE}/peers/clusters.py {peer} input.npz peer.npz {permutations} {CORES}", place)
 
     _, sizes, _, permutations = SHAPES[name]
-    fewer = max(50, int(SLOW_PEER_POINTS / np.prod(list(sizes.values()))))
-    if peer != "mne-tfce" or fewer >= permutations:
+    fewer = max(50, int(SLOW_PEER_POINTS.get(peer, 0) / np.prod(list(sizes.values()))))
+    if peer not in SLOW_PEER_POINTS or fewer >= permutations:
         return run(permutations), ""
     overhead, timing = run(2 * CORES).seconds, run(fewer)
     seconds = overhead + (timing.seconds - overhead) * permutations / fewer
@@ -107,6 +114,16 @@ def first_run():
         print(f"First run, {options}: {timing.seconds:.2f} s")
 
 
+def covariates():
+    place = prepare("usual")
+    for method in ("tfce", "mass", "max"):
+        plain = timed(our_line(f"--method {method} --chance 0", 10_000), place, repeats=2)
+        for term in ("age", "half"):
+            line = our_line(f"--method {method} {MODEL.format('C(half) + age + dose', term)}", 10_000)
+            seconds = timed(line, place, repeats=2).seconds
+            print(f"{method}, {term}: {seconds:.2f} s, {seconds / plain.seconds:.2f} times the one-sample test")
+
+
 def memory():
     for permutations in (1_000, 100_000):
         timing = timed(our_line("--method mass", permutations), prepare("usual"))
@@ -114,7 +131,7 @@ def memory():
 
 
 if __name__ == "__main__":
-    extras = {"first-run": first_run, "memory": memory}
+    extras = {"first-run": first_run, "memory": memory, "covariates": covariates}
     for case in sys.argv[1:] or [*list(SHAPES)[1:], *extras]:
         shape, _, only = case.partition(":")
         if case in extras:

@@ -1,4 +1,4 @@
-"""A permutation test as a user of MNE, or of the tfce package, would write it.
+"""A permutation test as a user of MNE, nilearn or the tfce package, would write it.
 
 python clusters.py PEER INPUT.npz OUTPUT.npz PERMUTATIONS JOBS
 """
@@ -40,6 +40,17 @@ def with_maximum(values, neighbours, permutations, jobs):
     return (each.reshape(values.shape[1:]) for each in maps)
 
 
+def with_nilearn(values, neighbours, permutations, jobs):
+    """The first covariate is tested, beside the others."""
+    from nilearn.mass_univariate import permuted_ols
+
+    table = np.loadtxt("participants.csv", delimiter=",", skiprows=1, usecols=(3, 4, 5))
+    maps = permuted_ols(
+        table[:, :1], values.reshape(len(values), -1), table[:, 1:], n_perm=permutations, random_state=0, n_jobs=jobs
+    )
+    return maps["t"].reshape(values.shape[1:]), 10 ** -maps["logp_max_t"].reshape(values.shape[1:])
+
+
 def with_tfce(values, neighbours, permutations, jobs):
     from tfce import tfce
 
@@ -73,6 +84,7 @@ if __name__ == "__main__":
         "mne-mass": with_mne,
         "mne-tfce": partial(with_mne, threshold={"start": 0, "step": 0.2}),
         "mne-max": with_maximum,
+        "nilearn-max": with_nilearn,
         "mne-groups": partial(with_mne, n_groups=2),
         "mne-three-groups": partial(with_mne, n_groups=3),
     }[peer](*arguments)

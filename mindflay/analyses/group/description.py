@@ -94,6 +94,9 @@ def carried_data(sample: Sample, term: Term, shown: Sample, chance: float | None
         "mean": (dims, means, attrs),
         "sem": (dims, errors, _described("standard error of the mean", units)),
     }
+    if shown.groups and not shown.levels:
+        sizes = [len(values) for values in shown.by_level()]
+        variables["level_size"] = LEVEL, sizes, _described(f"number of {shown.unit}s")
     has_own_levels = bool(shown.groups and shown.levels)
     if shown.unit == OBSERVATION:
         variables["tested"] = (data.rename({LEVEL: "cell"}) if has_own_levels else data).assign_attrs(attrs)

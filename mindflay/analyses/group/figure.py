@@ -20,9 +20,12 @@ def _observations(result: xr.Dataset) -> str:
     total = counted(int(result.attrs["n_observations"]), noun)
     if result.attrs["design"] not in _OF_GROUPS:
         return total
-    if "group" not in result.coords or LEVEL not in result.dims:
+    if "level_size" in result:
+        sizes = result["level_size"].values.astype(int).ravel()
+    elif "group" in result.coords and LEVEL in result.dims:  # Format 1.
+        sizes = (result["group"] == result[LEVEL]).sum("subject").values
+    else:
         return f"{total} in all"
-    sizes = (result["group"] == result[LEVEL]).sum("subject").values
     return f"{' and '.join(map(str, sizes))} {noun}s"
 
 
@@ -38,6 +41,8 @@ def _tested_data(result: xr.Dataset) -> xr.Dataset:
         data["n"] = (data["each"].notnull() & is_member).sum("subject")
     elif "each" in data:
         data["n"] = data["each"].count("subject")
+    elif result.attrs["design"] in _OF_GROUPS and "level_size" in result:
+        data["n"] = result["level_size"]
     elif result.attrs["design"] not in (*_OF_GROUPS, "factorial"):
         data["n"] = result.attrs["n_observations"]
     return data

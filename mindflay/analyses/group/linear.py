@@ -26,7 +26,7 @@ from mindflay.compute.arrays import Floats, Indices, Mask
 
 _TINY = 1 - MAX_SQUARE
 _NEGLIGIBLE = 1e-9
-_CACHED_VALUES = 2**17
+_CACHED_VALUES = 2**19
 _VARIANCE_STEPS = 8
 _VARIANCE_FLOOR = 0.02
 """Share of the mean variance that each subject is given, so that none gets all the weight by a chance fit."""
