@@ -168,6 +168,7 @@ def cluster_test(
     freqs: str | Any | None = None,
     cycles: str | Any | None = None,
     induced: bool = False,
+    window: str | float | Iterable[str | float] | None = None,
     label: str | None = None,
     classes: str | float | Iterable[str | float] | None = (),
     where: str | None = None,
@@ -247,6 +248,7 @@ def cluster_test(
     freqs: Use wavelet power at these frequencies in Hz: 4:40:2 (with both ends) or 8,10,12.
     cycles: Cycles of the wavelets: f/2 (default), a number, LOW:HIGH to rise with frequency, or one for each.
     induced: Remove the ERP before power is taken.
+    window: Average power over a sliding stretch, or over all selected times.
     label: Metadata column that holds the classes (default: the event name).
     classes: Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels.
     where: Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.
@@ -1299,6 +1301,7 @@ def rsa(
     freqs: str | Any | None = None,
     cycles: str | Any | None = None,
     induced: bool = False,
+    window: str | float | Iterable[str | float] | None = None,
     input_format: str | None = None,
     subject_pattern: str | None = None,
     metadata: str | PathLike[str] | Any | None = None,
@@ -1359,6 +1362,7 @@ def rsa(
     freqs: Use wavelet power at these frequencies in Hz: 4:40:2 (with both ends) or 8,10,12.
     cycles: Cycles of the wavelets: f/2 (default), a number, LOW:HIGH to rise with frequency, or one for each.
     induced: Remove the ERP before power is taken.
+    window: Average power over a sliding stretch, or over all selected times.
     input_format: Read files as this format, whatever their names.
     subject_pattern: Part of each path that names its subject, e.g. 'P[0-9]+'. Files that share it are joined.
     metadata: Table of trial or subject information to add as columns.

@@ -13,7 +13,7 @@ from mindflay.data.classes import Labels, TrialClass, class_of_each_label, read_
 from mindflay.data.deviant_channels import REASON, deviant_channels
 from mindflay.data.epochs import Epochs, describe_times
 from mindflay.data.names import as_name, match_name, natural_key
-from mindflay.data.stored_power import holds_power, sensor_amplitudes, with_sensors
+from mindflay.data.stored_power import holds_power, require_waveforms, sensor_amplitudes, with_sensors
 from mindflay.data.time_units import look_like_milliseconds, seconds_hint
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.options import Selection
@@ -223,6 +223,7 @@ def select_times(epochs: Epochs, selection: Selection) -> Epochs:
 
 def selected(epochs: Epochs, selection: Selection) -> Epochs:
     """Apply the whole selection for an analysis, and list the trials and channels that it leaves out."""
+    require_waveforms(epochs)
     epochs = select_trials(epochs, selection)
     epochs = with_channels(epochs, selection.channels)
     return select_times(epochs, selection)

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from mindflay.compute.arrays import Floats
+from mindflay.data.accounts import note
 from mindflay.data.channels import Channels
 from mindflay.data.epochs import Epochs
 from mindflay.errors import DataError
@@ -20,15 +21,44 @@ _SIGNED_UNIT = "relative power"
 _NAME = re.compile(r"(.+) (\S+) Hz")
 
 
+def _are_power(channels: Channels) -> bool:
+    is_named = len(channels) > 0 and _NAME.fullmatch(channels.names[0]) is not None
+    return is_named and all(unit.startswith((_UNIT, _SIGNED_UNIT)) for unit in channels.units)
+
+
 def holds_power(epochs: Epochs) -> bool:
-    units = epochs.channels.units
-    is_named = bool(units) and _NAME.fullmatch(epochs.channels.names[0]) is not None
-    return is_named and all(unit.startswith((_UNIT, _SIGNED_UNIT)) for unit in units)
+    return _are_power(epochs.channels)
+
+
+def require_waveforms(epochs: Epochs) -> None:
+    if holds_power(epochs):
+        raise DataError(
+            "It holds time-frequency data, which only floor, decode, patterns, rsa and cluster-test analyse, and FIF "
+            "cannot store. Give the epochs that it was made from."
+        )
+
+
+def sensor_names(channels: Channels) -> tuple[str, ...]:
+    """Each channel's name, without the frequency of stored power."""
+    return tuple(name.rsplit(" ", 2)[0] for name in channels.names) if _are_power(channels) else channels.names
 
 
 def is_relative(epochs: Epochs) -> bool:
     """Whether the values have signs, as after a logarithm or the subtraction of a baseline."""
     return epochs.channels.units[0] == _SIGNED_UNIT
+
+
+def _clear_edges(power: Floats) -> None:
+    """Set to 0 the points of (trial, frequency, channel, time) ``power`` that any trial lacks, since they would tell it
+    from the others. A channel that a trial lacks throughout stays NaN, and is refused as in any recording."""
+    is_missing = np.isnan(power)
+    has_signal = ~is_missing.all(axis=(1, 3), keepdims=True)
+    lacking = (is_missing & has_signal).any(axis=(0, 2), keepdims=True)
+    if (n_partial := (lacking & ~is_missing.all(axis=(0, 2), keepdims=True)).sum()) > 0:
+        note(
+            f"{n_partial} of its {lacking.size} time-frequency points are NaN in some trials, and are not used in any."
+        )
+    np.copyto(power, 0, where=lacking & has_signal)
 
 
 def with_power(epochs: Epochs, power: Floats, frequencies: Floats, *, relative: bool = False) -> Epochs:
@@ -43,10 +73,7 @@ def with_power(epochs: Epochs, power: Floats, frequencies: Floats, *, relative: 
         raise DataError("Its frequencies repeat. Compute each once.")
     order = np.argsort(frequencies)
     data = power.transpose(0, 2, 1, 3).take(order, axis=1)
-    is_missing = np.isnan(data)
-    # A point that only some trials have would tell those trials from the others.
-    lacking = is_missing.any(axis=0) & ~is_missing.all(axis=(0, 1, 3))[:, None]
-    data[:, np.broadcast_to(lacking.any(axis=1, keepdims=True), lacking.shape)] = 0
+    _clear_edges(data)
     sensors = epochs.channels
     units = (
         (_SIGNED_UNIT,) * len(sensors)
@@ -102,4 +129,5 @@ def sensor_amplitudes(epochs: Epochs) -> Epochs:
 
 def with_sensors(epochs: Epochs, sensors: Collection[str]) -> Epochs:
     """Keep every frequency of these sensors."""
-    return epochs.pick([name for name in epochs.channels.names if name.rsplit(" ", 2)[0] in sensors])
+    channels = zip(epochs.channels.names, sensor_names(epochs.channels), strict=True)
+    return epochs.pick([name for name, sensor in channels if sensor in sensors])

@@ -29,6 +29,11 @@ def _positive_numbers(text: str, separator: str) -> list[float]:
     return values if all(0 < value < math.inf for value in values) else []
 
 
+def require_window(window: Any) -> None:
+    if window not in (None, "all") and not re.fullmatch(r"(?=.*[1-9])\d*\.?\d*", str(window)):
+        raise UsageError(f"--window takes a length in seconds, such as 0.05, or 'all', not '{window}'.")
+
+
 def _frequencies(text: str) -> list[float]:
     is_range = ":" in text
     values = _positive_numbers(text, ":" if is_range else ",")
@@ -48,7 +53,7 @@ def _frequencies(text: str) -> list[float]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spectral(Options):
+class Frequencies(Options):
     """Which Morlet wavelets to apply."""
 
     panel = "Time × frequency"
@@ -93,3 +98,16 @@ class Spectral(Options):
                 f"{len(frequencies)} frequencies, not '{self.cycles}'."
             )
         return each
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spectral(Frequencies):
+    """`Frequencies`, for a command that has no other use for ``--window``."""
+
+    window: str | None = option(
+        None, "Average power over a sliding stretch, or over all selected times.", metavar="SECONDS|all"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_window(self.window)

@@ -21,7 +21,7 @@ from mindflay.data.selection import require_whole_trials, select_trials, time_sl
 from mindflay.data.stored_power import holds_power, is_relative, split_power
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.options import Selection
-from mindflay.options.spectral import Spectral
+from mindflay.options.spectral import Frequencies, Spectral
 from mindflay.preprocessing.wavelets import Wavelet, squared_magnitude, to_decibels, window_means, without_erps
 
 SMEAR = "smear"
@@ -32,14 +32,14 @@ _NEAR_ENOUGH = 0.02
 """How far, in proportion, a stored frequency may lie from one that is asked for. FieldTrip rounds them."""
 
 
-def is_spectral(epochs: Epochs, spectral: Spectral) -> bool:
+def is_spectral(epochs: Epochs, spectral: Frequencies) -> bool:
     """Whether the analysis is of power. Refuses options that could not act."""
     if holds_power(epochs):
         if spectral.induced:
             raise UsageError("It holds power, from which no ERP can be removed. Give the epochs, with --freqs.")
         return True
-    if spectral.freqs is None and (spectral.cycles is not None or spectral.induced):
-        raise UsageError("--cycles and --induced describe wavelet power. Give --freqs too, as in --freqs 4:40:2.")
+    if spectral.freqs is None and (given := [word for word in spectral.arguments() if word.startswith("--")]):
+        raise UsageError(f"{given[0]} is about wavelet power. Give --freqs too, as in --freqs 4:40:2.")
     return spectral.freqs is not None
 
 
@@ -92,7 +92,7 @@ class Power:
         self,
         epochs: Epochs,
         selection: Selection,
-        spectral: Spectral,
+        spectral: Frequencies,
         window: str | float | None = None,
         rows: Indices | None = None,
         jobs: int | None = 1,
@@ -154,6 +154,8 @@ class Power:
         start = max(span.start for span in self.spans)
         stop = min(span.stop for span in self.spans)
         self.kept = self.kept[start:stop]
+        if not len(self.kept):
+            raise DataError("Its frequencies share no time for --window all. Choose fewer with --freqs.")
         self.width = len(self.kept)
         self.spans = [range(self.width)] * len(self.spans)
 
@@ -276,7 +278,6 @@ def over_frequencies(
     selection: Selection,
     spectral: Spectral,
     *,
-    window: str | float | None = None,
     erp_groups: Indices | None = None,
     jobs: int | None = 1,
 ) -> xr.Dataset:
@@ -285,4 +286,4 @@ def over_frequencies(
     With ``--induced``, the trials in each of the ``erp_groups`` lose their own ERP. By default all trials are one
     group, which is blind to the labels. Trials that share a group are no longer independent.
     """
-    return Power(epochs, selection, spectral, window, jobs=jobs).over_frequencies(analyse, erp_groups)
+    return Power(epochs, selection, spectral, spectral.window, jobs=jobs).over_frequencies(analyse, erp_groups)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mindflay.options.spectral import Spectral
+from mindflay.options.spectral import Frequencies, Spectral
 
 _REFERENCES = {
     "Tallon-Baudry & Bertrand, 1999": (
@@ -17,12 +17,14 @@ def _extent(values: list[float]) -> str:
 
 
 def power_sentences(
-    spectral: Spectral, window: str | float | None = None, removal: str = "The ERP was subtracted from each trial."
+    spectral: Frequencies, window: str | None = None, removal: str = "The ERP was subtracted from each trial."
 ) -> Iterator[str | dict[str, str]]:
     """Nothing without ``--freqs``. ``removal`` says what ``--induced`` did."""
     frequencies = spectral.frequencies
     if not frequencies:
         return
+    if isinstance(spectral, Spectral):
+        window = spectral.window
     if spectral.induced:
         yield removal
     count = f"{len(frequencies)} frequencies from " if len(frequencies) > 1 else ""

@@ -103,3 +103,26 @@ def test_fieldtrips_edges_stay_unscored(tmp_path):
     np.testing.assert_allclose(levels(average), 10 * np.log10(power[:1]), atol=1e-4)
     with pytest.raises(DataError, match="subj_chan_freq_time"):
         mindflay.read(fieldtrip(tmp_path / "z.mat", power, dimord="subj_chan_freq_time"))
+
+
+def test_a_channel_that_one_trial_lacks_is_named(tmp_path):
+    power = np.random.default_rng(0).exponential(size=(4, 3, 3, 20))
+    power[..., :3] = power[2, 1] = np.nan
+    path = fieldtrip(tmp_path / "x.mat", power, dimord="rpt_chan_freq_time")
+    with pytest.raises(DataError, match=r"NaN.*Cz.*trials 3"):
+        levels(path)
+    np.testing.assert_allclose(levels(path, channels="Fz,Oz"), 10 * np.log10(power[:, ::2]), atol=1e-4)
+
+
+def test_stored_power_is_floored_placed_and_tested_but_not_taken_for_waveforms(waveforms, tmp_path):
+    power = tfr(waveforms, decim=10)
+    floored = mindflay.floor(power, channels="Fz,Oz", montage="colin27_1020")
+    mindflay.write(floored, tmp_path / "floored.mfs")
+    score = mindflay.decode(tmp_path / "floored.mfs", folds=3, groups="none", searchlight=True, jobs=1)["score"]
+    assert score.sizes == {"subject": 1, "channel": 2, "frequency": 3, "time": 15}
+    tested = mindflay.cluster_test(power, contrast="a,b", window=0.3, detrend=False, jobs=1)
+    assert tested["p_value"].sizes == {"channel": 3, "frequency": 3, "time": 13}
+    with pytest.raises(DataError, match="time-frequency data"):
+        mindflay.write(floored, tmp_path / "x_epo.fif")
+    with pytest.raises(DataError, match="time-frequency data"):
+        mindflay.fuse(power)

@@ -24,7 +24,7 @@ def as_dataset(epochs):
 
 def levels(epochs, selection=None, window=None, erp_groups=None, **options):
     selection = selection or Selection()
-    found = over_frequencies(as_dataset, epochs, selection, Spectral(**options), window=window, erp_groups=erp_groups)
+    found = over_frequencies(as_dataset, epochs, selection, Spectral(window=window, **options), erp_groups=erp_groups)
     return found["level"]
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from mindflay.analyses.decoding.options import Mapping, Modelling, Scoring
 from mindflay.options import Computing, Distributing, Reading, Running, Selection, Source, takes_options
-from mindflay.options.spectral import Spectral
+from mindflay.options.spectral import Frequencies
 from mindflay.trials.options import Detrending, Flooring, Sampling, Splitting, Validation
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def decode(
     selection: Selection,
     splitting: Splitting,
     modelling: Modelling,
-    spectral: Spectral,
+    spectral: Frequencies,
     sampling: Sampling,
     validation: Validation,
     scoring: Scoring,
@@ -117,7 +117,7 @@ def patterns(
     selection: Selection,
     splitting: Splitting,
     modelling: Modelling,
-    spectral: Spectral,
+    spectral: Frequencies,
     sampling: Sampling,
     detrending: Detrending,
     reading: Reading,

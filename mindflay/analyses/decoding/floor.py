@@ -9,7 +9,7 @@ from mindflay.analyses.running.subjects import analyse_subjects
 from mindflay.data.epochs import Epochs, Quota
 from mindflay.data.history import history_of
 from mindflay.data.results import stamp
-from mindflay.data.selection import defined_classes, require_finite, selected, subset
+from mindflay.data.selection import defined_classes, require_finite, select_times, select_trials, subset, with_channels
 from mindflay.data.study import Study
 from mindflay.io.inputs.opening import Source, open_study
 from mindflay.options import Reading, Running, Selection
@@ -21,7 +21,8 @@ from mindflay.trials.quotas import classes_to_count, complete_counts, quotas_of,
 
 
 def _count(selection: Selection, flooring: Flooring, by: Names, epochs: Epochs) -> xr.Dataset:
-    epochs = with_target(selected(epochs, selection), flooring)
+    epochs = with_channels(select_trials(epochs, selection), selection.channels)
+    epochs = with_target(select_times(epochs, selection), flooring)
     require_finite(epochs)
     labels, names = classes_to_count(epochs, selection, flooring)
     return survey(epochs, labels, names, flooring.balance, cell_columns(epochs, by))

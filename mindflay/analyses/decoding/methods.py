@@ -11,7 +11,7 @@ from mindflay.data.upgrade import is_of_format_1
 from mindflay.data.wording import range_words
 from mindflay.errors import listing
 from mindflay.options import Selection
-from mindflay.options.spectral import Spectral
+from mindflay.options.spectral import Frequencies
 from mindflay.preprocessing.power_wording import power_sentences
 from mindflay.report.references import REFERENCES
 from mindflay.report.wording import selection_sentences
@@ -90,7 +90,7 @@ def _settings(step: Step) -> Settings:
         step.group(Validation),
         step.group(Scoring),
         step.group(Mapping),
-        spectral=step.group(Spectral),
+        spectral=step.group(Frequencies),
     ).resolved()
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from mindflay.errors import UsageError
 from mindflay.options.base import EstimatorInMemory, Options, Pairs, option
-from mindflay.options.spectral import Spectral
+from mindflay.options.spectral import Frequencies, require_window
 from mindflay.trials.options import Sampling, Splitting, Validation
 
 if TYPE_CHECKING:
@@ -63,8 +63,7 @@ class Modelling(Options):
         super().__post_init__()
         if self.pca and self.pca > 1 and self.pca % 1:
             raise UsageError(f"--pca {self.pca:g} is neither a whole number nor a share below 1.")
-        if self.window not in (None, "all") and not re.fullmatch(r"(?=.*[1-9])\d*\.?\d*", str(self.window)):
-            raise UsageError(f"--window takes a length in seconds, such as 0.05, or 'all', not '{self.window}'.")
+        require_window(self.window)
         if self.band is not None and not 0 <= self.band_edges[0] < self.band_edges[1]:
             raise UsageError(f"--band {self.band} must give the lower edge first, as in 8-12.")
 
@@ -120,7 +119,7 @@ class Settings:
     scoring: Scoring
     mapping: Mapping
     splitting: Splitting = field(default_factory=Splitting)
-    spectral: Spectral = field(default_factory=Spectral)
+    spectral: Frequencies = field(default_factory=Frequencies)
 
     def resolved(self) -> "Settings":
         modelling = self.modelling

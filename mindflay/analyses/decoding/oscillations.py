@@ -23,7 +23,7 @@ from mindflay.data.epochs import Epochs
 from mindflay.data.stored_power import holds_power, with_power
 from mindflay.errors import DataError, UsageError
 from mindflay.options import Computing
-from mindflay.options.spectral import Spectral
+from mindflay.options.spectral import Frequencies
 from mindflay.preprocessing.power import Power
 from mindflay.trials.design import Design
 from mindflay.trials.drift import Covariates, detrended
@@ -163,5 +163,5 @@ def with_mean_power(
         )
         found.append(with_power(mean, levels, np.array(power.frequencies), relative=True))
     selection = replace(job.selection, tmin=None, tmax=None, decimate=1)
-    settings = replace(settings, modelling=replace(settings.modelling, window=None), spectral=Spectral())
+    settings = replace(settings, modelling=replace(settings.modelling, window=None), spectral=Frequencies())
     return found, replace(job, selection=selection, settings=settings), power.coordinates()

@@ -22,7 +22,7 @@ from mindflay.data.results import require_distinct_subjects, stamp
 from mindflay.data.study import Study, Subject
 from mindflay.errors import UsageError
 from mindflay.options import Computing, Distributing, Options, Reading, Selection, Source
-from mindflay.options.spectral import Spectral
+from mindflay.options.spectral import Frequencies
 from mindflay.trials.cells import each_cell, require_every_cell
 from mindflay.trials.class_noise import CLASS_NOISE, require_equal_class_noise
 from mindflay.trials.options import Detrending, Sampling, Splitting, Validation
@@ -140,7 +140,7 @@ def _request_for(given: Groups) -> _Request:
         given.get(Scoring) or Scoring(),
         given.get(Mapping) or Mapping(),
         given[Splitting],
-        given.get(Spectral) or Spectral(),
+        given.get(Frequencies) or Frequencies(),
     ).resolved()
     permutations = range(settings.scoring.permutations or 0)
     return _Request(given[Selection], settings, given[Computing], given[Distributing], permutations)

@@ -64,6 +64,11 @@ def _span(times: xr.DataArray) -> str:
     return f"{format_time(times, 0)} to {format_time(times, -1)}"
 
 
+def _mean_curve(curves: Any) -> Any:
+    """NaN where no subject has a score."""
+    return np.ma.masked_invalid(curves).mean(axis=0).filled(np.nan)
+
+
 def _described_curve(curve: Any, result: xr.Dataset, top: float) -> list[str]:
     """Its peak, and its shape from chance up to ``top``."""
     if np.isnan(curve).all():
@@ -82,7 +87,7 @@ def _subject_rows(result: xr.Dataset) -> tuple[list[list[Any]], str]:
         described = _described_curve(curves[index], result, top)
         rows.append([name, _trial_counts(result, index), result["n_repeats"].values[index], *described])
     if len(rows) > 1:
-        mean = [f"mean of {len(rows)}", "", "", *_described_curve(np.nanmean(curves, axis=0), result, top)]
+        mean = [f"mean of {len(rows)}", "", "", *_described_curve(_mean_curve(curves), result, top)]
         rows = [*rows, mean] if len(rows) <= _MOST_SUBJECTS else [mean]
     return rows, choice
 
@@ -96,7 +101,7 @@ def _cell_rows(result: xr.Dataset) -> tuple[list[list[Any]], str]:
     """The subjects' mean curve in each cell."""
     cells = dict(each_cell(result))
     chosen = {cell: _curves(part) for cell, part in cells.items()}
-    means = {cell: np.nanmean(curves, axis=0) for cell, (curves, _) in chosen.items()}
+    means = {cell: _mean_curve(curves) for cell, (curves, _) in chosen.items()}
     top = np.nanmax(list(means.values()))
     n_subjects = result.sizes["subject"]
     rows = []

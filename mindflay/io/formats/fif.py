@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from mindflay.data.epochs import Channels, Epochs, trial_table
+from mindflay.data.stored_power import require_waveforms
 from mindflay.errors import DataError, UsageError
 from mindflay.io.formats import fif_tags
 from mindflay.io.formats.fif_remarks import add_remarks, with_remarks
@@ -68,6 +69,7 @@ def next_part(path: Path) -> Path | None:
 
 
 def write(epochs: Epochs, path: Path) -> None:
+    require_waveforms(epochs)
     converted = to_mne(epochs)
     recording_starts = event_samples(epochs)[1]
     for each in converted if epochs.is_average else [converted]:

@@ -11,6 +11,7 @@ import numpy as np
 from mindflay.data.channel_names import find_rows
 from mindflay.data.channels import ELECTRODE_TYPES, Channels
 from mindflay.data.names import match_name
+from mindflay.data.stored_power import sensor_names
 from mindflay.data.vertices import are_sources
 from mindflay.errors import DataError, UsageError, listing, unknown
 from mindflay.io.formats.mne_objects import channels_from_info
@@ -61,7 +62,7 @@ def with_positions(channels: Channels, montage: str | None) -> Channels:
     if montage is None and not unplaced[scalp].any():
         return channels
     source = _montage_channels(montage or _TEN_FIVE)
-    found = find_rows(channels.names, source.names, may_share=True)
+    found = find_rows(sensor_names(channels), source.names, may_share=True)
     rows = {index: row for index, row in found.items() if channels.types[index] in ELECTRODE_TYPES}
     if montage is None:
         fits = 2 * len(rows.keys() & scalp) > len(scalp)

@@ -215,8 +215,27 @@ def test_options_that_cannot_act_are_refused(options, message):
         decode(planted(), **options)
 
 
+def test_subjects_are_classified_by_their_mean_power():
+    subjects = [trials(np.full(20, 0.5 + seed % 2), ["x"] * 20, seed, group=[seed % 2] * 20) for seed in range(10)]
+    result = decode(subjects, freqs=10, label="group", leave_subject_out=True, permutations=0)
+    assert result["score"].sel(time=0.3, method="nearest") == 1
+    assert "smear" in result.coords
+
+
 def test_flicker_is_decoded_at_its_own_frequencies(data):
-    options = {"tmin": 1, "tmax": 2.5, "window": "all", "model": "logistic", "groups": "run", "floor": False}
-    score = decode(data / "ssvep", freqs="20:30:5", decimate=1, **options)["score"].values.ravel()
-    np.testing.assert_allclose(score[[0, 2]], [0.9987, 0.9934], atol=0.01)
-    assert score[1] == pytest.approx(0.533, abs=0.08)
+    epochs = mindflay.read(data / "ssvep")
+    options = {"freqs": "20:30:5", "tmin": 1, "tmax": 2.5, "window": "all", "model": "logistic", "decimate": 1}
+    by_run = [decode(epochs, test_where=f"run == {run}", groups="none", floor=False, **options) for run in (1, 2, 3)]
+    score = np.mean([each["score"].values.ravel() for each in by_run], axis=0)
+    np.testing.assert_allclose(score, [0.9987, 0.533, 0.9934], atol=1e-4)
+
+
+def test_a_map_is_tested_and_drawn_from_a_shell(shell, tmp_path):
+    mindflay.write([planted(seed=seed) for seed in range(6)], tmp_path / "study.mfs")
+    done = shell("mindflay decode study.mfs --freqs 10:30:10 --decimate 10 | mindflay cluster-test -o tested.nc")
+    assert "at 10 Hz" in done.stderr
+    assert "RuntimeWarning" not in done.stderr
+    assert "smeared" in shell("mindflay plot tested.nc -o map.png").stderr
+    p_values = xr.load_dataset(tmp_path / "tested.nc")["p_value"]
+    assert p_values.sel(frequency=10).sel(time=0.3, method="nearest") < 0.05
+    assert (p_values.isel(time=0) == 1).all()
