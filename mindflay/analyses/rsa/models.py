@@ -169,7 +169,10 @@ def _feature_distances(features: pd.DataFrame) -> NDArray[Any]:
 
 def _named_rows(table: pd.DataFrame, label: str | None) -> tuple[pd.DataFrame, list[str]]:
     """The features of a table, and the names in the column of ``--label``, else in a first column of labels."""
-    table = table.drop(columns="column 1", errors="ignore") if label in table.columns else table
+    if table.columns[0] == "column 1" and table.iloc[:, 0].dtype.kind == "i" and table.shape[1] > 2:
+        second = table.iloc[:, 1]
+        if label in table.columns or (second.dtype.kind == "O" and second.is_unique):
+            table = table.iloc[:, 1:]  # Row numbers that pandas or R wrote before the names.
     name = match_name(label or "", table.columns)
     first = table.iloc[:, 0]
     if name is None and table.shape[1] > 1 and first.dtype.kind != "f" and (first.is_unique or first.dtype.kind == "O"):

@@ -7,6 +7,8 @@ contrasts between the folds' means, which hold that noise and no signal.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,10 +20,12 @@ from mindflay.analyses.rsa.options import Comparing
 from mindflay.analyses.rsa.samples import Samples, Singles
 from mindflay.compute.arrays import Floats, Indices
 from mindflay.compute.distances import crossvalidated_distances
+from mindflay.compute.parallel import spread
 from mindflay.errors import DataError
 
 PROBES, SKEW = "noise_probe", "noise_skew"
-N_PROBES = 16
+_N_PROBES, _PARTS = 8, 6
+_MANY_CLASSES = 200
 _PROBE, _AXIS = "probe", "noise_axis"
 _SIGNS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
 """Of the products of three contrasts, when each may be flipped. They sum to 0, which cancels most of the scatter."""
@@ -30,7 +34,7 @@ _TOLERATED_BIAS = 0.15
 """Standard errors, which turn a false positive rate of 5% into less than 7%."""
 _TOLERATED_EXCESS = 0.5
 """Of the variance that permutations give to one subject's score."""
-_FALSE_ALARMS = 0.002
+_FALSE_ALARMS = 0.003
 
 
 def _skew(n_folds: int) -> float:
@@ -42,7 +46,7 @@ def _contrasts(folds: Folds, samples: Samples, channels: Indices) -> Iterator[Si
     """(class, channel) orthonormal contrasts between the folds' test means, at times spread over the epoch."""
     n_folds = len(folds.split.test)
     n_times = samples.data.shape[2]
-    n_wanted = 3 * N_PROBES
+    n_wanted = _N_PROBES * _PARTS
     times = np.linspace(0, n_times, min(n_times, -(-n_wanted // (n_folds - 1))), endpoint=False, dtype=int)
     rng = np.random.default_rng(0)
     for time in times:
@@ -55,10 +59,13 @@ def _contrasts(folds: Folds, samples: Samples, channels: Indices) -> Iterator[Si
             yield (contrast - contrast.mean(axis=0)).astype(np.float32)
 
 
-def probes(folds: Folds, samples: Samples, channels: Indices) -> list[Singles]:
-    """Up to `N_PROBES` sets of (3, class, channel) contrasts, which stand for three folds of pure noise."""
-    contrasts = list(_contrasts(folds, samples, channels))
-    return [np.stack(contrasts[start : start + 3]) for start in range(0, len(contrasts) - 2, 3)][:N_PROBES]
+def probes(folds: Folds, samples: Samples, channels: Indices) -> Singles:
+    """(probe, part, class, channel) contrasts, any three of which stand for three folds of pure noise; 0 where a short
+    epoch has no more."""
+    found = np.zeros((_N_PROBES * _PARTS, len(folds.split.members), len(channels)), np.float32)
+    for place, contrast in zip(found, _contrasts(folds, samples, channels), strict=False):
+        place[...] = contrast
+    return found.reshape(_N_PROBES, _PARTS, *found.shape[1:])
 
 
 def relative_skew(metric: str, n_folds: int) -> float:
@@ -66,34 +73,35 @@ def relative_skew(metric: str, n_folds: int) -> float:
     return 0.0 if metric == "accuracy" else _skew(n_folds) / _skew(3)
 
 
-def stored_probes(found: list[Singles], skew: float, n_drawn: int, n_used: Indices) -> dict[str, Any]:
+def stored_probes(found: Singles, skew: float, n_drawn: int, n_used: Indices) -> dict[str, Any]:
     """The variables by which saved distances can be checked later.
 
     They are means over the draws, so a class of which ``n_used`` trials took turns is quieter than in one draw.
     """
-    if not found:
-        return {}
-    values = np.stack(found) * ((n_drawn / n_used[:, None]) ** 0.25).astype(np.float32)
+    values = found * ((n_drawn / n_used[:, None]) ** 0.25).astype(np.float32)
     coordinates = {_PROBE: np.arange(len(values)), _AXIS: np.arange(values.shape[3])}
     dims = _PROBE, "noise_part", "class", _AXIS
     attrs = {"long_name": "contrasts between folds"}
     return {PROBES: xr.DataArray(values, coordinates, dims, attrs=attrs), SKEW: skew}
 
 
-def stored_fits(subject: xr.Dataset, comparison: Comparison) -> Floats:
-    """(probe, 3, model) `probe_fit` of the `stored_probes` of one subject's result."""
+def stored_fits(subject: xr.Dataset, comparison: Comparison, jobs: int | None) -> list[Floats]:
+    """`probe_fits` of the `stored_probes` of one subject's result."""
     if PROBES not in subject:
-        return np.empty((0, 3, len(comparison.names)))
+        return []
     stored = subject[PROBES].transpose(..., "noise_part", "class", _AXIS).values
     flat = np.nan_to_num(stored.reshape(-1, *stored.shape[-3:]))
-    skew = float(subject[SKEW].max())
-    return np.array([probe_fit(comparison, skew, probe) for probe in flat if probe.any()])
+    return probe_fits(comparison, float(subject[SKEW].max()), flat, jobs)
 
 
-def probe_fit(comparison: Comparison, skew: float, probe: Singles) -> Floats:
+def _probe_fit(comparison: Comparison, skew: float, probe: Singles) -> Floats:
     """(3, model): the mean score of the noise, its mean square, and the mean square that permutations expect."""
-    distances = pairs_of(crossvalidated_distances(np, probe @ np.roll(probe, 1, axis=0).mT))
-    vectors = standardised(_SIGNS @ distances, comparison.options.method)
+    triples = np.array(list(combinations(range(len(probe)), 3)))
+    if probe.shape[1] > _MANY_CLASSES:  # So many pairs show a bias at once.
+        triples = triples[:1]
+    parts = probe[triples]
+    distances = pairs_of(crossvalidated_distances(np, parts @ np.roll(parts, 1, axis=1).mT))
+    vectors = standardised((_SIGNS @ distances).reshape(-1, distances.shape[-1]), comparison.options.method)
     fits = comparison.own_fits(vectors)
     squares = (fits**2).mean(axis=0)
     by_chance = squares
@@ -102,18 +110,22 @@ def probe_fit(comparison: Comparison, skew: float, probe: Singles) -> Floats:
     return np.stack([fits.mean(axis=0) * skew, squares, by_chance])
 
 
+def probe_fits(comparison: Comparison, skew: float, found: Singles, jobs: int | None) -> list[Floats]:
+    """The (3, model) fit of each of the `probes`."""
+    filled = [probe[probe.any(axis=(1, 2))] for probe in found]
+    return list(spread(partial(_probe_fit, comparison, skew), [each for each in filled if len(each) >= 3], jobs))
+
+
 @dataclass(frozen=True)
 class _Estimate:
     mean: Floats
     is_real: Any
 
 
-def _over_subjects(values: Sequence[Floats]) -> _Estimate:
-    """The (model) mean of each subject's (probe, model) values, and whether it lies above 0 beyond chance."""
+def _estimate(units: Floats) -> _Estimate:
+    """The (model) mean of (unit, model) values, and whether it lies above 0 beyond chance."""
     from scipy.special import stdtrit
 
-    # One subject's classes differ in noise by chance too, so a group is judged by its subjects.
-    units = np.stack([own.mean(axis=0) for own in values]) if len(values) > 4 else np.concatenate(values)
     mean = units.mean(axis=0)
     if len(units) < 2:
         return _Estimate(mean, np.zeros(mean.shape, dtype=bool))
@@ -121,9 +133,9 @@ def _over_subjects(values: Sequence[Floats]) -> _Estimate:
     return _Estimate(mean, mean > error * stdtrit(len(units) - 1, 1 - _FALSE_ALARMS / len(mean)))
 
 
-def require_no_fit_to_noise(by_subject: Sequence[Floats], names: Sequence[str], options: Comparing) -> None:
-    """Refuse models that noise would fit by enough to matter, given each subject's (probe, 3, model) `probe_fit`."""
-    fits = [own for own in by_subject if len(own)]
+def require_no_fit_to_noise(by_subject: Sequence[list[Floats]], names: Sequence[str], options: Comparing) -> None:
+    """Refuse models that noise would fit by enough to matter, given each subject's `probe_fits`."""
+    fits = [np.array(own) for own in by_subject if own]
     if not fits:
         return
     squares = np.concatenate(fits)[:, 1].mean(axis=0) + 1e-30
@@ -137,12 +149,14 @@ def require_no_fit_to_noise(by_subject: Sequence[Floats], names: Sequence[str], 
                 f"{names[matters.argmax()]}. {remedy} To keep these scores all the same, give --allow-unequal-noise."
             )
 
-    excess = _over_subjects([own[:, 1] - own[:, 2] for own in fits])
+    # One subject's classes differ in noise by chance too, so a group's scatter is judged by its subjects.
+    units = np.stack([own.mean(axis=0) for own in fits]) if len(fits) > 4 else np.concatenate(fits)
+    excess = _estimate(units[:, 1] - units[:, 2])
     if options.unique:
         bias = pooling * excess.mean / (np.sqrt(2) * squares)
         refuse(excess.is_real & (bias > _TOLERATED_BIAS), "Use --partial in place of --unique.")
     else:
-        lean = _over_subjects([own[:, 0] for own in fits])
+        lean = _estimate(np.concatenate(fits)[:, 0])
         bias = pooling * lean.mean / np.sqrt(squares)
         refuse(lean.is_real & (bias > _TOLERATED_BIAS), "Run on the epochs with --folds 2, where noise favours none.")
     if options.permutations:

@@ -64,7 +64,7 @@ def _from_epochs(study: Study, request: Request, models: list[Model]) -> xr.Data
         outcomes = map_subjects(partial(analyse_subject, job), study, request.running, "Measuring")
         result = join_named([outcome.result for outcome in outcomes], study.names)
         require_every_cell(result)
-        noise_fits = [np.array(outcome.noise_fits) for outcome in outcomes]
+        noise_fits = [outcome.noise_fits for outcome in outcomes]
         require_no_fit_to_noise(noise_fits, [model.name for model in models], request.comparing)
         return _with_ceiling(result, spools, request).assign_attrs(dissimilarity=request.measuring.metric)
 

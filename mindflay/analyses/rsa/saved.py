@@ -191,7 +191,8 @@ def compare_saved(
     classes = Classes(tuple(traits.index), is_ordered, partial(trait, traits, list(traits.columns)))
     comparison = Comparison.of(model_pairs(models, classes), request.comparing, request.running.seed)
     if not request.comparing.allow_unequal_noise:
-        noise_fits = [stored_fits(chosen.sel(subject=name), comparison) for name in chosen["subject"].values]
+        jobs = request.running.jobs
+        noise_fits = [stored_fits(chosen.sel(subject=name), comparison, jobs) for name in chosen["subject"].values]
         require_no_fit_to_noise(noise_fits, comparison.names, request.comparing)
     chance = chance_of(distance)
     parts = [

@@ -41,7 +41,7 @@ class Split:
             return cls(members, train, test, None, None)
         fitted = train.reshape(len(train), -1)
         terms = covariates.terms(members.ravel(), round(fitted.sum(axis=1).mean()), test.reshape(fitted.shape))
-        terms = terms.reshape(*train.shape, -1)
+        terms = np.broadcast_to(terms, (*fitted.shape, terms.shape[-1])).reshape(*train.shape, -1)
         class_means = _shares(train)[:, :, None, :] @ terms
         # Centring within the classes fits them too, without a column for each.
         _, estimator = fit_terms((terms - class_means).reshape(*fitted.shape, -1), fitted, None)

@@ -13,7 +13,7 @@ from mindflay.analyses.rsa.comparison import Comparison
 from mindflay.analyses.rsa.distances import METRICS, Folds, Metric
 from mindflay.analyses.rsa.models import Classes, Model, model_pairs
 from mindflay.analyses.rsa.noise import noise_covariances
-from mindflay.analyses.rsa.noise_fit import probe_fit, probes, relative_skew, stored_probes
+from mindflay.analyses.rsa.noise_fit import probe_fits, probes, relative_skew, stored_probes
 from mindflay.analyses.rsa.planning import plans_of
 from mindflay.analyses.rsa.request import Request
 from mindflay.analyses.rsa.samples import Samples
@@ -62,7 +62,7 @@ class Job:
 
 @dataclass
 class Outcome:
-    """``noise_fits`` holds each `probe_fit`."""
+    """``noise_fits`` are its `probe_fits`."""
 
     result: xr.Dataset = field(default_factory=xr.Dataset)
     noise_fits: list[Floats] = field(default_factory=list)
@@ -152,7 +152,7 @@ def _measured(
         result = sink.result(attrs, job.metric.chance, COMPARED_ON)
         return result.assign(stored_probes(noise, skew, splits[0].members.shape[1], n_used)).assign_coords(coordinates)
     if comparison and not comparison.options.allow_unequal_noise:
-        outcome.noise_fits += spread(partial(probe_fit, comparison, skew), noise, job.jobs)
+        outcome.noise_fits += probe_fits(comparison, skew, noise, job.jobs)
     return sink.result(COMPARED_ON).assign_coords(coordinates)
 
 
