@@ -46,12 +46,13 @@ DESIGNS = {
     "half the classes 1.5 times as noisy": lambda rng: (cycles(rng), None),
     "the same, --allow-unequal-noise": lambda rng: (cycles(rng), None),
     "the same, --folds 2": lambda rng: (cycles(rng), None),
+    "half the classes 1.1 times as noisy": lambda rng: (cycles(rng), None),
     "halves in alternate runs": lambda rng: in_sets(rng, 5),
     "halves in one run each": lambda rng: in_sets(rng, 1),
     "halves in unnamed blocks": lambda rng: (in_sets(rng, 2)[0], None),
     "fixed order, with drift": lambda rng: (np.tile(CLASSES, N_REPETITIONS), None),
     "fixed order in every run": lambda rng: (np.tile(CLASSES, N_REPETITIONS), np.arange(240) // N_CLASSES),
-    "halves differ by 0.15 SD": lambda rng: (cycles(rng), None),
+    "halves differ by 0.04 SD": lambda rng: (cycles(rng), None),
 }
 
 
@@ -63,14 +64,14 @@ def subject(rng, design, n_studies):
         return np.repeat(rng.normal(size=(n, N_CHANNELS, n_studies)), N_TIMES, axis=2).astype(np.float32)
 
     if "noisy" in design or "the same" in design:
-        data[HALF[labels]] *= 1.5
+        data[HALF[labels]] *= 1.1 if "1.1" in design else 1.5
     if runs is not None:
         data += 0.5 * patterns(runs.max() + 1)[runs]
     if "drift" in design:
         data += np.linspace(-1, 1, len(labels), dtype=np.float32)[:, None, None] * patterns(1)
         data += np.cumsum(patterns(len(labels)), axis=0) / np.float32(np.sqrt(len(labels)))
     if "differ" in design:
-        data[HALF[labels]] += 0.15 * patterns(1)
+        data[HALF[labels]] += 0.04 * patterns(1)
     data += patterns(1)  # An evoked response that all classes share.
     metadata = {"image": labels} | ({} if runs is None else {"run": runs})
     return mindflay.Epochs.from_arrays(data, labels, sfreq=64, units="uV", metadata=metadata)
@@ -90,7 +91,7 @@ def rate(study, files, n_studies, **options):
 
 def main():
     logging.disable()
-    n_studies = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+    n_studies = int(sys.argv[1]) if len(sys.argv) > 1 else 300
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{name}.npy") for name in MODELS]
         for file, matrix in zip(files, MODELS.values(), strict=True):

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from mindflay.analyses.rsa.request import Request
-from mindflay.compute.arrays import Indices
+from mindflay.compute.arrays import Floats, Indices
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import column_codes
 from mindflay.errors import DataError, listing
@@ -80,20 +79,20 @@ def _by_set(design: Design, groups: Indices, what: str, limit: int) -> Scheme | 
     return Scheme(n_folds, f"whole {what}", folds, covariates=design.covariates().without_run_means())
 
 
-def _pairs_within(*codes: Indices) -> pd.Series:
+def _pairs_within(*codes: Indices) -> Floats:
     """For each value of the first code, the pairs of trials that agree in all the codes."""
     cells = combined(*codes)
-    return pd.Series(np.bincount(cells)[cells] - 1).groupby(codes[0]).sum() / 2
+    return np.asarray(np.bincount(codes[0], np.bincount(cells)[cells] - 1) / 2)
 
 
 def _require_mixed(design: Design, units: Indices) -> None:
     """Refuse classes that keep to some parts of a run, unless the ``units`` that are held out whole explain it."""
     runs, labels = design.runs, design.labels
 
-    def pairs(*codes: Indices) -> pd.Series:
+    def pairs(*codes: Indices) -> Floats:
         return _pairs_within(runs, *codes) - _pairs_within(runs, *codes, units)
 
-    same_class = pairs(labels) / pairs().clip(lower=1)
+    same_class = pairs(labels) / np.maximum(pairs(), 1)
     for n_parts in _PARTS_OF_A_RUN:
         parts = (progress_within(runs) * n_parts).astype(np.intp)
         expected = (pairs(parts) * same_class).sum()

@@ -68,8 +68,23 @@ def test_a_model_that_unequal_noise_would_fit_is_refused(spread):
         errors()
     with pytest.raises(DataError, match="fits the model spread"):
         mindflay.rsa(mindflay.rsa(study, label="image", jobs=1), models=spread)
-    with pytest.raises(DataError, match="in place of --unique"):
-        mindflay.rsa(study, **options | {"models": [*spread, "size"]}, unique=True, folds=2)
+
+
+def test_one_noisy_class_would_explain_variance_and_beat_its_permutations():
+    def one_noisy(seed):
+        rng = np.random.default_rng(seed)
+        labels = in_cycles(rng, N_CLASSES, 10)
+        data = rng.normal(size=(len(labels), 5, 40)) * np.where(labels == 0, 2, 1)[:, None, None]
+        return as_epochs(data, labels, f"sub-{seed:02d}", odd=labels == 0)
+
+    study = [one_noisy(seed) for seed in range(8)]
+    options = {"label": "image", "jobs": 1}
+    biased = mindflay.rsa(study, models="odd,size", unique=True, allow_unequal_noise=True, **options)
+    assert biased["score"].sel(model="odd").mean() > 0.03
+    with pytest.raises(DataError, match=r"model odd.*in place of --unique"):
+        mindflay.rsa(study, models="odd,size", unique=True, **options)
+    with pytest.raises(DataError, match="Leave out --permutations"):
+        mindflay.rsa(study[0], models="odd", permutations=50, **options)
 
 
 @pytest.mark.parametrize("metric", METRICS)
