@@ -321,6 +321,9 @@ def decode(
     allow_unequal_noise: bool = False,
     confusion: bool = False,
     searchlight: bool = False,
+    adjacency: str | None = None,
+    radius: float | None = None,
+    regions: str | Any | None = None,
     decisions: bool = False,
     input_format: str | None = None,
     subject_pattern: str | None = None,
@@ -402,6 +405,9 @@ def decode(
     allow_unequal_noise: Give accuracy or F1 even if the classes differ in noise.
     confusion: Also store confusion matrices.
     searchlight: Decode from each channel and its neighbours.
+    adjacency: Searchlight: neighbours from a source space FILE-src.fif or a template (default: from positions).
+    radius: Searchlight: take the vertices within this distance, not just the neighbours.
+    regions: Decode from each region of these .label or .annot files, patterns or folders.
     decisions: Also store each trial's decision value.
     input_format: Read files as this format, whatever their names.
     subject_pattern: Part of each path that names its subject, e.g. 'P[0-9]+'. Files that share it are joined.

@@ -10,6 +10,7 @@ from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
 from mindflay.data.accounts import log
+from mindflay.data.vertices import source_dim
 from mindflay.data.wording import joined
 from mindflay.errors import DataError, UsageError, listing
 from mindflay.plugins.loader import registry
@@ -76,6 +77,10 @@ def _panels_of_alike(parts: Sequence[Measure], content: Content) -> list[Panel]:
     else:
         parts = [replace(part, place=joined(part.heading, part.place)) for part in parts]
 
+    if source_dim(first.data["mean"]):
+        from mindflay.viz.sources import source_panels
+
+        return [panel for part in parts for panel in source_panels(part, content)]
     if "channel" in first.dims:
         return sensor_panels(parts, content)
     if len(first.axes) == 2:

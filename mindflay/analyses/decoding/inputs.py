@@ -1,10 +1,12 @@
 """Open all that a decoding reads, once. Nothing after this looks at a path."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mindflay.analyses.decoding.options import Settings
 from mindflay.data.epochs import Epochs
 from mindflay.data.study import Study, Subject
+from mindflay.data.vertices import are_sources
 from mindflay.errors import DataError, listing
 from mindflay.io.inputs.metadata import with_metadata
 from mindflay.io.inputs.opening import open_study, paths_in
@@ -20,11 +22,12 @@ class Inputs:
     has_tests_in_memory: bool = False
 
 
-def _positioned(epochs: Epochs) -> Epochs:
+def _positioned(epochs: Epochs, adjacency: str | None) -> Epochs:
     """Searchlights need to know where the sensors are."""
     from mindflay.io.inputs.montages import with_positions
 
-    return replace(epochs, channels=with_positions(epochs.channels, None))
+    has_space = are_sources(epochs.channels) and str(adjacency or "none").lower() != "none"
+    return replace(epochs, channels=with_positions(epochs.channels, adjacency if has_space else None))
 
 
 def _matched(study: Study, tested: Study) -> dict[str, Subject]:
@@ -46,7 +49,7 @@ def open_for_decoding(source: Source, settings: Settings, reading: Reading) -> I
     if settings.validation.participants is not None:
         study = with_metadata(study, settings.validation.participants)
     if settings.mapping.searchlight:
-        study = study.then(_positioned)
+        study = study.then(partial(_positioned, adjacency=settings.mapping.adjacency))
     if test is None:
         return Inputs(study, {})
     tests = _matched(study, open_study(test, reading, shared=True))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mindflay.analyses.decoding.areas import in_regions
 from mindflay.analyses.decoding.bands import band_power
 from mindflay.analyses.decoding.correction import Nuisance, training_share_left
 from mindflay.analyses.decoding.engine import Engine
@@ -86,6 +87,7 @@ def select_for_decoding(epochs: Epochs, job: Job) -> Epochs:
     if _picks_classes_later(epochs, selection, job.settings.validation):
         selection = replace(selection, classes=())
     epochs = with_channels(select_trials(epochs, selection), selection.channels)
+    epochs = in_regions(epochs, job.settings.mapping)
     if is_oscillatory(epochs, job):
         require_whole_trials(epochs)
         return epochs

@@ -127,6 +127,10 @@ def _task(settings: Settings, result: xr.Dataset) -> str:
     if "frequency" in result.dims:
         when = "at each frequency" if modelling.window == "all" else f"at each frequency and {when}"
     where = ", from each channel and its neighbours," if settings.mapping.searchlight else ""
+    if settings.mapping.radius:
+        where = f", from the connected vertices within {settings.mapping.radius:g} mm of each vertex,"
+    elif settings.mapping.regions:
+        where = ", from the sources in each region,"
     whose = "With each subject's mean as one observation" if _is_between_subjects(result) else "For each subject"
     return f"{whose}, {what} {when}{where} by {_model_words(modelling)}."
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mindflay.errors import UsageError
 from mindflay.options.base import EstimatorInMemory, Options, Pairs, option
+from mindflay.options.regions import RegionsInMemory, as_regions
 from mindflay.options.spectral import Frequencies, require_window
 from mindflay.trials.options import Sampling, Splitting, Validation
 
@@ -106,7 +107,31 @@ class Mapping(Options):
     panel = "Scores"
 
     searchlight: bool = option(False, "Decode from each channel and its neighbours.")
+    adjacency: str | None = option(
+        None,
+        "Searchlight: neighbours from a source space FILE-src.fif or a template (default: from positions).",
+        metavar="NAME",
+    )
+    radius: float | None = option(
+        None, "Searchlight: take the vertices within this distance, not just the neighbours.", metavar="MM", above=0
+    )
+    regions: str | RegionsInMemory | None = option(
+        None, "Decode from each region of these .label or .annot files, patterns or folders.", metavar="FILES"
+    )
     decisions: bool = option(False, "Also store each trial's decision value.")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "regions", as_regions(self.regions))
+        super().__post_init__()
+        if not self.searchlight and (self.adjacency or self.radius):
+            raise UsageError("--adjacency and --radius shape a searchlight. Add --searchlight, or leave them out.")
+        if self.regions is not None and (self.searchlight or self.decisions):
+            raise UsageError("--regions gives a score for each region. Leave out --searchlight and --decisions.")
+
+    @property
+    def has_areas(self) -> bool:
+        """Whether parts of the channels are decoded one by one."""
+        return self.searchlight or self.regions is not None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -21,6 +22,7 @@ from mindflay.data.epochs import Epochs
 from mindflay.data.results import require_distinct_subjects, stamp
 from mindflay.data.study import Study, Subject
 from mindflay.errors import UsageError
+from mindflay.io.inputs.regions import region_files
 from mindflay.options import Computing, Distributing, Options, Reading, Selection, Source
 from mindflay.options.spectral import Frequencies
 from mindflay.trials.cells import each_cell, require_every_cell
@@ -73,6 +75,10 @@ def _tested(tests: dict[str, Subject], epochs: Epochs) -> list[Epochs]:
     return [tests[epochs.subject].load()] if tests else []
 
 
+def _companions(request: _Request, tests: dict[str, Subject], epochs: Epochs) -> list[Epochs | Path]:
+    return [*_tested(tests, epochs), *region_files(request.settings.mapping.regions, epochs.subject)]
+
+
 def _score(request: _Request, across: bool, tests: dict[str, Subject], epochs: Epochs) -> xr.Dataset:
     return decode_subject(epochs, request.job(), across, *_tested(tests, epochs))
 
@@ -116,7 +122,7 @@ def _scores(across: bool, request: _Request, inputs: Inputs, groups: Sequence[Op
         return _across_subjects(across, request, inputs.study)
     batches = [partial(_score, batch, across, inputs.tests) for batch in request.batches()]
     description = "Generalizing" if across else "Decoding"
-    companions = partial(_tested, inputs.tests)
+    companions = partial(_companions, request, inputs.tests)
     result = analyse_subjects(batches, inputs.study, request.running, description, groups, companions)
     return _finished(result, request)
 

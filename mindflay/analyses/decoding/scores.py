@@ -1,12 +1,14 @@
 """The results of `decode` and `generalize`."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from mindflay.analyses.decoding.angles import OFFSETS, decoded_angles, tuning
+from mindflay.analyses.decoding.areas import over_areas
 from mindflay.analyses.decoding.decisions import decision_variables
 from mindflay.analyses.decoding.engine import DecisionLog, Engine, Measures
 from mindflay.analyses.decoding.job import (
@@ -29,7 +31,6 @@ from mindflay.compute.arrays import Array, Floats, Mask
 from mindflay.compute.limits import require_memory
 from mindflay.data.description import axis_attributes, testable
 from mindflay.data.epochs import Channels, Epochs
-from mindflay.data.neighbours import channel_neighbours
 from mindflay.data.stored_power import holds_power
 from mindflay.errors import UsageError
 from mindflay.trials.class_noise import measure_class_noise
@@ -121,11 +122,8 @@ def _measured(engine: Engine, plan: Plan, job: Job, log: DecisionLog | None = No
     return result.transpose(..., *times)
 
 
-def _searchlight(engine: Engine, plan: Plan, job: Job, channels: Channels) -> xr.Dataset:
-    neighbourhoods = channel_neighbours(channels) | np.eye(len(channels), dtype=bool)
-    parts = [_measured(fitted_to(engine.channels(np.flatnonzero(near)), plan), plan, job) for near in neighbourhoods]
-    times = ("train_time", "test_time") if engine.across else ("time",)
-    return xr.concat(parts, "channel").assign_coords(channels.to_coords()).transpose(..., "channel", *times)
+def _in_area(plan: Plan, job: Job, engine: Engine) -> xr.Dataset:
+    return _measured(fitted_to(engine, plan), plan, job)
 
 
 def _quality(epochs: Epochs, width: int, design: Design, trials: Mask) -> dict[str, Any]:
@@ -224,7 +222,10 @@ def _scored(engine: Engine, epochs: Epochs, channels: Channels, plan: Plan, job:
         n_classes = len(design.classes)
         n_outputs = n_classes if n_classes > 2 else engine.learner.task.n_outputs
         log = DecisionLog(len(design.rows), n_outputs, len(engine.tested.times))
-    measured = _searchlight(engine, plan, job, channels) if mapping.searchlight else _measured(engine, plan, job, log)
+    if mapping.has_areas:
+        measured = over_areas(partial(_in_area, plan, job), engine, channels, epochs.subject, mapping)
+    else:
+        measured = _measured(engine, plan, job, log)
     note_unconverged(engine)
     if engine.across and not across:
         measured = measured.isel(train_time=0).rename(test_time="time")

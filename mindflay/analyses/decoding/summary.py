@@ -42,6 +42,9 @@ def _curves(result: xr.Dataset) -> tuple[Any, str]:
     if "channel" in score.dims:
         best = int(score.mean("subject").max("time").argmax("channel"))
         return score.values[:, best], f", around {result['channel'].values[best]}"
+    if "region" in score.dims:
+        best = int(score.mean("subject").max("time").argmax("region"))
+        return score.values[:, best], f", in {result['region'].values[best]}"
     if "test_time" not in score.dims:
         return score.values, ""
     if same_times(score["train_time"], score["test_time"]):

@@ -125,7 +125,7 @@ def _neighbours_among(space: SourceSpace, channels: Channels) -> sparse.csr_arra
 
 def source_neighbours(channels: Channels, adjacency: str | os.PathLike[str] | None) -> sparse.csr_array:
     """Sparse (channel, channel) neighbours of vertices, from the file of their source space, or ``none``."""
-    if len(channels) == 1 or str(adjacency).lower() == "none":
+    if len(channels) == 1 or str(adjacency or "").lower() == "none":
         return sparse.csr_array((len(channels), len(channels)), dtype=bool)
     if not adjacency:
         raise UsageError(
