@@ -212,6 +212,12 @@ def _with_test_classes(
             "Some trials would train as one class and test as another. Give --test-classes that are not among "
             "--classes, or part the trials with --train-where and --test-where."
         )
+    shared = np.flatnonzero(trains & tests)
+    if 0 < len(np.unique(train_labels[shared])) < len(classes):
+        # A class on both sides, such as a baseline, has no partner to be balanced with there. Its trials take turns.
+        trains[shared[1::2]] = False
+        tests[shared[::2]] = False
+        note(f"The {len(shared)} trials that are among both --classes and --test-classes train and test in turn.")
     return np.maximum(train_labels, test_labels), classes, TRAINS * trains + TESTS * tests
 
 

@@ -188,6 +188,9 @@ def test_other_classes_of_the_same_recording_are_tested_in_order():
     assert result["score"].mean() > 0.9
     assert (result["n_trials"] == 40).all()
     assert mindflay.decode(epochs, classes="a,b", test_classes="d,c")["score"].mean() < 0.1
+    baseline_shared = mindflay.decode(epochs, classes="a,b", test_classes="a,d")
+    assert baseline_shared["score"].mean() > 0.9
+    assert (baseline_shared["n_test_trials"] == 20).all()
     with pytest.raises(UsageError, match="one class and test as another"):
         mindflay.decode(epochs, classes="a,b", test_classes="b,a")
     with pytest.raises(UsageError, match="one for each"):
