@@ -43,7 +43,7 @@ def _drift_weights(epochs: Epochs, members: Mask) -> Floats:
     """(condition, trial) weights that give the share of drift in each condition's mean."""
     weights = np.zeros(members.shape)
     labels = members.argmax(axis=0)
-    timeline = timeline_of(epochs, members.any(axis=0), labels)
+    timeline = timeline_of(epochs, np.asarray(members.any(axis=0)), labels)
     rows = timeline.rows
     labels = labels[rows]
     # Conditions that were recorded one after the other differ in time by design, as in a test and a retest.

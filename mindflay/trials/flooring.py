@@ -115,8 +115,8 @@ def set_floor(counts: xr.Dataset, options: Flooring) -> xr.Dataset:
             next_lowest = limits[limits > lowest].min()
             notes.append(f"Most subjects have over twice that. --min-trials {next_lowest} would raise the floor.")
     available = counts["available"]
-    n_trials = xr.Variable("subject", np.where(kept, floors, 0)).set_dims(dict(available.sizes))
-    return counts.drop_vars("limit").assign(n_trials=n_trials.copy()).assign_attrs(attrs, notes="\n".join(notes))
+    n_trials = xr.zeros_like(available) + xr.DataArray(np.where(kept, floors, 0), dims="subject")
+    return counts.drop_vars("limit").assign(n_trials=n_trials).assign_attrs(attrs, notes="\n".join(notes))
 
 
 def _drawn_rows(epochs: Epochs, quota: Quota, labels: Indices, rng: np.random.Generator) -> Indices:

@@ -86,7 +86,7 @@ def labels_come_in_blocks(labels: Indices) -> bool:
     shares = np.bincount(labels) / len(labels)
     alike_by_chance = shares @ shares
     products = (labels[1:] == labels[:-1]) - shares[labels[1:]] - shares[labels[:-1]] + alike_by_chance
-    gram_norm = np.sqrt(max(alike_by_chance - 2 * np.sum(shares**3) + alike_by_chance**2, 0))
+    gram_norm = np.sqrt(np.maximum(alike_by_chance - 2 * np.sum(shares**3) + alike_by_chance**2, 0))
     return bool(products.sum() / np.sqrt(len(labels)) > _FAR_BEYOND_CHANCE * gram_norm)
 
 

@@ -141,7 +141,7 @@ def _with_level(data: xr.Dataset) -> xr.Dataset:
 def _observations(values: xr.DataArray) -> str:
     groups = _group_members(values)
     if groups is None:
-        return counted(values.sizes.get("subject", 1), "subject")
+        return counted(values.sizes.get("subject", 1), values.attrs.get("observation", "subject"))
     sizes = groups.sum("subject").values
     return f"{' and '.join(map(str, sizes))} subjects"
 

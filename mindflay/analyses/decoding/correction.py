@@ -38,7 +38,8 @@ def _terms(nuisance: Nuisance, draws: Draws) -> tuple[Floats, Floats]:
     layout = draws.layout
     trials = draws.members[:, None]
     shape = (len(trials), len(layout.train), trials.shape[2])
-    drift = confounds = np.empty(0)
+    drift: Floats = np.empty(0)
+    confounds: Floats = np.empty(0)
     if nuisance.covariates:
         n_trained = round(layout.train[:, _owners(layout)].sum(axis=1).mean())
         tested = layout.test[:, _owners(layout)]

@@ -36,7 +36,7 @@ def _curves(result: xr.Dataset) -> tuple[Any, str]:
     """(subject, time): a matrix's diagonal, or a searchlight's best channel; and words for that choice."""
     score = result["score"]
     if "frequency" in score.dims:
-        best = score.mean("subject").argmax(...)["frequency"]
+        best = int(score.mean("subject").argmax(...)["frequency"])
         curves, choice = _curves(result.isel(frequency=best))
         return curves, f"{choice}, at {result['frequency'].values[best]:g} Hz"
     if "channel" in score.dims:

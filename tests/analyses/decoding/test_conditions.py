@@ -204,3 +204,14 @@ def test_longer_epochs_of_the_training_trials_are_not_tested_on_their_own_model(
     long = epochs_of(rng.standard_normal((60, 30, 40)), interleaved((30, 30), rng))
     result = mindflay.generalize(long.crop(slice(20)), test=long, jobs=1)
     assert abs(np.diagonal(result["score"][0]).mean() - 0.5) < 0.07
+
+
+def test_a_factorial_study_from_the_shell(shell, tmp_path):
+    mindflay.write([factorial(seed, effects=(1, 1, 0, 0)) for seed in range(7)], tmp_path / "study.mfs")
+    done = shell(
+        "mindflay floor study.mfs --by attention,load | mindflay decode --jobs 1 "
+        "| mindflay cluster-test --formula 'attention * load' --jobs 1 -o tested.nc"
+    )
+    assert "mean of 7 subjects" in done.stderr
+    smallest = mindflay.read(tmp_path / "tested.nc")["p_value"].min("time")
+    assert smallest.sel(term="attention") < 0.05 < smallest.sel(term="load")
