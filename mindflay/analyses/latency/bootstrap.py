@@ -62,7 +62,7 @@ def p_values(differences: Floats, n_subjects: int) -> Floats:
     """(measure,) two-sided p of no difference: the α at which `interval` would just reach zero."""
     is_missing = np.isnan(differences).any(axis=0)
     if n_subjects == 1:
-        return np.full(len(is_missing), np.nan)
+        return np.full(differences.shape[1], np.nan)
     rounded = differences.round(12)
     beyond = np.minimum((rounded <= 0).sum(axis=0), (rounded >= 0).sum(axis=0))
     tail = np.minimum((beyond + 1) / (len(differences) + 1), 0.5)

@@ -27,7 +27,8 @@ def _draw_latencies(ax: Axes, result: xr.Dataset, to_shown: float) -> None:
     for index, measured in enumerate(levels.values()):
         colour = line_style(index)["color"]
         rows = [row + _ROW_SHIFT * (index - (len(levels) - 1) / 2) for row in range(len(names))]
-        ax.hlines(rows, *(to_shown * measured["interval"].values.T), colors=colour, gid="interval")
+        lower, upper = to_shown * measured["interval"].values.T
+        ax.hlines(rows, lower, upper, colors=colour, gid="interval")
         ax.plot(to_shown * measured["latency"].values, rows, "o", color=colour, markersize=3.5, gid="latency")
     if result["latency"].isnull().all():
         ax.text(0.5, 0.5, "No effect, so no latency", transform=ax.transAxes, ha="center", va="center", color=GREY)

@@ -55,7 +55,8 @@ def _draws(
         missed = " or ".join(np.array(MEASURES)[too_early])
         note(f"{name}: no {missed}, as the effect is already there when the window starts. Start earlier.")
     draws[:, ~np.isfinite(draws[0])] = np.nan
-    return np.maximum(draws, times[0])
+    # A resample whose latency precedes the window counts as its start.
+    return np.asarray(np.maximum(draws, times[0]))
 
 
 def _estimates(draws: list[Floats], sizes: list[int], attrs: dict[str, str]) -> Variables:

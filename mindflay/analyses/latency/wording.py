@@ -48,7 +48,7 @@ def _curve_sentence(result: xr.Dataset, level: str, measured: xr.Dataset) -> str
     where = f"in {level}" if level else f"for {result.attrs['compared']}"
     if measured["latency"].isnull().all():
         return f"No effect was found {where}, so it has no latency."
-    clauses = []
+    clauses: list[str] = []
     for measure in measured["measure"].values:
         own = measured.sel(measure=measure)
         if own["latency"].isnull():
