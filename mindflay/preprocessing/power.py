@@ -126,7 +126,7 @@ class Power:
         margins = np.minimum(times - times[0], times[-1] - times)[self.kept]
         is_within = margins >= (self.wavelets[index].reach - 1e-9 if self.wavelets else 0)
         if self.stored:
-            is_within &= self.stored[self.frequencies[index]].data.any(axis=(0, 1))[self.kept]
+            is_within &= np.asarray(self.stored[self.frequencies[index]].data.any(axis=(0, 1)))[self.kept]
         return np.asarray(is_within)
 
     def _span(self, index: int) -> range:
