@@ -19,7 +19,7 @@ from mindflay.analyses.group.plans import plan_notes
 from mindflay.analyses.group.prevalence import infer_prevalence
 from mindflay.analyses.group.sample import LEVEL, OBSERVATION, Sample, flattened
 from mindflay.analyses.group.scale import MAX_SQUARE
-from mindflay.analyses.group.stacking import along_terms
+from mindflay.analyses.group.stacking import TERM, along_terms
 from mindflay.analyses.group.stored_nulls import stored_null_design, subject_nulls
 from mindflay.analyses.group.terms import Term, reduced_to, terms_of
 from mindflay.analyses.group.variables import BOUNDS
@@ -165,7 +165,7 @@ class _Testing:
             "exhaustive": int(outcome.schedule.exhaustive),
             "smallest_p": outcome.schedule.smallest_p,
             "n_observations": len(sample.data),
-            "observation": sample.unit,
+            "observation": sample.data.attrs.get("observation", sample.unit),
             "tested_variable": str(sample.data.name),
         } | {name: value for name, value in optional.items() if value}
 
@@ -213,7 +213,7 @@ def _unasked_conditions(sample: Sample, hypothesis: Hypothesis) -> list[str]:
 
 
 def _with_qualities(result: xr.Dataset, sample: Sample, is_against_chance: bool) -> xr.Dataset:
-    qualities = sample.qualities
+    qualities = sample.qualities.drop_dims([LEVEL, TERM], errors="ignore")
     bounds = str(sample.data.attrs.get(BOUNDS))
     if bounds in qualities and is_against_chance and not sample.within:
         result = result.assign_attrs({BOUNDS: bounds})
@@ -228,6 +228,8 @@ def analyse(
     sample: Sample, neighbours: Mapping[str, Axis], hypothesis: Hypothesis, correction: Correction, running: Running
 ) -> xr.Dataset:
     """``neighbours`` holds the matrix of each dimension in space. Labels that lie on no scale are unrelated."""
+    if LEVEL in sample.map_dims:
+        raise UsageError(f"The test has its own dimension '{LEVEL}'. Give --formula {LEVEL}, or --pick {LEVEL}=LABEL.")
     terms = terms_of(sample, hypothesis)
     template = sample.template
     axes = [neighbours.get(dim, "ordered" if is_axis(template[dim]) else "unrelated") for dim in sample.map_dims]

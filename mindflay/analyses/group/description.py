@@ -84,11 +84,13 @@ def carried_data(sample: Sample, term: Term, shown: Sample, chance: float | None
     effect, effect_name = _effect(sample, term, shown, means, chance)
     units = str(data.attrs.get("units", ""))
     attrs: dict[str, Any] = _described(name, units)
+    if "observation" in data.attrs:
+        attrs["observation"] = data.attrs["observation"]
     if chance is not None:
         attrs |= testable(data.values, chance, tail=data.attrs.get("tail"))
     levels = [", ".join(filter(None, cell)) for cell in product(shown.groups or [""], shown.levels or [""])]
     dims = [LEVEL, *shown.map_dims]
-    variables = {
+    variables: Variables = {
         LEVEL: (LEVEL, np.array([level or name for level in levels], dtype=object)),
         "effect": (shown.map_dims, effect, _described(effect_name, units)),
         "mean": (dims, means, attrs),

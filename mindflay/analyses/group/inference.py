@@ -89,7 +89,8 @@ class _Permuter:
             return np.asarray((maps >= to_reach).sum(0, np.int16))
 
         counts = sum(self.each_batch(count), np.ones(to_reach.size))
-        return np.maximum(self.lattice.unpack(counts) / self.schedule.size, self.schedule.smallest_p)
+        shares: Floats = self.lattice.unpack(counts) / self.schedule.size
+        return shares.clip(min=self.schedule.smallest_p)
 
     def mass_p(self, mass: Mass, step_down: float | None) -> tuple[Indices, Floats]:
         clusters, masses = mass.observe(self.strength)

@@ -109,7 +109,7 @@ def _patterns(values: Floats) -> Iterator[tuple[Any, Any]]:
     if not np.isnan(values.sum()):
         yield slice(None), slice(None)
         return
-    present = ~np.isnan(values).any(axis=1)
+    present = np.asarray(~np.isnan(values).any(axis=1))
     _, firsts, pattern_of = np.unique(np.packbits(present, axis=0), axis=1, return_index=True, return_inverse=True)
     for pattern, first in enumerate(firsts):
         if present[:, first].any():
@@ -127,7 +127,7 @@ def _restricted(values: Floats, others: Floats, precisions: Floats) -> Floats:
         estimator = _inverse(others[rows] * roots[:, None]) * roots
         own = own - np.tensordot(others[rows], np.tensordot(estimator, own, 1), 1)
         if isinstance(rows, slice):
-            return own
+            return np.asarray(own)
         residuals[np.ix_(rows, range(values.shape[1]), points)] = own
     return residuals
 

@@ -67,7 +67,7 @@ def explained_by_noise(sample: Sample, term: Term) -> Floats:
     effects = sample.data - sample.attrs.get("chance", 0.0)
     effects = effects.fillna(effects.mean(OBSERVATION)).fillna(0).values.reshape(sample.shape)
     logs = _log_noise(sample, sample.map_dims)
-    change = np.zeros(sample.shape)
+    change: Floats = np.zeros(sample.shape)
     for factors in filter(None, subsets(_factors_with_noise(sample, term))):
         relative = _relative_change(sample, term.only(factors), logs)
         others = tuple(name for name in term.factors if name not in factors)

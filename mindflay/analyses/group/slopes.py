@@ -33,7 +33,7 @@ def trial_numbers(values: pd.Series, name: str) -> Floats:
         raise DataError(
             f"Column '{name}' must hold numbers, but has {listing(sorted(words), 4)}. For categories, give --formula."
         )
-    return numbers
+    return np.asarray(numbers)
 
 
 def slope_weights(covariate: Floats, held: Floats, runs: Indices | None, name: str) -> Floats:

@@ -57,7 +57,7 @@ def along_terms(results: Sequence[xr.Dataset], correction: Correction) -> xr.Dat
     level_names = np.full((len(results), maps.sizes[LEVEL]), "", dtype=object)
     for row, result in zip(level_names, results, strict=True):
         row[: result.sizes[LEVEL]] = result[LEVEL].values
-    described = {
+    described: dict[str, Any] = {
         "included": results[0]["included"].variable,
         "level_name": ((TERM, LEVEL), level_names),
         "sentence": _texts([result.attrs["finding"] for result in results]),

@@ -78,7 +78,7 @@ def _held(sample: Sample, column: str, options: Comparison, people: Sequence[str
     if trait := match_name(column, traits):
         return pd.Series(sample.data[trait].values)
     if column.casefold() == NOISE and sample.noise is not None:
-        squares = np.square(sample.noise.astype(float))
+        squares = sample.noise.astype(float) ** 2
         return pd.Series(np.log(squares.mean([dim for dim in squares.dims if dim != OBSERVATION]).values) / 2)
     labelled = [str(dim) for dim in sample.data.dims[1:] if not is_axis(sample.data[dim])]
     choices = [*labelled, *traits, *columns[1:], *[NOISE] * (sample.noise is not None)]
@@ -113,7 +113,7 @@ def as_predictor(values: pd.Series, name: str, people: Sequence[str], kind: str,
             raise DataError(f"There is only the group '{factor[0]}' in '{name}'. Compare two or more.")
         return factor
     if not is_number.all():
-        odd = [f"{people[row]} has '{values.iloc[row]}'" for row in np.flatnonzero(~is_number)]
+        odd = [f"{people[row]} has '{values.iloc[row]}'" for row in np.flatnonzero(~is_number).tolist()]
         categories = "use --group" if kind else f"write C({name})"
         raise DataError(
             f"The covariate '{name}' must be a number, but {listing(odd, 3)}. For categories, {categories}."

@@ -192,8 +192,8 @@ def terms_of(sample: Sample, options: Comparison) -> list[Term]:
     named = {"": sample.within + between}
     if options.formula:
         spelt = {}
-        for factors in formula_terms(options.formula):
-            names = tuple(match_name(factor.name, sample.within + between) or factor.name for factor in factors)
+        for parsed in formula_terms(options.formula):
+            names = tuple(match_name(factor.name, sample.within + between) or factor.name for factor in parsed)
             spelt[":".join(names)] = names
         named = spelt or {INTERCEPT: ()}
     parts = [tuple(name for name in between if name in factors) for factors in named.values()]

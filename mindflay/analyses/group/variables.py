@@ -46,7 +46,7 @@ def with_traits(result: xr.Dataset, columns: Iterable[str]) -> xr.Dataset:
         name = match_name(column, map(str, result.data_vars))
         if name and name != NOISE and OBSERVATION in result[name].dims:
             first = result[name].isel({dim: 0 for dim in result[name].dims if dim != OBSERVATION}, drop=True)
-            if first.variable.broadcast_equals(result[name].variable):
+            if ((result[name] == first) | first.isnull()).all():
                 result = result.drop_vars(name).assign_coords({name: first.variable})
     return result
 
@@ -54,8 +54,9 @@ def with_traits(result: xr.Dataset, columns: Iterable[str]) -> xr.Dataset:
 def _plans(result: xr.Dataset, name: str) -> xr.Variable:
     """Each subject's plan as JSON, with only the items that move this variable."""
     items = str(result[name].attrs.get(PLAN, "")).split(", ")
-    stored = result[PLAN].variable if PLAN in result.coords else xr.Variable((), "{}")
-    stored = stored.set_dims({OBSERVATION: result.sizes[OBSERVATION], **stored.sizes})
+    stored = result[PLAN] if PLAN in result.coords else xr.DataArray("{}")
+    if OBSERVATION not in stored.dims:
+        stored = stored.expand_dims({OBSERVATION: result.sizes[OBSERVATION]})
     texts = []
     for text in stored.values.flat:
         plan = json.loads(text)
@@ -85,7 +86,7 @@ def described_part(result: xr.Dataset, name: str) -> xr.Dataset:
             variables[role] = result[companion]
     attrs = {key: item for key, item in result.attrs.items() if key not in _RESULT_ATTRS}
     if (bounds := variable.attrs.get(BOUNDS)) in result.data_vars:
-        variables[bounds] = result[bounds]
+        variables[str(bounds)] = result[bounds]
     if "metric" in result.attrs and name == "score":
         attrs["metric"] = result.attrs["metric"]
     if "chance" in variable.attrs:

@@ -14,7 +14,7 @@ from mindflay.data.wording import capitalised, counted, p_text
 
 _DESIGNS = {
     "one-sample": "one-sample t",
-    "stored-null": "z against shuffled labels",
+    "stored-null": "z against the stored null",
     "joint-null": "z of the group mean against jointly shuffled labels",
     "paired": "paired t",
     "independent": "independent-samples t",
