@@ -15,12 +15,12 @@ from mindflay.analyses.fusion.averaging import Averages
 from mindflay.analyses.fusion.blocks import Block, Key, scale
 from mindflay.analyses.fusion.contrast import Contrasting
 from mindflay.analyses.fusion.fitting import Coupled, Solution, solve
-from mindflay.analyses.fusion.model import Floats, Penalty, Stopping
+from mindflay.analyses.fusion.model import Penalty, Stopping
 from mindflay.analyses.fusion.options import USUAL_COMPONENTS, Fitting, Fusion
 from mindflay.analyses.fusion.result import describe_solution, with_contrast, with_noise, with_search
 from mindflay.analyses.fusion.search import Grid, Search, search
 from mindflay.analyses.fusion.testability import described
-from mindflay.compute.arrays import ArrayBackend
+from mindflay.compute.arrays import ArrayBackend, Floats
 from mindflay.compute.limits import require_memory
 from mindflay.data.selection import time_slice
 from mindflay.errors import DataError, UsageError

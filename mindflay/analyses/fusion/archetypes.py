@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mindflay.analyses.fusion.model import Fit, Floats, Group, Model, Penalty, Stopping, descend, stack_padded
+from mindflay.analyses.fusion.model import Fit, Group, Model, Penalty, Stopping, descend, stack_padded
 from mindflay.analyses.fusion.quadratic import improve
-from mindflay.compute.arrays import Array
+from mindflay.compute.arrays import Array, Floats
 
 _MIXING_STEPS = 8
 _GENERATOR_STEPS = 40

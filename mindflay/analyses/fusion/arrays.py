@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mindflay.analyses.fusion.blocks import Block
-from mindflay.analyses.fusion.model import Floats
+from mindflay.compute.arrays import Floats
 from mindflay.data.accounts import Account, concerning, hand_on
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import unwanted_channels, without_channels

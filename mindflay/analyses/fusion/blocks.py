@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.analyses.fusion.model import Floats, Group
+from mindflay.analyses.fusion.model import Group
 from mindflay.analyses.fusion.options import Fusion
+from mindflay.compute.arrays import Floats
 from mindflay.data.channels import Channels
 from mindflay.data.epochs import describe_times, same_times
 from mindflay.errors import DataError, listing
@@ -73,7 +74,8 @@ def require_alike(blocks: Sequence[Block], first: Block) -> None:
         if not same_times(block.times, first.times):
             raise DataError(
                 f"{block.name} has {describe_times(block.times)}, but {first.name} has {describe_times(first.times)}. "
-                "Bring them to one time axis with --tmin and --tmax, or resample them."
+                "Bring them to one time axis with --tmin and --tmax, or resample them. In continuous recordings, "
+                "--onset names the event at which the stimulus starts."
             )
         if block.n_columns != first.n_columns:
             raise DataError(

@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 from mindflay.analyses.fusion.averaging import Averages
 from mindflay.analyses.fusion.blocks import Block, Key, Scaled, scale
 from mindflay.analyses.fusion.fitting import Coupled, Solution, match, unmasked
-from mindflay.analyses.fusion.model import Floats, Group, Penalty
+from mindflay.analyses.fusion.model import Group, Penalty
 from mindflay.analyses.fusion.pooling import grand_mean, pooled
+from mindflay.compute.arrays import Floats
 
 Solver = Callable[[Coupled, Penalty], Solution]
 

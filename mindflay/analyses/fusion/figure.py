@@ -1,8 +1,9 @@
-"""The figure of `fuse`: each component's topographies and time courses, then the objective and the held-out loss."""
+"""The figure of `fuse`: each component's topographies, time courses and generator, then the losses."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import xarray as xr
 from matplotlib.figure import SubFigure
@@ -20,40 +21,70 @@ from mindflay.viz.parts import by_channel_type
 from mindflay.viz.topography import Layout
 
 _MOST_COMPONENTS = 12
+_ROW_HEIGHT, _GENERATOR_HEIGHT, _LEGEND_HEIGHT = 1.6, 1.0, 0.2
+"""Inches."""
 _AXES = {"iteration": axis_attributes("ordered"), "n_components": axis_attributes("ordered", "Components")}
 _LOSSES = {"objective": "Objective of the final fit.", "held_out_loss": "Held-out loss."}
 
 
-def _draw_component(maps: list[Measure], curve: Measure, has_legend: bool, content: Content, part: SubFigure) -> None:
-    """A topography for each modality, then the time courses."""
-    heads = [(each, layout) for each in maps if each.dims == ["channel"] and (layout := Layout.of(each.data))]
-    widths = [1] * len(heads) + [3]
-    *places, last = part.subfigures(1, len(widths), width_ratios=widths, squeeze=False)[0]
-    for place, (each, layout) in zip(places, heads, strict=True):
-        draw_heads(place, [place.add_subplot()], layout, [each], content, each.unit)
-    ax = last.add_subplot()
-    legend = draw_curves(ax, [curve], content)
-    add_legend(ax, legend if has_legend else {})
+class _Row(NamedTuple):
+    topography: Measure | None
+    curve: Measure
+    height: float
+
+
+def _draw_head(part: SubFigure, topography: Measure, content: Content) -> None:
+    if topography.dims == ["channel"] and (layout := Layout.of(topography.data)):
+        draw_heads(part, [part.add_subplot()], layout, [topography], content, topography.unit)
+
+
+def _draw_component(rows: list[_Row], has_legend: bool, content: Content, part: SubFigure) -> None:
+    """Each row has its curves, after a topography if any row has one."""
+    has_heads = any(row.topography and Layout.of(row.topography.data) for row in rows)
+    widths = [1, 3] if has_heads else [1]
+    heights = [row.height for row in rows]
+    grid = part.subfigures(len(rows), len(widths), width_ratios=widths, height_ratios=heights, squeeze=False)
+    for row, places in zip(rows, grid, strict=True):
+        if row.topography and has_heads:
+            _draw_head(places[0], row.topography, content)
+        ax = places[-1].add_subplot()
+        legend = draw_curves(ax, [row.curve], content if row.topography else replace(content, limits=()))
+        add_legend(ax, legend if has_legend and row is rows[0] else {})
+
+
+def _curve(values: xr.DataArray, name: str) -> Measure:
+    return measure_of(values.assign_attrs(long_name=name, units="").to_dataset(name="curve"), "curve")
+
+
+def _modality_rows(topography: xr.DataArray, courses: xr.DataArray, name: str) -> Iterator[_Row]:
+    kinds = list(dict.fromkeys(topography["channel_type"].values))
+    for kind in kinds:
+        own = topography.isel(channel=topography["channel_type"].values == kind)
+        (head,) = by_channel_type(replace(measure_of(own.to_dataset(name="map"), "map"), baseline=0.0))
+        curve = courses.sel(modality=kind, drop=True) if courses.sizes.get("modality", 1) > 1 else courses
+        yield _Row(head, _curve(curve, f"{name} ({kind})" if len(kinds) > 1 else name), _ROW_HEIGHT)
 
 
 def _component_panel(component: xr.Dataset, view: View, is_first: bool) -> Panel:
     """The first panel has the legend and the caption for all."""
     # Where the conditions' own mixing is biased apart, the result has a version that can be compared.
     prefix = "contrast_" if "contrast_mixing" in component else ""
-    topography = replace(measure_of(component, f"{prefix}topography"), baseline=0.0)
-    mixing = component[f"{prefix}mixing"]
-    shown = f"{prefix}topography and {prefix}mixing"
-    if mixing.sizes.get("modality", 1) > 1:
-        shown += ", averaged over modalities"
-    if "modality" in mixing.dims:
-        mixing = mixing.mean("modality")
+    shown = [f"{prefix}topography", "course" if "course" in component else f"{prefix}mixing"]
     name = joined(view.label, f"component {component['component'].item()}")
-    curve = measure_of(mixing.assign_attrs(long_name=name, units="").to_dataset(name="mixing"), "mixing")
+    rows = list(_modality_rows(component[shown[0]], component[shown[1]], name))
     caption = capitalised(name)
     if is_first:
-        caption += f": {shown}; {spread_words([curve], view.content)}"
-    draw = partial(_draw_component, list(by_channel_type(topography)), curve, is_first, view.content)
-    return Panel(draw, f"{caption}.", height=1.9 if is_first else 1.7, obeys=("limits",))
+        caption += f": {' and '.join(shown)}; {spread_words([rows[0].curve], view.content)}"
+    generator = component.get(f"{prefix}generator")
+    if generator is not None and {"condition", "time"} <= set(generator.dims):
+        if (generator == generator.isel(condition=0)).all():  # A tied generator belongs to no one condition.
+            generator = generator.isel(condition=0, drop=True)
+        rows.append(_Row(None, _curve(generator, "generator"), _GENERATOR_HEIGHT))
+        caption += f"; below, {prefix}generator" if is_first else ""
+    height = sum(row.height for row in rows) + _LEGEND_HEIGHT * is_first
+    return Panel(
+        partial(_draw_component, rows, is_first, view.content), f"{caption}.", height=height, obeys=("limits",)
+    )
 
 
 def figure(result: xr.Dataset, view: View) -> Iterator[Measure | Panel]:
@@ -61,6 +92,8 @@ def figure(result: xr.Dataset, view: View) -> Iterator[Measure | Panel]:
     if not view.is_default or "time" not in result.dims:
         yield view.measure(result)
         return
+    if "isc" in result:
+        yield view.extra(with_axes(result, {"component": axis_attributes("ordered", "Component")}), "isc")
     if "component" not in result.dims:
         result = result.expand_dims("component")
     count = result.sizes["component"]

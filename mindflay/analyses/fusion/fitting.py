@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from mindflay.analyses.fusion.archetypes import Archetypes, DirectionalArchetypes
 from mindflay.analyses.fusion.blocks import Key, Scaled, members, stacked
-from mindflay.analyses.fusion.model import Fit, Floats, Model, Penalty, Stopping
+from mindflay.analyses.fusion.model import Fit, Model, Penalty, Stopping
 from mindflay.analyses.fusion.options import Fusion
 from mindflay.analyses.fusion.sparse_pca import SparsePCA
-from mindflay.compute.arrays import ArrayBackend
+from mindflay.compute.arrays import ArrayBackend, Floats
 from mindflay.compute.parallel import spread, track
 from mindflay.options import Running
 

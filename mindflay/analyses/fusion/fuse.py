@@ -1,8 +1,10 @@
 """`fuse`. Help pages import this, so the work is imported when it starts."""
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from mindflay.analyses.fusion.options import Fitting, Fusion
+from mindflay.analyses.fusion.options import BY_CORRELATION, Fitting, Fusion, Sharing
 from mindflay.errors import UsageError
 from mindflay.options import Computing, OptionInfo, Reading, Running, Selection, Source, takes_options
 
@@ -17,6 +19,19 @@ _HELD_OUT = OptionInfo(
 )
 
 
+def _require_acting(options: Fusion, fitting: Fitting, sharing: Sharing, computing: Computing, others: bool) -> None:
+    """``others`` says that held-out data, a source, a mask or a start are given."""
+    if options.model not in BY_CORRELATION:
+        if sharing.permutations is not None:
+            raise UsageError(f"--permutations is for corrca and mcca, not {options.model}. Leave it out.")
+        return
+    groups = (replace(options, model=Fusion.model, components=Fusion.components), fitting, computing)
+    idle = [word for group in groups for word in group.arguments() if word.startswith("--")]
+    if idle or others:
+        given = idle[0] if idle else "--test, a source, a mask or a start"
+        raise UsageError(f"{given} is for spca, aa and daa, not {options.model}. Leave it out.")
+
+
 @takes_options
 def fuse(
     inputs: Source,
@@ -27,6 +42,7 @@ def fuse(
     start: "ArrayLike | None" = None,
     options: Fusion,
     fitting: Fitting,
+    sharing: Sharing,
     selection: Selection,
     reading: Reading,
     computing: Computing,
@@ -35,7 +51,8 @@ def fuse(
     """Find components shared by subjects and modalities, by coupled generator decomposition.
 
     One generator says which samples make up each component. Each subject and channel type gets its own
-    topographies and its own time courses, the mixing. Epochs are averaged by condition.
+    topographies and its own time courses, the mixing. Epochs are averaged by condition. For recordings of one
+    stimulus, corrca and mcca give the inter-subject correlation of held-out data.
 
     Example: `mindflay fuse sub-*_ave.fif --components 5 --l1 0.01 --l2 0.1 --generator-tmin 0 -o fused.nc`
 
@@ -55,22 +72,29 @@ def fuse(
     from mindflay.data.results import require_distinct_subjects, stamp
     from mindflay.io.inputs.opening import paths_in
 
+    _require_acting(options, fitting, sharing, computing, any(each is not None for each in (test, source, mask, start)))
     backend = array_backend(computing)
     if test is not None and fitting.holdout != "auto":
         raise UsageError("--test names the held-out data, so --holdout has nothing to decide. Give one of them.")
     require_quoted_glob(inputs, test)
     with own_threading():
-        averages, study = read_averages(inputs, source, selection, reading, running, shared=test is not None)
-        held_out = [] if test is None else read_averages(test, None, selection, reading, running, shared=True)[0].whole
+        read = partial(read_averages, selection=selection, onset=sharing.onset, reading=reading, running=running)
+        averages, study = read(inputs, source, shared=test is not None)
+        held_out = [] if test is None else read(test, None, shared=True)[0].whole
         require_alike([*averages.whole, *held_out], averages.whole[0])
         require_distinct_subjects(study.names)
-        problem = Problem(averages, as_repeats(held_out, averages.whole), mask, start)
-        result = decompose(problem, options, fitting, running, backend)
+        if options.model in BY_CORRELATION:
+            from mindflay.analyses.fusion.sharing import shared_responses
+
+            result = shared_responses(averages.whole, options, sharing, running)
+        else:
+            problem = Problem(averages, as_repeats(held_out, averages.whole), mask, start)
+            result = decompose(problem, options, fitting, running, backend)
     return stamp(
         result,
         "fuse",
-        "contrast_mixing" if "contrast_mixing" in result else "mixing",
-        [options, fitting, selection, reading, computing, running],
+        next(name for name in ("isc", "contrast_mixing", "mixing") if name in result),
+        [options, fitting, sharing, selection, reading, computing, running],
         inputs=[*study.inputs, *(word for path in paths_in(test) for word in ("--test", path))],
         history=study.history,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from mindflay.analyses.fusion.options import Fitting, Fusion
+from mindflay.analyses.fusion.options import BY_CORRELATION, Fitting, Fusion, Sharing
 from mindflay.data.history import Step
 from mindflay.data.summaries import Table
 from mindflay.data.upgrade import is_of_format_1
@@ -17,8 +17,19 @@ Sentences = Iterator[str]
 _REFERENCES = {
     "Olsen et al., 2024": "Olsen, A. S., Nielsen, J. D., & Mørup, M. (2024). Coupled generator decomposition for "
     "fusion of electro- and magnetoencephalography data. EUSIPCO 2024.",
+    "Parra et al., 2019": "Parra, L. C., Haufe, S., & Dmochowski, J. P. (2019). Correlated components analysis: "
+    "Extracting reliable dimensions in multivariate data. Neurons, Behavior, Data analysis, and Theory, 2(1).",
+    "de Cheveigné et al., 2019": "de Cheveigné, A., Di Liberto, G. M., Arzounian, D., Wong, D. D. E., Hjortkjær, J., "
+    "Fuglsang, S., & Parra, L. C. (2019). Multiway canonical correlation analysis of brain data. NeuroImage, 186, "
+    "728–740.",
 }
-_MODELS = {"spca": "sparse PCA", "aa": "archetypal analysis", "daa": "directional archetypal analysis"}
+_MODELS = {
+    "spca": "sparse PCA",
+    "aa": "archetypal analysis",
+    "daa": "directional archetypal analysis",
+    "corrca": "correlated components analysis (Parra et al., 2019)",
+    "mcca": "multiway canonical correlation analysis (de Cheveigné et al., 2019)",
+}
 _MIXING = {"subject": "each subject and modality", "modality": "each modality", "group": "the whole group"}
 _FILTERS = {
     "held-out trials": "which was fitted to other trials than those compared",
@@ -54,9 +65,25 @@ def _choices(step: Step, options: Fusion, result: xr.Dataset) -> Sentences:
         yield f"The best of {restarts} starts was kept."
 
 
+def _correlation(sharing: Sharing, options: Fusion) -> Sentences:
+    if sharing.onset:
+        yield f"Recordings were aligned at the event {sharing.onset}."
+    yield f"Spatial filters were found by {_MODELS[options.model]}, with shrunken covariances."
+    yield (
+        "The data were cut into five parts, each linearly detrended. Inter-subject correlation was each subject's "
+        "correlation with the mean of the others in each later part, under filters from the parts before it."
+    )
+    if sharing.n_shifts:
+        yield f"Its null came from {sharing.n_shifts} independent circular shifts of the subjects."
+
+
 def methods(step: Step, result: xr.Dataset) -> Iterator[str | dict[str, str]]:
     options = step.group(Fusion)
     yield from selection_sentences(step.group(Selection))
+    if options.model in BY_CORRELATION:
+        yield from _correlation(step.group(Sharing), options)
+        yield _REFERENCES
+        return
     yield from _preparation(step, options, result)
     yield (
         "Averages were decomposed by coupled generator decomposition (Olsen et al., 2024), using "

@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Array, ArrayBackend
+from mindflay.compute.arrays import Array, ArrayBackend, Floats
 
-Floats = NDArray[np.floating[Any]]
 Carried = TypeVar("Carried")
 
 _QUIET_STEPS = 5

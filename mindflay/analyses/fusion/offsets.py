@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from mindflay.analyses.fusion.blocks import Block
-from mindflay.analyses.fusion.model import Floats
 from mindflay.analyses.fusion.options import Fusion
+from mindflay.compute.arrays import Floats
 from mindflay.data.accounts import note
 from mindflay.errors import DataError, UsageError, listing
 

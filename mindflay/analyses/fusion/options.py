@@ -7,7 +7,9 @@ from mindflay.errors import UsageError
 from mindflay.options.base import Options, option
 
 USUAL_COMPONENTS = 5
+BY_CORRELATION = ("corrca", "mcca")
 _MOST_COMPONENTS = 1000
+_USUAL_SHIFTS = 199
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +17,10 @@ class Fusion(Options):
     panel = "Model"
 
     model: str = option(
-        "spca", "Sparse PCA, archetypal analysis or directional archetypal analysis.", choices=("spca", "aa", "daa")
+        "spca",
+        "Sparse PCA, archetypal analysis or directional archetypal analysis; or, for filters whose outputs correlate "
+        "between subjects, correlated components or multiway CCA.",
+        choices=("spca", "aa", "daa", *BY_CORRELATION),
     )
     mixing: str = option(
         "subject",
@@ -47,6 +52,8 @@ class Fusion(Options):
                 f"--components {self.components} is not a number from 1 to {_MOST_COMPONENTS - 1}, a rising range "
                 "such as 2:20, or a list such as 3,5,8."
             )
+        if self.model in BY_CORRELATION and len(self.sizes) > 1:
+            raise UsageError(f"{self.model} scores each component by itself. Give --components one number.")
         if self.model != "spca" and (self.l1 or self.l2):
             raise UsageError(f"--l1 and --l2 are penalties of spca, and {self.model} has none. Leave them out.")
         if self.model == "daa" and not self.normalise:
@@ -88,3 +95,19 @@ class Fitting(Options):
     )
     tolerance: float = option(1e-8, "Stop when the loss changes by less than this share, five times running.", above=0)
     max_iterations: int = option(5000, "Most iterations of one fit.", minimum=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sharing(Options):
+    panel = "Shared stimulus"
+
+    onset: str | None = option(
+        None, "Event at which the stimulus starts in continuous recordings (default: their start).", metavar="EVENT"
+    )
+    permutations: int | None = option(
+        None, f"Circular shifts in the null of corrca and mcca (default {_USUAL_SHIFTS}).", metavar="N", minimum=0
+    )
+
+    @property
+    def n_shifts(self) -> int:
+        return _USUAL_SHIFTS if self.permutations is None else self.permutations

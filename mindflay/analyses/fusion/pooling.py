@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.analyses.fusion.blocks import Block, Scaled, scale
-from mindflay.analyses.fusion.model import Floats
 from mindflay.analyses.fusion.options import Fusion
+from mindflay.compute.arrays import Floats
 
 _MOST_SHIFT = 0.5
 """How far a condition's weight may move from its share of the trials."""

@@ -19,10 +19,10 @@ from mindflay.options import Reading, Running, Selection
 from mindflay.trials.flooring import draw_quota
 
 
-def _average(selection: Selection, subject: Subject) -> Averages:
+def _average(selection: Selection, onset: str | None, subject: Subject) -> Averages:
     parts = subject.load_parts()
     recordings = join_alike(parts, subject.files or [subject.name] * len(parts))
-    return average_subject([draw_quota(epochs) for epochs in recordings], selection, subject.name)
+    return average_subject([draw_quota(epochs) for epochs in recordings], selection, onset, subject.name)
 
 
 def _in_order(blocks: Iterable[Block]) -> list[Block]:
@@ -30,17 +30,24 @@ def _in_order(blocks: Iterable[Block]) -> list[Block]:
 
 
 def read_averages(
-    inputs: Source, source: Source, selection: Selection, reading: Reading, running: Running, shared: bool
+    inputs: Source,
+    source: Source,
+    *,
+    selection: Selection,
+    onset: str | None,
+    reading: Reading,
+    running: Running,
+    shared: bool,
 ) -> tuple[Averages, Study]:
     """The inputs' averages, and their study, which is empty for arrays. ``shared`` options may be for others."""
     if are_arrays(inputs):
-        if replace(selection, channels=()) != Selection():
+        if replace(selection, channels=()) != Selection() or onset:
             raise UsageError("Of the selection options, arrays take only channels. Slice the arrays instead.")
         return Averages(_in_order(array_blocks(inputs, source, reading, selection.channels))), Study.of([])
     if source is not None:
         raise UsageError("A separate source goes with arrays. For recordings, give generator_tmin or a mask.")
     study = open_study(inputs, reading, shared=shared)
-    subjects = map_unloaded(partial(_average, selection), study, running, "Averaging")
+    subjects = map_unloaded(partial(_average, selection, onset), study, running, "Averaging")
     return Averages.joined(subjects).changed(_in_order), study
 
 

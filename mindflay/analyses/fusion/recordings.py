@@ -11,7 +11,7 @@ from mindflay.analyses.fusion.blocks import Block
 from mindflay.data.accounts import leave_out
 from mindflay.data.epochs import Epochs, join_trials
 from mindflay.data.selection import recording_order, require_whole_trials, selected, unwanted_channels
-from mindflay.errors import DataError
+from mindflay.errors import DataError, UsageError
 from mindflay.options import Selection
 from mindflay.trials.averages import conditions, trial_means
 
@@ -79,11 +79,19 @@ def _average(epochs: Epochs, selection: Selection, subject: str) -> Averages:
     return Averages(**blocks)
 
 
-def average_subject(recordings: Sequence[Epochs], selection: Selection, subject: str) -> Averages:
+def average_subject(recordings: Sequence[Epochs], selection: Selection, onset: str | None, subject: str) -> Averages:
     """One block for each channel type in the recordings."""
     parts = []
     for recording, own_selection in _selections(recordings, selection):
-        parts.append(_average(selected(recording, own_selection), selection, subject))
+        if recording.markers is not None:
+            from mindflay.analyses.fusion.continuous import as_one_trial
+
+            chosen = as_one_trial(recording, own_selection, onset)
+        elif onset:
+            raise UsageError("--onset is for continuous recordings, and these are already cut. Leave it out.")
+        else:
+            chosen = selected(recording, own_selection)
+        parts.append(_average(chosen, selection, subject))
     averages = Averages.joined(parts)
     modalities = [block.modality for block in averages.whole]
     if repeated := next((modality for modality in modalities if modalities.count(modality) > 1), None):

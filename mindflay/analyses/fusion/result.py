@@ -12,8 +12,8 @@ from mindflay.analyses.fusion.averaging import Averages
 from mindflay.analyses.fusion.blocks import MIXING_DIMS, Block, Key, energies
 from mindflay.analyses.fusion.contrast import Contrast
 from mindflay.analyses.fusion.fitting import Coupled, Solution, unmasked
-from mindflay.analyses.fusion.model import Floats
 from mindflay.analyses.fusion.search import Search
+from mindflay.compute.arrays import Floats
 from mindflay.data.channels import Channels
 
 _BY_BLOCK = MIXING_DIMS["subject"]
@@ -50,7 +50,7 @@ def _mixing(mixing: Mapping[Key, Floats], coupled: Coupled, long_name: str) -> x
     return _described((*dims, "component", "condition", "time"), shaped, long_name)
 
 
-def _all_channels(blocks: Sequence[Block]) -> tuple[Channels, dict[tuple[str, str], int]]:
+def all_channels(blocks: Sequence[Block]) -> tuple[Channels, dict[tuple[str, str], int]]:
     """Every channel once, and its index by modality and name. A name used by two modalities gains the modality."""
     firsts: dict[tuple[str, str], Channels] = {}
     for block in sorted(blocks, key=lambda block: (block.modality, -len(block.channels))):
@@ -71,7 +71,7 @@ def _all_channels(blocks: Sequence[Block]) -> tuple[Channels, dict[tuple[str, st
 
 def _topography(coupled: Coupled, generator: Floats) -> xr.DataArray:
     blocks = [scaled.block for scaled in coupled.blocks]
-    (channels, where), subjects = _all_channels(blocks), _labels(blocks)["subject"]
+    (channels, where), subjects = all_channels(blocks), _labels(blocks)["subject"]
     maps = np.full((len(subjects), len(channels), generator.shape[1]), np.nan)
     for block, scaled in zip(blocks, coupled.blocks, strict=True):
         rows = [where[block.modality, name] for name in block.channels.names]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.analyses.fusion.model import Floats
+from mindflay.compute.arrays import Floats
 
 _MOST_SWEEPS = 20
 _LEAST_GAIN = 1e-4

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from mindflay.analyses.fusion.blocks import Scaled, energies
 from mindflay.analyses.fusion.fitting import Coupled
 from mindflay.analyses.fusion.holdout import Split
-from mindflay.analyses.fusion.model import Floats, Penalty, Stopping
+from mindflay.analyses.fusion.model import Penalty, Stopping
 from mindflay.analyses.fusion.options import Fusion
-from mindflay.compute.arrays import ArrayBackend
+from mindflay.compute.arrays import ArrayBackend, Floats
 from mindflay.compute.parallel import spread, track
 from mindflay.errors import UsageError
 

@@ -14,9 +14,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mindflay.analyses.fusion.model import Fit, Floats, Group, Model, Penalty, Stopping, descend, stack_padded
+from mindflay.analyses.fusion.model import Fit, Group, Model, Penalty, Stopping, descend, stack_padded
 from mindflay.analyses.fusion.rotation import sparsest_rotation
-from mindflay.compute.arrays import Array
+from mindflay.compute.arrays import Array, Floats
 
 _ADMM_STEPS = 4
 _RELAXATION = 1.6

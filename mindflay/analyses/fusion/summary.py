@@ -34,7 +34,23 @@ def _held_out(result: xr.Dataset) -> str:
     return text
 
 
+def _correlations(result: xr.Dataset) -> Iterator[Item]:
+    yield Heading(f"{result.attrs['model']}: held-out inter-subject correlation of {result.sizes['subject']} subjects")
+    isc = result["isc"]
+    columns = {"Mean": isc.mean("subject"), "Lowest": isc.min("subject"), "Highest": isc.max("subject")}
+    if "null" in result:
+        columns["95th percentile of the mean's null"] = result["null"].mean("subject").quantile(0.95, "permutation")
+    rows = [
+        [str(component), *(f"{values.values[index]:.3f}" for values in columns.values())]
+        for index, component in enumerate(result["component"].values)
+    ]
+    yield Table(["Component", *columns], rows)
+
+
 def summary(result: xr.Dataset) -> Iterator[Item]:
+    if "isc" in result:
+        yield from _correlations(result)
+        return
     attrs = result.attrs
     sizes = result.sizes
     penalties = f", --l1 {attrs['chosen_l1']:g} --l2 {attrs['chosen_l2']:g}" if attrs["model"] == "spca" else ""
