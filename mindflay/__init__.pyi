@@ -598,7 +598,7 @@ def fuse(
     source: Any = None,
     mask: ArrayLike | None = None,
     start: ArrayLike | None = None,
-    model: Literal["spca", "aa", "daa"] = "spca",
+    model: Literal["spca", "aa", "daa", "corrca", "mcca"] = "spca",
     mixing: Literal["subject", "modality", "group"] = "subject",
     components: str | int = "auto",
     l1: float | None = None,
@@ -612,6 +612,8 @@ def fuse(
     restarts: int = 1,
     tolerance: float = 1e-08,
     max_iterations: int = 5000,
+    onset: str | None = None,
+    permutations: int | None = None,
     label: str | None = None,
     classes: str | float | Iterable[str | float] | None = (),
     where: str | None = None,
@@ -641,7 +643,8 @@ def fuse(
     """Find components shared by subjects and modalities, by coupled generator decomposition.
 
     One generator says which samples make up each component. Each subject and channel type gets its own
-    topographies and its own time courses, the mixing. Epochs are averaged by condition.
+    topographies and its own time courses, the mixing. Epochs are averaged by condition. For recordings of one
+    stimulus, corrca and mcca give the inter-subject correlation of held-out data.
 
     Example: `mindflay fuse sub-*_ave.fif --components 5 --l1 0.01 --l2 0.1 --generator-tmin 0 -o fused.nc`
 
@@ -655,7 +658,8 @@ def fuse(
 
     Options
     -------
-    model: Sparse PCA, archetypal analysis or directional archetypal analysis.
+    model: Sparse PCA, archetypal analysis or directional archetypal analysis; or, for filters whose outputs correlate
+        between subjects, correlated components or multiway CCA.
     mixing: One mixing matrix for each subject and modality, for each modality, or for the whole group.
     components: Number of components, or numbers to choose from on held-out data: 2:20, 2:20:3 or 3,5,8. auto: 5, or as
         many as there are sensors if those are fewer.
@@ -671,6 +675,8 @@ def fuse(
     restarts: Starts to fit from. The best is kept, and the rest measure its stability.
     tolerance: Stop when the loss changes by less than this share, five times running.
     max_iterations: Most iterations of one fit.
+    onset: Event at which the stimulus starts in continuous recordings (default: their start).
+    permutations: Circular shifts in the null of corrca and mcca (default 199).
     label: Metadata column that holds the classes (default: the event name).
     classes: Classes to use, in order. A tag such as left matches auditory/left, and face=a+b pools labels.
     where: Keep the trials that match, e.g. 'rt < 0.8 and run != 3'.
