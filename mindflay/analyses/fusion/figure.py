@@ -61,7 +61,7 @@ def _modality_rows(topography: xr.DataArray, courses: xr.DataArray, name: str) -
     for kind in kinds:
         own = topography.isel(channel=topography["channel_type"].values == kind)
         (head,) = by_channel_type(replace(measure_of(own.to_dataset(name="map"), "map"), baseline=0.0))
-        curve = courses.sel(modality=kind, drop=True) if courses.sizes.get("modality", 1) > 1 else courses
+        curve = courses.sel(modality=kind, drop=True) if "modality" in courses.dims else courses
         yield _Row(head, _curve(curve, f"{name} ({kind})" if len(kinds) > 1 else name), _ROW_HEIGHT)
 
 
