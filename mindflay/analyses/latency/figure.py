@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from mindflay.analyses.group.figure import data_measure
-from mindflay.analyses.latency.wording import by_level, measure_name
+from mindflay.analyses.latency.wording import by_level, measure_name, with_measures
 from mindflay.data.wording import capitalised, joined
 from mindflay.viz import Measure, Panel, View
 from mindflay.viz.captions import spread_words
@@ -66,4 +66,10 @@ def figure(result: xr.Dataset, view: View) -> Iterator[Measure | Panel]:
         )
         if result.attrs["is_cropped"]:
             caption += " Grey lies outside the window that was measured."
-        yield Panel(partial(_draw, result, curves.placed(), view), caption, height=3.3, narrow=True, obeys=("limits",))
+        yield Panel(
+            partial(_draw, with_measures(result), curves.placed(), view),
+            caption,
+            height=3.3,
+            narrow=True,
+            obeys=("limits",),
+        )

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from mindflay.analyses.latency.wording import by_level, interval_text, measure_name, p_words, time_text, unit_of
+from mindflay.analyses.latency.wording import (
+    by_level,
+    interval_text,
+    measure_name,
+    p_words,
+    time_text,
+    unit_of,
+    with_measures,
+)
 from mindflay.data.summaries import Heading, Item, Table
 from mindflay.data.wording import joined, with_unit
 
@@ -17,6 +25,7 @@ def _rows(result: xr.Dataset, values: xr.DataArray, intervals: xr.DataArray) -> 
 
 
 def tables(result: xr.Dataset) -> Iterator[Table]:
+    result = with_measures(result)
     unit = unit_of(result)
     for level, measured in by_level(result).items():
         if measured["latency"].notnull().any():
@@ -26,7 +35,7 @@ def tables(result: xr.Dataset) -> Iterator[Table]:
         rows = _rows(result, result["difference"], result["difference_interval"])
         for row, p in zip(rows, result["p_value"], strict=True):
             row.append(p_words(p).removeprefix("= ") if p.notnull() else "–")
-        title = " − ".join(result["level"].values)
+        title = result["effect"].attrs["long_name"]
         yield Table(["Measure", with_unit("Difference", unit), "95% interval", "p"], rows, title)
 
 

@@ -5,6 +5,9 @@ import math
 import xarray as xr
 
 from mindflay.data.wording import capitalised, p_text
+from mindflay.errors import UsageError
+
+_MEASURED = ("latency", "interval", "difference", "difference_interval", "p_value")
 
 
 def measure_name(result: xr.Dataset, measure: str) -> str:
@@ -36,9 +39,19 @@ def p_words(p: xr.DataArray) -> str:
     return f"{'≤' if p <= p.attrs['smallest'] else '='} {p_text(float(p))}"
 
 
+def with_measures(result: xr.Dataset) -> xr.Dataset:
+    """With its dimension of measures, even after --pick chose one."""
+    if "bound" not in result.dims:
+        raise UsageError("An interval needs both its bounds. Leave out --pick bound.")
+    if "measure" in result.dims:
+        return result
+    measured = [name for name in _MEASURED if name in result]
+    return result.drop_vars([*measured, "measure"]).merge(result[measured].expand_dims("measure"), compat="override")
+
+
 def by_level(result: xr.Dataset) -> dict[str, xr.Dataset]:
     """``latency`` and ``interval`` of each curve. A lone one has no name."""
-    measured = result[["latency", "interval"]]
+    measured = result[["latency", "interval"]].transpose(..., "measure", "bound")
     if "level" not in measured.dims:
         return {"": measured}
     return {str(name): measured.sel(level=name) for name in measured["level"].values}

@@ -148,6 +148,13 @@ def test_refusals(source, options, message):
         mindflay.latency(source, **options)
 
 
+def test_the_figure_shows_a_picked_measure():
+    result = mindflay.latency({"a": scores(curves(0.16)), "b": scores(curves(0.24, seed=1))}, bootstrap=400)
+    _, below = mindflay.plot(result, pick={"measure": "area"}).axes
+    drawn = [line.get_xdata()[0] for line in below.lines if line.get_gid() == "latency"]
+    np.testing.assert_allclose(drawn, 1000 * result["latency"].sel(measure="area"))
+
+
 def test_a_plugin_of_the_same_name_gives_way():
     class Plugin:
         @hookimpl
