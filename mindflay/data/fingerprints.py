@@ -7,6 +7,7 @@ depends on a channel's name and on the time, so dropping channels or cropping ch
 import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -31,6 +32,7 @@ _LEAST_LEAD = 0.2
 _LEAST_Z = 5
 
 
+@lru_cache(maxsize=2**16)  # Subjects share their names, and a source space has tens of thousands.
 def _hashed(name: str) -> bytes:
     return hashlib.shake_128(name.encode(errors="replace")).digest(_N_BITS)
 

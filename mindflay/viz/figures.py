@@ -10,6 +10,7 @@ from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
 from mindflay.data.accounts import log
+from mindflay.data.channels import Channels
 from mindflay.data.vertices import source_dim
 from mindflay.data.wording import joined
 from mindflay.errors import DataError, UsageError, listing
@@ -22,7 +23,8 @@ from mindflay.viz.measures import Measure
 from mindflay.viz.options import Content
 from mindflay.viz.overlays import with_level_names, without_repeats
 from mindflay.viz.page import COLOURS, Panel
-from mindflay.viz.parts import simple_parts
+from mindflay.viz.parts import REGION, simple_parts
+from mindflay.viz.regions import region_panels
 from mindflay.viz.sensors import sensor_panels
 from mindflay.viz.view import View
 
@@ -81,6 +83,8 @@ def _panels_of_alike(parts: Sequence[Measure], content: Content) -> list[Panel]:
         from mindflay.viz.sources import source_panels
 
         return [panel for part in parts for panel in source_panels(part, content)]
+    if "channel" in first.dims and Channels.from_coords(first.data).of_type(REGION):
+        return [panel for part in parts for panel in region_panels(part, content)]
     if "channel" in first.dims:
         return sensor_panels(parts, content)
     if len(first.axes) == 2:

@@ -12,7 +12,10 @@ from mindflay.data.description import axis_attributes, is_axis, role_of
 from mindflay.data.wording import joined
 from mindflay.viz.labels import axis_of, moment, point_words
 from mindflay.viz.measures import LEVEL, Measure
+from mindflay.viz.page import COLOURS
 
+REGION = "region"
+"""A dimension that is drawn as channels of this type, where it has more labels than curves have colours."""
 _BAND_AXES = {
     "frequency": axis_attributes("frequency", "Frequency", "Hz", logarithmic=True),
     "band": axis_attributes("ordered", "Band"),
@@ -27,6 +30,9 @@ def _with_channel_dim(measure: Measure) -> Measure:
     data = measure.data
     if "channel" in measure.dims:
         return measure
+    if REGION in measure.dims and data.sizes[REGION] > len(COLOURS):
+        kinds = "channel", [REGION] * data.sizes[REGION]
+        return replace(measure, data=data.rename({REGION: "channel"}).assign_coords(channel_type=kinds))
     for dim in measure.dims:
         if f"{dim}_type" in data.coords and BRAIN_TYPES.issuperset(data[f"{dim}_type"].values):
             names = {dim + fact: "channel" + fact for fact in _CHANNEL_FACTS if dim + fact in data.coords}

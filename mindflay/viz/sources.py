@@ -116,6 +116,8 @@ def source_panels(measure: Measure, content: Content) -> list[Panel]:
     brain = Brain.of(Channels.from_coords(measure.data))
     if brain is None and content.times:
         raise UsageError(f"--times chooses the moments of maps. {_NO_POSITIONS}")
+    if not (measure.is_score or (measure.data["mean"] < 0).any()):  # Magnitudes, such as dSPM, have no sides.
+        measure = replace(measure, baseline=None)
     if brain is None:
         measure = measure.remarking(_NO_POSITIONS)
     numbers = significant_clusters(measure) if measure.axes and not content.times else []

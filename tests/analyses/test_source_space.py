@@ -155,3 +155,16 @@ def test_a_figure_without_positions_says_how_to_get_them(space):
     assert "--montage FILE-src.fif" in mindflay.plot(average).get_label()
     titles = [ax.get_title() for ax in mindflay.plot(average, montage=space, times=[0, 0.03]).axes]
     assert {"0 ms", "30 ms"} <= set(titles)
+
+
+def test_every_one_of_many_regions_is_drawn():
+    estimates, labels = trials(PATCH)
+    regions = {f"area {number}": NAMES[2 * number : 2 * number + 2] for number in range(40)}
+    figure = mindflay.plot(mindflay.decode(estimates, labels, regions=regions, **QUICK))
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == list(regions)
+
+
+def test_magnitudes_are_not_tested_against_zero(space):
+    values = np.abs(np.random.default_rng(0).normal(size=(8, 2 * N_VERTICES, 3)))
+    with pytest.raises(UsageError, match="have no sign"):
+        mindflay.cluster_test(subjects(values), adjacency=space)
