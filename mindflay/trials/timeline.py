@@ -17,6 +17,8 @@ _PLAIN_DRIFT = 2.0
 """Standard errors of one signal's autocorrelation. The mean over many signals never gets there by chance."""
 _SAMPLES_COMPARED = 256
 _TRIALS_COMPARED = 600
+_ALIKE = 0.5
+"""Cosine from which two patterns over the samples count as one."""
 _NEARBY = 0.1
 """Share of a session within which slow noise is expected to persist."""
 
@@ -100,6 +102,22 @@ def _sample_noise(epochs: Epochs, rows: Indices, cells: Indices) -> Floats:
     return np.asarray(ranks - ranks.groupby(cells).transform("mean"))
 
 
+def _trend_runs_on(samples: Floats, cells: Indices, sessions: Indices) -> bool:
+    """Whether the step from class to class continues the trend within each, as a steady drift through both would.
+
+    ``samples`` are (trial, sample), less their mean in each session.
+    """
+    within = progress_within(cells) - 0.5
+    places = pd.Series(progress_within(sessions) - 0.5).groupby(cells).transform("mean").to_numpy()
+    steps = places @ samples
+    slopes = within @ samples
+    along_steps = pd.Series(samples @ steps)
+    residuals = (along_steps - along_steps.groupby(cells).transform("mean")).to_numpy()
+    standard_error = residuals.std() * np.linalg.norm(within)
+    is_alike = steps @ slopes > _ALIKE * np.linalg.norm(steps) * np.linalg.norm(slopes)
+    return bool(is_alike and steps @ slopes > _FAR_BEYOND_CHANCE * standard_error)
+
+
 def _drifts_in_stored_order(epochs: Epochs, rows: Indices, labels: Indices, sessions: Indices) -> bool:
     """Whether trials that are stored class by class show the drift that recording them so would leave.
 
@@ -108,7 +126,9 @@ def _drifts_in_stored_order(epochs: Epochs, rows: Indices, labels: Indices, sess
     """
     cells = combined(sessions, labels)
     noise = _sample_noise(epochs, rows, cells)
-    if _autocorrelation_z(noise) > _PLAIN_DRIFT:
+    if _autocorrelation_z(noise) > _PLAIN_DRIFT or _trend_runs_on(
+        _sample_noise(epochs, rows, sessions), cells, sessions
+    ):
         return True
     few = slice(None, None, 1 + len(rows) // _TRIALS_COMPARED)
     noise = noise[few]
