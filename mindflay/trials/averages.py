@@ -36,7 +36,9 @@ def amplitudes(values: Floats, dims: list[str], epochs: Epochs) -> xr.DataArray:
     units = set(epochs.channels.units)
     coords = epochs.channels.to_coords() | {"time": ("time", epochs.times, {"units": epochs.time_unit})}
     attrs = {"long_name": "amplitude", "units": units.pop() if len(units) == 1 else "see channel_unit"}
-    return xr.DataArray(values, coords, [*dims, "channel", "time"], "amplitude", attrs | testable([], 0))
+    # The constructor would copy the text coordinates deeply, which is slow for thousands of sources.
+    unlabelled = xr.DataArray(values, dims=[*dims, "channel", "time"], name="amplitude", attrs=attrs | testable([], 0))
+    return unlabelled.assign_coords(coords)
 
 
 def _drift_weights(epochs: Epochs, members: Mask) -> Floats:

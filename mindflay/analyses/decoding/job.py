@@ -132,6 +132,9 @@ def cell_designs(
             designs[cell] = design_of(part.crop(compared), job, None if is_test is None else is_test[masks[cell]])
             if settings.validation.guards_against_drift:
                 designs[cell].require_separable_from_drift()
+    usable = {cell: design.counts.min(axis=1).sum() for cell, design in designs.items()}
+    if settings.sampling.floor and epochs.quota is None and len(set(usable.values())) > 1:
+        note(f"The trial count of all cells is set by {min(usable, key=usable.__getitem__)}.")
     return parts, equated(designs, settings.validation)
 
 
