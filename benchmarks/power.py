@@ -42,8 +42,7 @@ def compare(kind):
     peer = timed(f"python {HERE}/peers/mne_power.py {kind} peer.npy {listed} sub-01_epo.fif", WORK)
     start = timed(f"python {HERE}/peers/mne_power.py none none.npy {listed} sub-01_epo.fif", WORK)
     scaled = start.seconds + (peer.seconds - start.seconds) * N_SUBJECTS * len(FREQUENCIES) / len(part)
-    same_folds = "--groups none --param shrinkage=0" if kind == "csp" else "--groups none"
-    timed(f"mindflay decode sub-01_epo.fif --freqs {listed} {OPTIONS[kind]} {same_folds} -o same.nc", WORK)
+    timed(f"mindflay decode sub-01_epo.fif --freqs {listed} {OPTIONS[kind]} --groups none -o same.nc", WORK)
     scores = xr.load_dataset(WORK / "same.nc")["score"].dropna("time").values
     theirs = np.load(WORK / "peer.npy")
     agreement = f"AUC differs by {np.abs(scores - theirs).mean():.1g}; peaks {scores.max():.3f} and {theirs.max():.3f}"

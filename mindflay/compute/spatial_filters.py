@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.compute.arrays import Floats, Mask
-from mindflay.compute.shrinkage import ledoit_wolf
 
-_LEAST_SHRINKAGE = 1e-4
-"""Keeps C invertible at any rank, beyond the rounding of single precision."""
+LEAST_SHRINKAGE = 1e-4
+"""Keeps C invertible at any rank, beyond the rounding of single precision. Ledoit and Wolf's estimate is about a
+hundred times this on EEG, and hides focal sources, which lie along the directions of least variance."""
 
 
 def csp(labels: NDArray[Any], train: Mask) -> Floats:
@@ -56,27 +56,14 @@ def weighted_covariances(covariances: Floats, weights: Floats) -> Floats:
     return sums.reshape(*sums.shape[:-2], *weights.shape[-3:-1], n_channels, n_channels)
 
 
-def estimated_shrinkage(covariances: Floats, reference: Floats, shares: Floats) -> Floats:
-    """(…, fold) Ledoit and Wolf's γ for the ``reference`` C, with whole trials as the independent samples.
-
-    ``covariances`` are (…, trial, channel²), C is (…, fold, channel, channel), and ``shares`` (fold, trial) made it.
-    """
-    scales = _scales(reference)
-    precisions = _outer(scales**2).reshape(*scales.shape[:-1], -1)
-    trial_norms = precisions.astype(covariances.dtype) @ np.square(covariances).mT
-    norm = np.vecdot(precisions, np.square(reference).reshape(precisions.shape))
-    n_trials = 1 / np.vecdot(shares, shares)
-    return np.asarray(ledoit_wolf(np, norm, np.vecdot(trial_norms, shares), (scales > 0).sum(axis=-1), n_trials))
-
-
-def spatial_filters(sums: Floats, shrinkage: Floats, n_components: int) -> Floats:
+def spatial_filters(sums: Floats, shrinkage: float, n_components: int) -> Floats:
     """(…, contrast, component, channel) filters with the largest |λ|, from (…, 1 + contrast, channel, channel) C and S.
 
-    C is shrunk towards its diagonal by ``shrinkage`` (…), so the channels' units do not matter.
+    C is shrunk towards its diagonal by ``shrinkage``, so the channels' units do not matter.
     """
     scales = _scales(sums[..., :1, :, :])
     standardised = sums * _outer(scales)
-    share = np.maximum(shrinkage, _LEAST_SHRINKAGE)[..., None, None, None]
+    share = max(shrinkage, LEAST_SHRINKAGE)
     shrunk = (1 - share) * standardised[..., :1, :, :] + share * np.eye(sums.shape[-1])
     whitener = np.linalg.inv(np.linalg.cholesky(shrunk))
     values, vectors = np.linalg.eigh(whitener @ standardised[..., 1:, :, :] @ whitener.mT)

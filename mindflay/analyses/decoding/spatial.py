@@ -13,7 +13,7 @@ from mindflay.analyses.decoding.foldwise import Coefficients
 from mindflay.compute.arrays import Floats, Mask
 from mindflay.compute.limits import require_memory
 from mindflay.compute.parallel import spread
-from mindflay.compute.spatial_filters import estimated_shrinkage, log_variances, spatial_filters, weighted_covariances
+from mindflay.compute.spatial_filters import LEAST_SHRINKAGE, log_variances, spatial_filters, weighted_covariances
 from mindflay.errors import UsageError, listing
 from mindflay.trials.plans import Draws
 
@@ -31,11 +31,11 @@ def window_covariances(coefficients: Coefficients, step: int, width: int) -> NDA
 
 @dataclass(frozen=True)
 class SpatialModel:
-    """``components`` are kept for each contrast. ``shrinkage`` is estimated where it is None."""
+    """``components`` are kept for each contrast."""
 
     weigh: Weigh
     components: int
-    shrinkage: float | None
+    shrinkage: float
 
     @classmethod
     def of(cls, weigh: Weigh, parameters: Mapping[str, Any], n_classes: int) -> "SpatialModel":
@@ -44,8 +44,8 @@ class SpatialModel:
         components = parameters.get("components", 4 if n_classes <= 2 else 2)
         if not isinstance(components, int | np.integer) or components < 1:
             raise UsageError(f"--param components must be a whole number from 1, not {components}.")
-        shrinkage = parameters.get("shrinkage")
-        if shrinkage is not None and not (isinstance(shrinkage, int | float) and 0 <= shrinkage <= 1):
+        shrinkage = parameters.get("shrinkage", LEAST_SHRINKAGE)
+        if not (isinstance(shrinkage, int | float) and 0 <= shrinkage <= 1):
             raise UsageError(f"--param shrinkage must be a number from 0 to 1, not {shrinkage}.")
         return cls(weigh, int(components), shrinkage)
 
@@ -61,11 +61,7 @@ class SpatialModel:
     def filters(self, covariances: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Each fold's (contrast, component, channel) filters, and the weighted covariances that they came from."""
         sums = weighted_covariances(covariances, weights)
-        if self.shrinkage is None:
-            shrinkage = estimated_shrinkage(covariances, sums[:, 0], weights[:, 0])
-        else:
-            shrinkage = np.full(len(sums), self.shrinkage)
-        return spatial_filters(sums, shrinkage, self.components), sums
+        return spatial_filters(sums, self.shrinkage, self.components), sums
 
     def _levels_at(self, coefficients: Coefficients, width: int, weights: Floats, step: int) -> Floats:
         covariances = window_covariances(coefficients, step, width)

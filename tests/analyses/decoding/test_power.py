@@ -157,8 +157,7 @@ def test_csp_equals_mnes_on_the_same_folds():
         expected = cross_val_score(model, centred(epochs), labels, cv=StratifiedKFold(5), scoring="roc_auc").mean()
     options = {"model": "csp", "groups": "none", "decimate": 1}
     assert 0.6 < expected < 0.99
-    assert decode(epochs, param="shrinkage=0", **options)["score"].item() == pytest.approx(expected, abs=0.004)
-    assert decode(epochs, **options)["score"].item() == pytest.approx(expected, abs=0.05)
+    assert decode(epochs, **options)["score"].item() == pytest.approx(expected, abs=0.004)
 
 
 def test_spoc_equals_mnes_on_the_same_folds():
@@ -167,7 +166,7 @@ def test_spoc_equals_mnes_on_the_same_folds():
     with mne.use_log_level("error"):
         model = make_pipeline(mne.decoding.SPoC(4, log=True), StandardScaler(), Ridge())
         expected = cross_val_score(model, centred(epochs), target, cv=KFold(5), scoring=get_scorer("r2")).mean()
-    found = decode(epochs, model="spoc", target="size", metric="r2", groups="none", param="shrinkage=0", decimate=1)
+    found = decode(epochs, model="spoc", target="size", metric="r2", groups="none", decimate=1)
     assert expected > 0.3
     assert found["score"].item() == pytest.approx(expected, abs=0.002)
 
