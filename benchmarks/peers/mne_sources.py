@@ -15,7 +15,7 @@ if __name__ == "__main__":
     values = np.array([mne.read_source_estimate(path).data.T for path in sorted(Path().glob("sub-*-lh.stc"))], float)
     adjacency = mne.spatial_src_adjacency(mne.read_source_spaces(space))
     statistic, clusters, p_values, _ = mne.stats.spatio_temporal_cluster_1samp_test(
-        values, adjacency=adjacency, n_permutations=int(permutations), n_jobs=int(jobs), buffer_size=None
+        values, adjacency=adjacency, n_permutations=int(permutations), n_jobs=int(jobs)
     )
     p_map = np.ones(statistic.shape)
     for cluster, p in zip(clusters, p_values, strict=True):
