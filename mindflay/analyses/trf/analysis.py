@@ -148,7 +148,8 @@ class Problem:
 
     def _noise(self, whole: Covariance) -> xr.Variable:
         """The response's SD, less what its best predictor among the lagged stimuli explains: a geometric mean."""
-        lagging, response = self._lagging, self.recording.response
+        lagging = self._lagging
+        response = self.recording.response
         shared = whole.cross.reshape(len(lagging.lags), len(whole.input_gain), len(lagging.output_offsets), -1) ** 2
         if lagging.is_backward:
             explained = shared.max(axis=(0, 2, 3))
@@ -196,7 +197,7 @@ class Problem:
 
     def _decisions(self, learner: Learner, models: list[Predictor], partition: Partition, axes: Axes) -> Variables:
         request = self.request
-        variables = {}
+        variables: Variables = {}
         if self._speakers:
             contest = make_contest(self.recording, [self.signals, *self._speakers], request.attention)
             verdicts, judge = attention.cross_validate(learner, models, self.signals, partition, contest)
@@ -215,7 +216,9 @@ class Problem:
 
     def result(self, measured: Measured, null: Floats | None, *, dependent: bool = False) -> xr.Dataset:
         """The held-out scores of one partition. ``dependent`` says that other subjects' data trained its models."""
-        request, signals, recording = self.request, self.signals, self.recording
+        request = self.request
+        signals = self.signals
+        recording = self.recording
         partition, moments = measured
         linear = LinearLearner(signals, partition, self._setup, moments)
         other = request.make_learner(signals, partition, self._setup, moments) if request.make_learner else None

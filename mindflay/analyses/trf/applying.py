@@ -93,7 +93,7 @@ def _paired(
     axes: Axes, epochs: Epochs, marked: Mask, stimuli: Epochs | None, fields: Fields, options: Attention
 ) -> tuple[Recording, bool]:
     """The model's channels in a recording, and whether its outputs are among them."""
-    is_backward = axes.design.is_backward
+    is_backward = axes.lagging.is_backward
     stimulus, response = (axes.outputs, axes.inputs) if is_backward else (axes.inputs, axes.outputs)
     homes = (epochs, stimuli or epochs) if is_backward else (stimuli or epochs, epochs)
     has_outputs = bool(set(axes.outputs.names) & set(homes[1].channels.names) or (is_backward and fields.stimulus))
@@ -107,8 +107,8 @@ def _paired(
     if has_outputs:
         wanted = replace(fields, stimulus=fields.stimulus or stimulus.names, response=response.names, channels=())
         recording = pair_up(epochs, marked, stimuli, wanted, options)
-        _check_channels(recording.stimulus, stimulus, axes.design.normalise)
-        _check_channels(recording.response, response, axes.design.normalise)
+        _check_channels(recording.stimulus, stimulus, axes.lagging.normalise)
+        _check_channels(recording.response, response, axes.lagging.normalise)
     else:
         recording = _inputs_alone(homes[0], axes.inputs.names, fields, not is_backward)
     return recording, has_outputs
@@ -141,9 +141,9 @@ def apply_model(
     notes = _check_rate(epochs, axes.sfreq, fields.decimate)
     recording, has_outputs = _paired(axes, epochs, marked, stimuli, fields, options)
     seen = _training_trials(saved, recording) if has_outputs else []
-    if axes.design.is_backward:
+    if axes.lagging.is_backward:
         recording = _without_faults(recording, epochs, marked, fields)
-    signals, *speakers = axes.design.signals(recording)
+    signals, *speakers = axes.lagging.signals(recording)
     segments = good_parts([Segment(trial, 0, length) for trial, length in enumerate(signals.lengths)], recording.bad)
     if not segments:
         raise DataError("No stretch between those marked bad is long enough to score. Leave the file out.")

@@ -70,14 +70,12 @@ def standardisation(model: Predictor, signals: Signals, segments: Sequence[Segme
 
 def gather(model: Predictor, scaling: Floats, contest: Contest, segments: Sequence[Segment]) -> list[Evidence]:
     mean, gain = scaling[..., None]
-    return [
-        Evidence(
-            segment,
-            np.array([((_pair(model, signals, segment) - mean) * gain).prod(axis=0) for signals in contest.speakers]),
-            contest.second_attended[segment.trial][segment.start : segment.stop],
-        )
-        for segment in segments
-    ]
+    evidence = []
+    for segment in segments:
+        standardised = [(_pair(model, signals, segment) - mean) * gain for signals in contest.speakers]
+        second_attended = contest.second_attended[segment.trial][segment.start : segment.stop]
+        evidence.append(Evidence(segment, np.prod(standardised, axis=1), second_attended))
+    return evidence
 
 
 def _window_means(values: NDArray[np.generic], starts: Indices, width: int) -> Floats:
@@ -88,13 +86,12 @@ def _window_means(values: NDArray[np.generic], starts: Indices, width: int) -> F
 def _fisher_axis(evidence: Sequence[Evidence], width: int) -> Floats:
     """The direction that best separates attended from ignored means, under a shrunken covariance."""
     width = min(width, max(item.segment.size for item in evidence))
-    means = np.concatenate(
-        [
-            _window_means(np.where(second, products[::-1], products), np.arange(0, s.size - width + 1, width), width)
-            for s, products, second in evidence
-        ],
-        axis=2,
-    )
+    by_segment = []
+    for segment, products, second_attended in evidence:
+        attended_first = np.where(second_attended, products[::-1], products)
+        starts = np.arange(0, segment.size - width + 1, width)
+        by_segment.append(_window_means(attended_first, starts, width))
+    means = np.concatenate(by_segment, axis=2)
     centred = np.concatenate(means - means.mean(axis=2, keepdims=True), axis=1)
     within = centred @ centred.T / centred.shape[1]
     ridge = np.trace(within) / centred.shape[1] + 1e-12
@@ -119,7 +116,8 @@ def hop_of(width: int) -> int:
 
 
 def fit_judge(evidence: Sequence[Evidence], contest: Contest) -> Judge:
-    axis, slopes = _axis(evidence, contest), []
+    axis = _axis(evidence, contest)
+    slopes = []
     leads = [
         np.where(e.second_attended, -1, 1) * np.subtract(*_frame_scores(e, axis, contest.reducer)) for e in evidence
     ]
@@ -136,7 +134,9 @@ def fit_judge(evidence: Sequence[Evidence], contest: Contest) -> Judge:
 
 def decide(item: Evidence, judge: Judge, contest: Contest) -> list[Verdict]:
     """One verdict for each window length. A window belongs to the speaker who is attended for most of it."""
-    frames, segment, verdicts = _frame_scores(item, judge.axis, contest.reducer), item.segment, []
+    frames = _frame_scores(item, judge.axis, contest.reducer)
+    segment = item.segment
+    verdicts = []
     for width, slope in zip(contest.windows, judge.slopes, strict=True):
         hop = hop_of(width)
         starts = np.arange(-segment.start % hop, segment.size - width + 1, hop)
@@ -147,7 +147,8 @@ def decide(item: Evidence, judge: Judge, contest: Contest) -> list[Verdict]:
         chances = np.array([decisions.winner_takes_all(leads), decisions.stepped(leads), filtered])
         # An undecided rule follows the current window, and a true tie is half right.
         first = (np.sign(np.where(chances == 0.5, leads, chances - 0.5)) + 1) / 2
-        stops, right = segment.start + starts + width, np.where(second, 1 - first, first)
+        stops = segment.start + starts + width
+        right = np.where(second, 1 - first, first)
         verdicts.append(Verdict(segment.trial, stops, np.where(second, scores[::-1], scores), right, chances))
     return verdicts
 
@@ -156,9 +157,11 @@ def cross_validate(
     learner: Learner, models: Sequence[Predictor], signals: Signals, partition: Partition, contest: Contest
 ) -> tuple[list[list[Verdict]], Judge]:
     """The verdicts on each test segment, and a judge for new recordings, fitted to all the held-out evidence."""
-    verdicts, held_out = [], []
+    verdicts = []
+    held_out = []
     for split, model in zip(partition.splits, models, strict=True):
-        validated, training = learner.validated(split), []
+        validated = learner.validated(split)
+        training = []
         for inner, fold in validated:
             training += gather(
                 inner, standardisation(inner, signals, partition.folds[fold]), contest, partition.folds[fold]

@@ -15,7 +15,8 @@ def canonical_pairs(ridge_weights: Floats, cross: Floats, outputs: Floats, n_com
     variances, axes = np.linalg.eigh(outputs)
     whitening = axes * np.where(variances > 1e-10 * variances[-1], variances, np.inf) ** -0.5
     squares, rotations = np.linalg.eigh(whitening.T @ (cross.T @ ridge_weights) @ whitening)
-    squares, right = squares[::-1][:n_components], whitening @ rotations[:, ::-1][:, :n_components]
+    squares = squares[::-1][:n_components]
+    right = whitening @ rotations[:, ::-1][:, :n_components]
     # A pair's sign is arbitrary. This one is the same on every backend.
     right = right * np.sign(right[np.abs(right).argmax(axis=0), np.arange(n_components)])
     return ridge_weights @ right * divisor(squares) ** -0.5, right

@@ -78,7 +78,8 @@ def _plugin(
 
 def solvers(groups: Groups) -> dict[str, Any]:
     """The parts of a `Request` that depend on the model and the backend. Any other learner is compared with ridge."""
-    regression, computing = groups.regression, groups.computing
+    regression = groups.regression
+    computing = groups.computing
     record = find_model("trf", regression.model, computing)
     if record.kind == "solver" and record.name in LINEAR_MODELS:
         return {"regression": regression, "arrays": array_backend(computing)}
@@ -105,7 +106,9 @@ def changed(group: Options, *names: str) -> list[str]:
 
 def _refuse_pairs(groups: Groups, fits_erps: bool) -> None:
     """Options that act, but not together."""
-    fields, questions, saving = groups.fields, groups.questions, groups.saving
+    fields = groups.fields
+    questions = groups.questions
+    saving = groups.saving
     fitting = [*changed(groups.regression), *changed(groups.validation), *changed(groups.training)]
     fitting += changed(saving, "save_model") + changed(fields, "tmin", "tmax", "lags")
     fitting += changed(groups.attention, "reducer", "reducer_frames")
@@ -139,7 +142,8 @@ def _refuse_pairs(groups: Groups, fits_erps: bool) -> None:
 def refuse_unused(groups: Groups, flags: Telluride, *, fits_erps: bool, presents_stimuli: bool) -> list[str]:
     """Refuse options that would not act. Telluride's scripts set every model's flags at once, and get a note."""
     _refuse_pairs(groups, fits_erps)
-    regression, preparing = groups.regression, groups.preparing
+    regression = groups.regression
+    preparing = groups.preparing
     kind = "solver" if groups.saving.load_model else find_model("trf", regression.model, groups.computing).kind
     has_penalty = regression.model in LINEAR_MODELS or kind == "network"
     has_stored_trials = bool(groups.fields.stimulus_file) and not presents_stimuli

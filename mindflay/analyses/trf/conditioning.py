@@ -88,7 +88,7 @@ def conditioned(
         if impulses is not None and impulses[index]:
             return np.concatenate([_impulses_in(signal, window, step) for window in windows])
         if needs_no_filter or (held is not None and held[index]):
-            return signal[nearest]
+            return np.asarray(signal[nearest])
         return _smooth_at(signal, positions, kernels, bad, edges)
 
     frames = np.array(list(spread(one_channel, range(len(signals)), jobs)), signals.dtype)

@@ -64,7 +64,7 @@ def _feature_coords(features: Channels) -> dict[str, Any]:
 class Axes:
     """The labels of one subject's model. ``components`` is how many a CCA has, and 0 for any other model."""
 
-    design: Lagging
+    lagging: Lagging
     inputs: Channels
     outputs: Channels
     sfreq: float | None
@@ -74,25 +74,25 @@ class Axes:
         return described([dim], np.asarray(frames) / (self.sfreq or 1), long_name, "s" if self.sfreq else "samples")
 
     def dataset(self) -> xr.Dataset:
-        coords: dict[str, Any] = {"lag": self.clock("lag", self.design.lags, "Lag of the brain behind the stimulus")}
+        coords: dict[str, Any] = {"lag": self.clock("lag", self.lagging.lags, "Lag of the brain behind the stimulus")}
         coords |= self.inputs.to_coords("input") | self.outputs.to_coords("target" if self.components else "output")
-        if not self.design.is_backward:
+        if not self.lagging.is_backward:
             coords |= _feature_coords(self.inputs)
         if self.components:
             coords["output"] = texts("output", [f"cc{i + 1}" for i in range(self.components)])
-            coords["target_lag"] = self.clock("target_lag", self.design.output_offsets, "Offset of the target")
-        attrs = {"direction": self.design.direction, "normalise": self.design.normalise}
+            coords["target_lag"] = self.clock("target_lag", self.lagging.output_offsets, "Offset of the target")
+        attrs = {"direction": self.lagging.direction, "normalise": self.lagging.normalise}
         return xr.Dataset(coords=coords, attrs=attrs | ({"sfreq": self.sfreq} if self.sfreq else {}))
 
     def by_lag(self, columns: Floats) -> Floats:
         """(offset × channel, …) as (lag, channel, …)."""
-        values = columns.reshape(len(self.design.lags), len(self.inputs), -1)
-        return values if self.design.is_backward else values[::-1]
+        values = columns.reshape(len(self.lagging.lags), len(self.inputs), -1)
+        return values if self.lagging.is_backward else values[::-1]
 
     def units(self, *, inverse: bool = False) -> str:
         """Of an output for each unit of input, where all channels agree on it."""
         sides = [{""} if self.components else set(self.outputs.units), set(self.inputs.units)]
-        if self.design.normalise == "zscore" or max(map(len, sides)) > 1:
+        if self.lagging.normalise == "zscore" or max(map(len, sides)) > 1:
             return ""
         above, below = (units.pop() for units in sides[:: -1 if inverse else 1])
         return f"{above or 1}/({below})" if "/" in below else f"{above or 1}/{below}" if below else above
@@ -111,7 +111,8 @@ def linear_variables(model: Predictor, axes: Axes) -> dict[str, xr.Variable]:
 
 
 def network_variables(model: Predictor, axes: Axes) -> dict[str, xr.Variable]:
-    variables, dims = {}, ["lag", "input"]
+    variables = {}
+    dims = ["lag", "input"]
     for number, (weights, bias) in enumerate(model.layers, 1):
         unit = "output" if number == len(model.layers) else f"unit_{number}"
         values = axes.by_lag(weights) if number == 1 else weights
@@ -139,7 +140,8 @@ def attention_variables(verdicts: Sequence[Sequence[Verdict]], contest: Contest,
     """``verdicts`` are by segment, then by window length. The track is for the shortest window."""
     by_window = list(zip(*verdicts, strict=True))
     accuracy, d_prime, counts = map(np.array, zip(*map(attention.summarise, by_window), strict=True))
-    lengths, width = contest.speakers[0].lengths, contest.windows[0]
+    lengths = contest.speakers[0].lengths
+    width = contest.windows[0]
     stops = np.arange(width, max(*lengths, width) + 1, attention.hop_of(width))
     track = np.full((len(RULES), len(lengths), len(stops)), np.nan)
     for verdict in by_window[0]:
@@ -177,9 +179,9 @@ def axes_of(result: xr.Dataset) -> Axes:
     lags = frames_of(result, "lag")
     offsets = frames_of(result, "target_lag") if is_cca else [0]
     spans = range(lags[0], lags[-1] + 1), range(offsets[0], offsets[-1] + 1)
-    design = Lagging(result.attrs["direction"], spans[0], result.attrs["normalise"], spans[1])
+    lagging = Lagging(result.attrs["direction"], spans[0], result.attrs["normalise"], spans[1])
     channels = Channels.from_coords(result, "input"), Channels.from_coords(result, "target" if is_cca else "output")
-    return Axes(design, *channels, result.attrs.get("sfreq"), result.sizes["output"] * is_cca)
+    return Axes(lagging, *channels, result.attrs.get("sfreq"), result.sizes["output"] * is_cca)
 
 
 def saved_model(saved: xr.Dataset) -> tuple[Predictor, Axes]:

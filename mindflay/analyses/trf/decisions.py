@@ -19,7 +19,8 @@ def winner_takes_all(leads: Floats) -> Floats:
 
 def stepped(leads: Floats) -> Floats:
     """Start at 0.5, and move by 0.1 towards each window's winner, within 0.1 to 0.9."""
-    tenths, states = 5, []
+    tenths = 5
+    states = []
     for sign in np.sign(leads).tolist():
         tenths = min(9, max(1, tenths + int(sign)))
         states.append(tenths / 10)
@@ -32,7 +33,8 @@ def state_space(leads: Floats, slope: float, switch_chance: float) -> Floats:
     Leads are Gaussian about ±m with variance v, so a window's log likelihood ratio is ``slope`` = 2m/v times its
     lead. Windows overlap by half, so each counts half.
     """
-    chance, states = 0.5, []
+    chance = 0.5
+    states = []
     for lead in leads.tolist():
         prior = chance * (1 - switch_chance) + (1 - chance) * switch_chance
         chance = (1 + math.tanh((math.log(prior / (1 - prior)) + slope * lead / 2) / 2)) / 2

@@ -77,14 +77,15 @@ class Lagging:
 
     @classmethod
     def of(cls, recording: Recording, fields: Fields, regression: Regression) -> "Lagging":
-        sfreq, longest = recording.epochs.sfreq, max(trial.shape[1] for trial in recording.response.trials)
-        design = cls(fields.direction, _lags(fields, sfreq, longest), fields.normalise)
+        sfreq = recording.epochs.sfreq
+        longest = max(trial.shape[1] for trial in recording.response.trials)
+        lagging = cls(fields.direction, _lags(fields, sfreq, longest), fields.normalise)
         if regression.output_lags:
-            return replace(design, output_offsets=_frame_range(regression.output_lags))
-        if regression.model == "cca" and len(design.sides(recording)[1].channels) == 1:
+            return replace(lagging, output_offsets=_frame_range(regression.output_lags))
+        if regression.model == "cca" and len(lagging.sides(recording)[1].channels) == 1:
             context = round(0.1 * sfreq) if sfreq else 10
-            return replace(design, output_offsets=range(-context, context + 1))
-        return design
+            return replace(lagging, output_offsets=range(-context, context + 1))
+        return lagging
 
     @property
     def is_backward(self) -> bool:
@@ -123,7 +124,8 @@ def trial_roles(epochs: Epochs, validation: Validation) -> tuple[Mask, Mask, Mas
 
 
 def make_partition(recording: Recording, signals: Signals, validation: Validation) -> splits.Partition:
-    epochs, lengths = recording.epochs, np.array(signals.lengths)
+    epochs = recording.epochs
+    lengths = np.array(signals.lengths)
     if validation.gap and epochs.sfreq is None:
         raise UsageError("--gap is in seconds, but the data store no sampling rate. Give --sfreq.")
     gap = max(signals.span, round(validation.gap * (epochs.sfreq or 0)))

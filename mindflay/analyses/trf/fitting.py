@@ -109,4 +109,4 @@ class Fitter:
     def unbiased_patterns(self) -> Floats:
         """Cov(x, y) / Var(y) as (D, output). Unlike Haufe's, its expectation depends on neither noise nor duration."""
         whole = self.whole
-        return whole.cross * whole.output_gain / divisor(whole.column_gain)[:, None]
+        return np.asarray(whole.cross * whole.output_gain / divisor(whole.column_gain)[:, None])

@@ -18,7 +18,7 @@ from mindflay.analyses.trf.lags import Segment, Signals, divisor
 from mindflay.analyses.trf.moments import Moments
 from mindflay.analyses.trf.pairing import Recording, Side
 from mindflay.analyses.trf.splits import Partition, Split, without_bad
-from mindflay.compute.arrays import Floats
+from mindflay.compute.arrays import Floats, Mask
 from mindflay.compute.parallel import track
 from mindflay.data.channels import Channels
 from mindflay.data.epochs import Epochs
@@ -50,7 +50,7 @@ def _pooled_side(sides: Sequence[Side], names: Sequence[str], *, is_response: bo
         if len(side.channels) < (len(channels) / 2 if is_response else len(channels)):
             lacking = listing((each for each in channels.names if each not in side.channels.names), 4)
             raise DataError(f"{name} lacks {lacking}, and one model must serve all. Choose common --channels.")
-    gains = _equalising_gains(sides) if is_response else [1.0] * len(sides)
+    gains = _equalising_gains(sides) if is_response else [np.ones((1, 1))] * len(sides)
     impulses = np.ones(len(channels), bool)
     trials = []
     for side, gain in zip(sides, gains, strict=True):
@@ -87,7 +87,7 @@ def _pooled(recordings: Sequence[Recording], names: Sequence[str]) -> Recording:
     def stimulus(sides: Sequence[Side]) -> Side:
         return _pooled_side(sides, names, is_response=False)
 
-    bad = []
+    bad: list[Mask] = []
     if any(recording.bad for recording in recordings):
         for recording in recordings:
             bad += recording.bad or [np.zeros(trial.shape[1], bool) for trial in recording.response.trials]

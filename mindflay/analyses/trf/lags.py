@@ -60,7 +60,8 @@ class Signals:
 def stretch(trial: Floats, start: int, stop: int) -> Floats:
     """A float64 copy of frames that may reach outside the trial."""
     padded = np.zeros((len(trial), stop - start))
-    first, last = max(start, 0), min(stop, trial.shape[1])
+    first = max(start, 0)
+    last = min(stop, trial.shape[1])
     if first < last:
         padded[:, first - start : last - start] = trial[:, first:last]
     return padded
@@ -81,7 +82,8 @@ def lagged(trials: Sequence[Floats], segment: Segment, offsets: range) -> Floats
 
 def convolve(trials: Sequence[Floats], segment: Segment, offsets: range, weights: Floats) -> Floats:
     """The lag matrix times ``weights`` (offset × channel, output), as (output, frame)."""
-    n_channels, n_outputs = len(trials[segment.trial]), weights.shape[1]
+    n_channels = len(trials[segment.trial])
+    n_outputs = weights.shape[1]
     if n_channels <= n_outputs:
         return np.concatenate([weights.T @ lagged(trials, chunk, offsets) for chunk in segment.chunks()], axis=1)
     # With few outputs, it is cheaper to mix the channels first and shift afterwards.

@@ -46,7 +46,8 @@ def measure_folds(signals: Signals, folds: Sequence[Sequence[Segment]], setup: S
         "Use fewer lags, output lags or channels, or --resample. Times are seconds.",
     )
     # Halves, so that the threads finish together.
-    owners, halves = [], []
+    owners = []
+    halves = []
     for index, fold in enumerate(folds):
         middle = -(-len(fold) // 2)
         for half in filter(None, (fold[:middle], fold[middle:])):

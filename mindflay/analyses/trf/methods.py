@@ -75,7 +75,8 @@ def _filters(preparing: Preparing) -> Sentences:
 
 def _erps(preparing: Preparing, fields: Fields, result: xr.Dataset) -> Sentences:
     events = f" to {listing(result['input'].values)}" if "input" in result.dims else ""
-    has_intercept = preparing.intercept or fields.normalise == "zscore"
+    is_least_squares = result.attrs.get("model", "ridge") in ("ridge", "banded")
+    has_intercept = preparing.intercept or fields.normalise == "zscore" or not is_least_squares
     yield (
         f"Overlapping responses{events} were separated by regression on continuous data (Smith & Kutas, 2015), "
         f"{'with' if has_intercept else 'without'} an intercept."

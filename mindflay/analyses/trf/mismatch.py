@@ -45,10 +45,12 @@ def mismatch_variables(
     if widths[0] < _FEWEST_FRAMES:
         raise UsageError(f"A --mismatch window of {widths[0]} frames has no correlation. Lengthen it.")
     gap = max(round(_GAP_SECONDS * axes.sfreq), signals.span)
-    n_right, n_decisions = np.zeros(len(widths)), np.zeros(len(widths), int)
+    n_right = np.zeros(len(widths))
+    n_decisions = np.zeros(len(widths), int)
     for model, segment in tests:
-        predicted, target = model.predict(signals, segment), model.target(signals, segment)
-        brain, sound = (predicted, target) if axes.design.is_backward else (target, predicted)
+        predicted = model.predict(signals, segment)
+        target = model.target(signals, segment)
+        brain, sound = (predicted, target) if axes.lagging.is_backward else (target, predicted)
         for index, width in enumerate(widths):
             leads = _leads(brain, sound, width, gap)
             n_right[index] += (np.sign(leads) + 1).sum() / 2

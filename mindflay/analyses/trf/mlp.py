@@ -45,7 +45,8 @@ class _Rows:
 
     def __init__(self, trials: Sequence[Floats], segments: Sequence[Segment], offsets: range, scaler: _Scaler) -> None:
         sizes = [segment.size + len(offsets) - 1 for segment in segments]
-        starts, width = np.cumsum([0, *sizes]), len(scaler.mean)
+        starts = np.cumsum([0, *sizes])
+        width = len(scaler.mean)
         frames = np.empty((starts[-1], width), np.float32)
         for segment, (start, stop) in zip(segments, pairwise(starts), strict=True):
             frames[start:stop] = (reach(trials, segment, offsets).T - scaler.mean) * scaler.gain
@@ -65,7 +66,10 @@ class NetworkLearner:
     def __init__(
         self, signals: Signals, partition: Partition, training: Training, make: MakeNetwork, running: Running
     ) -> None:
-        self._signals, self._partition, self._make, self._running = signals, partition, make, running
+        self._signals = signals
+        self._partition = partition
+        self._make = make
+        self._running = running
         self._passes = training.passes
         shared = ("dropout", "batch_norm", "learning_rate", "loss", "steps", "batch_size", "patience")
         self._mlp = networks.Mlp(hidden_units=training.widths, **{name: getattr(training, name) for name in shared})
@@ -78,7 +82,8 @@ class NetworkLearner:
         return split.validate[split.test % len(split.validate)]
 
     def _fit(self, folds: Folds, stopping_fold: int) -> tuple[Predictor, int]:
-        signals, mlp = self._signals, self._mlp
+        signals = self._signals
+        mlp = self._mlp
         rng = np.random.default_rng([self._running.seed, stopping_fold, *folds])
         segments = self._partition.segments(fold for fold in folds if fold != stopping_fold)
         scalers = [_Scaler.fitted(trials, segments) for trials in (signals.inputs, signals.outputs)]

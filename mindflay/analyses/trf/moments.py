@@ -38,8 +38,12 @@ class Moments:
 
     @classmethod
     def joined(cls, parts: Sequence["Moments"]) -> "Moments":
-        columns: list[Any] = list(zip(*(vars(part).values() for part in parts), strict=True))
-        return cls(*(np.add.reduce(c, dtype=c[0].dtype) for c in columns[:4]), *map(np.concatenate, columns[4:]))
+        joint = {}
+        for name in vars(parts[0]):
+            values = [getattr(part, name) for part in parts]
+            is_sum = name in ("first_rows", "cross", "squares", "varies")
+            joint[name] = np.add.reduce(values, dtype=values[0].dtype) if is_sum else np.concatenate(values)
+        return cls(**joint)
 
     def of_inputs(self, kept: Mask) -> "Moments":
         """The moments as if the other input channels were constant, so that they get no weight."""
@@ -54,7 +58,8 @@ class Moments:
 
 def _products(signals: Signals, chunk: Segment, arrays: ArrayBackend) -> Floats:
     """Z transposed, times its own first block beside the targets: (D, C + O)."""
-    xp, n_lags = arrays.xp, len(signals.offsets)
+    xp = arrays.xp
+    n_lags = len(signals.offsets)
     frames = arrays.asarray(reach(signals.inputs, chunk, signals.offsets))
     right = xp.concat([frames[:, : chunk.size], arrays.asarray(signals.targets(chunk))], axis=0).T
     shifted = [frames[:, i : i + chunk.size] for i in range(n_lags)]
@@ -111,12 +116,14 @@ class Covariance:
     """
 
     def __init__(self, moments: Moments, *, by_segment: bool = False) -> None:
-        self._moments, self.n_frames = moments, float(moments.counts.sum())
+        self._moments = moments
+        self.n_frames = float(moments.counts.sum())
         n_channels = len(moments.first_rows)
         self.input_mean = moments.input_sums.sum(axis=0) / self.n_frames
         self.output_mean = moments.output_sums.sum(axis=0) / self.n_frames
         # Rows whose products are what centring takes away.
-        x, y = np.sqrt(self.n_frames) * self.input_mean[None], np.sqrt(self.n_frames) * self.output_mean[None]
+        x = np.sqrt(self.n_frames) * self.input_mean[None]
+        y = np.sqrt(self.n_frames) * self.output_mean[None]
         if by_segment:
             x, y = (sums / np.sqrt(moments.counts)[:, None] for sums in (moments.input_sums, moments.output_sums))
         self._centring = x
@@ -137,8 +144,11 @@ class Covariance:
 
     def matrix(self, arrays: ArrayBackend, dtype: Any) -> Array:
         """The standardised covariance (D, D) of the lagged inputs, on the device."""
-        xp, moments, means = arrays.xp, self._moments, self._centring
-        width, gain = len(self.input_gain), self.column_gain / np.sqrt(self.n_frames)
+        xp = arrays.xp
+        moments = self._moments
+        means = self._centring
+        width = len(self.input_gain)
+        gain = self.column_gain / np.sqrt(self.n_frames)
         first = (moments.first_rows - means[:, :width].T @ means) * np.outer(gain[:width], gain)
         added = np.vstack([moments.tails[:, :-width], means[:, :-width]]) * gain[:-width]
         removed = np.vstack([moments.heads[:, :-width], means[:, width:]]) * gain[:-width]

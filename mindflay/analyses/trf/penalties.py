@@ -75,7 +75,8 @@ def ledoit_wolf(
     """
     n_lags = len(signals.offsets)
     rescale = np.tile(1 / factors, n_lags)
-    precision, mean = covariance.column_gain**2 * rescale, covariance.input_mean
+    precision = covariance.column_gain**2 * rescale
+    mean = covariance.input_mean
     fourth_powers = 0.0
     for chunk in (chunk for segment in segments for chunk in segment.chunks()):
         energy = precision[: len(factors)] @ reach(signals.inputs, chunk, signals.offsets) ** 2

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mindflay.analyses.trf import erps, rates
 from mindflay.analyses.trf.conditioning import Window, conditioned, kernels_for, marks_in
@@ -15,7 +16,7 @@ from mindflay.analyses.trf.onsets import only_marks
 from mindflay.analyses.trf.options import Fields, Preparing
 from mindflay.analyses.trf.presenting import presentations
 from mindflay.analyses.trf.stimuli import Recipe, Template
-from mindflay.compute.arrays import Floats, Mask
+from mindflay.compute.arrays import Mask
 from mindflay.data.accounts import note
 from mindflay.data.channels import BRAIN_TYPES
 from mindflay.data.epochs import Epochs
@@ -36,7 +37,7 @@ class Prepared(NamedTuple):
     stimuli: Epochs | None
 
 
-def _padded(trials: Sequence[Floats]) -> Floats:
+def _padded(trials: Sequence[NDArray[Any]]) -> NDArray[Any]:
     padded = np.zeros((len(trials), len(trials[0]), max(trial.shape[1] for trial in trials)), trials[0].dtype)
     for row, trial in zip(padded, trials, strict=True):
         row[:, : trial.shape[1]] = trial
@@ -106,14 +107,17 @@ class Preparation:
         is_stimulus: bool = False,
     ) -> tuple[Epochs, Mask]:
         """The trials of ``table``, each filled with a window of a trial of ``epochs``, and their bad frames."""
-        epochs, rate = only_marks(epochs), self._rate(epochs)
-        sfreq, channels = float(epochs.sfreq or 1), epochs.channels
+        epochs = only_marks(epochs)
+        rate = self._rate(epochs)
+        sfreq = float(epochs.sfreq or 1)
+        channels = epochs.channels
         kernels = kernels_for(sfreq, rate, self.preparing, is_stimulus=is_stimulus)
         held = np.array(channels.names) == match_name(self.attended or "", channels.names)
         others = np.flatnonzero(np.isin(channels.types, list(BRAIN_TYPES), invert=True) & ~held)
         triggers = rates.trigger_channels(channels) & ~held
         marked = bad_samples(epochs)
-        trials, marks = [], []
+        trials = []
+        marks = []
         for source in dict.fromkeys(sources):
             own = [window for window, each in zip(windows, sources, strict=True) if each == source]
             signals = rates.as_onsets(epochs.trial(source), triggers)
@@ -174,7 +178,8 @@ class Preparation:
 
 def _to_common_lengths(epochs: Epochs, stimuli: Epochs) -> tuple[Epochs, Epochs]:
     """CND says that a trial and its stimulus start together, and lets either run on."""
-    ours, theirs = epochs.trials["length"], stimuli.trials["length"]
+    ours = epochs.trials["length"]
+    theirs = stimuli.trials["length"]
     if surplus := int((ours - theirs).abs().max()):
         note(f"Up to {surplus} last frames were cut to match stimulus and response.")
     shorter = np.minimum(ours, theirs)

@@ -104,7 +104,8 @@ def _missing(files: Sequence[Path], are_events: bool) -> DataError:
 def _other_events(onsets: _Onsets, epochs: Epochs, durations: Floats) -> Mask:
     """The events without a file (a NaN duration) that cannot have started a sound, such as the press of a key.
 
-    Either a sound was playing, or not even half of the shortest would have fitted before the next.
+    At most events of their name, either a sound was playing, or not even half of the shortest would have fitted
+    before the next.
     """
     has_file = ~np.isnan(durations)
     if not has_file.any():
@@ -112,7 +113,9 @@ def _other_events(onsets: _Onsets, epochs: Epochs, durations: Floats) -> Mask:
     timing = onsets.timing
     ends = (timing["start"] + (1 - _TOLERANCE) * durations).groupby(timing["source"]).ffill()
     is_cramped = _rooms(onsets, epochs, has_file) < np.nanmin(durations) / 2
-    return np.asarray(~has_file & ((timing["start"] < ends).to_numpy() | is_cramped))
+    is_impossible = (timing["start"] < ends) | is_cramped
+    share = is_impossible.groupby([onsets.table.trials["event"], has_file]).transform("mean")
+    return np.asarray(~has_file & (share >= 0.5).to_numpy())
 
 
 def _heard(onsets: _Onsets, durations: Floats, rooms: Floats, names: Sequence[str]) -> Floats:
@@ -121,7 +124,7 @@ def _heard(onsets: _Onsets, durations: Floats, rooms: Floats, names: Sequence[st
     is_playback = (stated > _SHORTEST_PLAYBACK) & (stated > durations / 4)
     heard = np.minimum(durations, np.where(is_playback, np.minimum(stated, rooms), rooms))
     if (cut := np.flatnonzero(heard < (1 - _TOLERANCE) * durations)).size:
-        examples = (f"{names[i]} ({heard[i]:.3g} of {durations[i]:.3g} s)" for i in cut)
+        examples = (f"{names[i]} ({heard[i]:.3g} of {durations[i]:.3g} s)" for i in cut.tolist())
         note(
             f"Stimuli are longer than their trials, and only their beginnings are used: {listing(examples, 3)}. "
             "Unless the playback was stopped early, check the names of the files.",
@@ -180,13 +183,14 @@ def presentations(epochs: Epochs, templates: Sequence[Template], where: str | No
         onsets.list_unused(others & is_wanted, "no stimulus file of its name")
         is_stimulus &= ~others
     used = is_stimulus & is_wanted
-    if lacking := [file for index in np.flatnonzero(used) for file in absent[index]]:
+    if lacking := [file for index in np.flatnonzero(used).tolist() for file in absent[index]]:
         raise _missing(lacking, onsets.are_events)
     if not used.any():
         raise DataError("No trial names a stimulus. Check the columns in --stimulus-file, and --where.")
 
     rooms = _rooms(onsets, epochs, is_stimulus)[used]
-    onsets, durations = onsets.take(used), durations[used]
+    onsets = onsets.take(used)
+    durations = durations[used]
     _require_known_start(epochs, onsets, durations, rooms)
     played = list(tracks.values())
     names = [own[0].path.name for own in played]

@@ -61,7 +61,8 @@ def _bands(result: xr.Dataset) -> tuple[str, ...]:
 def _common_penalty(results: Sequence[xr.Dataset], options: Regression, seed: int) -> Floats:
     """(band,): the best on the mean validation curve of subjects and cells, or the median of their shrinkages."""
     if options.model == "shrinkage":
-        return np.median(np.concatenate([result["penalty"].values.ravel() for result in results]), keepdims=True)
+        shrinkages = np.concatenate([result["penalty"].values.ravel() for result in results])
+        return np.array([np.median(shrinkages)])
     tried = penalties.candidates(options, len(_bands(results[0])) or 1, seed)
     if len(tried) == 1:
         return np.asarray(tried[0])
@@ -72,12 +73,12 @@ def _common_penalty(results: Sequence[xr.Dataset], options: Regression, seed: in
 def _map_attributes(axes: Axes) -> dict[str, dict[str, Any]]:
     """Forward weights are linear in the response, so only the penalty moves their expectation. A backward model
     inverts the response's covariance, and z-scores divide by its spread: both let noise in."""
-    scaled_noise = "noise" if axes.design.normalise == "zscore" else None
+    scaled_noise = "noise" if axes.lagging.normalise == "zscore" else None
     linear = testable([], 0, plan=["penalty"], noise=scaled_noise)
     inverted = testable([], 0, plan=["penalty", "duration"], noise="noise")
     if axes.components:
         return dict.fromkeys(("weights", "pattern", "output_weights"), inverted)
-    if not axes.design.is_backward:
+    if not axes.lagging.is_backward:
         return {"weights": linear}
     return {
         "weights": inverted,
@@ -92,10 +93,10 @@ def _maps(
     variables = datasets.linear_variables(model, axes)
     dims = variables["weights"].dims
     units = axes.units(inverse=True)
-    if axes.design.is_backward:
+    if axes.lagging.is_backward:
         patterns = fitter.patterns(matrix, model.layers[0][0])
         variables["pattern"] = described(dims, axes.by_lag(patterns), "Pattern", units)
-    if axes.design.is_backward and not axes.components:
+    if axes.lagging.is_backward and not axes.components:
         variables["unbiased_pattern"] = described(dims, axes.by_lag(fitter.unbiased_patterns()), "Pattern", units)
     for name in attributes.keys() & variables.keys():
         variables[name].attrs |= attributes[name]

@@ -37,7 +37,8 @@ class _Fitting:
     flags: Telluride
 
     def recordings(self, epochs: Epochs) -> dict[Cell, Recording]:
-        request, fields = self.request, self.request.fields
+        request = self.request
+        fields = self.request.fields
         recording = pair_up(*self.preparation(epochs), fields, request.attention)
         if not request.fits_intercept:
             erps.require_small_levels(recording)
@@ -159,7 +160,10 @@ def _telluride_study(files: list[Path], inputs: list[str], groups: Groups, flags
     if groups.saving.load_model:
         flags = replace(flags, train_file_pattern=flags.test_file_pattern, validate_file_pattern=None)
     study, queries = trf_telluride.study_of(files, flags, groups.reading, groups.running.seed)
-    return replace(study, inputs=tuple(inputs)), replace(groups, validation=replace(groups.validation, **queries))
+    split = replace(
+        groups.validation, test_where=queries.get("test_where"), validate_where=queries.get("validate_where")
+    )
+    return replace(study, inputs=tuple(inputs)), replace(groups, validation=split)
 
 
 def _for_workers(groups: Groups, study: Study) -> Groups:

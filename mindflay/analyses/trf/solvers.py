@@ -24,7 +24,9 @@ class Preconditioner:
     """
 
     def __init__(self, arrays: ArrayBackend, matrix: Array, n_channels: int) -> None:
-        self._arrays, xp, n_lags = arrays, arrays.xp, matrix.shape[0] // n_channels
+        self._arrays = arrays
+        xp = arrays.xp
+        n_lags = matrix.shape[0] // n_channels
         by_lag = xp.reshape(matrix, (n_lags, n_channels, n_lags, n_channels))
         self._bands = xp.linalg.eigh(sum(by_lag[:, c, :, c] for c in range(n_channels)))[1]
         rotated = xp.reshape(self._bands.T @ xp.reshape(matrix, (n_lags, -1)), by_lag.shape)
@@ -66,8 +68,10 @@ def _iterate(
         image = xp.reshape((matrix @ xp.reshape(direction, (-1, matrix.shape[0])).T).T, direction.shape)
         image = image + diagonals * direction
         step = xp.where(active, energy, 0.0) / xp.where(active, dot(direction, image), 1.0)
-        solution, residual = solution + step * direction, residual - step * image
-        smoothed, previous = precondition(residual), energy
+        solution = solution + step * direction
+        residual = residual - step * image
+        smoothed = precondition(residual)
+        previous = energy
         energy = dot(residual, smoothed)
         active = xp.abs(energy) > goal
         if not xp.any(active):
@@ -87,11 +91,13 @@ def solve(
 
     ``precondition`` is `Preconditioner.apply` with the inverses for these penalties, or None to factorise.
     """
-    xp, n_lags = arrays.xp, matrix.shape[0] // penalties.shape[1]
+    xp = arrays.xp
+    n_lags = matrix.shape[0] // penalties.shape[1]
     # Anything smaller is lost in rounding, and a singular covariance would fail.
     floored = np.maximum(penalties, 16 * xp.finfo(matrix.dtype).eps)
     diagonals, sides = (xp.astype(arrays.asarray(a), matrix.dtype) for a in (np.tile(floored, n_lags), right))
-    weights, solved = np.empty((len(penalties), *right.shape)), np.zeros(len(penalties), bool)
+    weights = np.empty((len(penalties), *right.shape))
+    solved = np.zeros(len(penalties), bool)
     if precondition is not None:
         with np.errstate(all="ignore"):
             solutions, solved = _iterate(arrays, matrix, diagonals[:, None, :], sides, precondition, tolerance)

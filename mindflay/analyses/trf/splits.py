@@ -82,21 +82,33 @@ def _group_folds(lengths: Indices, groups: Indices, n_folds: int) -> list[list[S
     return [_whole(lengths, (groups >= a) & (groups < b)) for a, b in pairwise([*stops, len(totals)])]
 
 
+def _block_of_each_frame(lengths: Indices, groups: Indices, origins: Indices, n_folds: int) -> list[Indices]:
+    """(frame,) for each trial: the part of its stimulus, of ``n_folds``, in which the frame first occurred."""
+    boundaries = np.cumsum(lengths)[:-1]
+    is_novel = np.split(origins == np.arange(len(origins)), boundaries)
+    longest = np.ones(groups.max() + 1, np.intp)
+    np.maximum.at(longest, groups, [frames.sum() for frames in is_novel])
+    places = []
+    for frames, group in zip(is_novel, groups, strict=True):
+        n_earlier = np.cumsum(frames) - 1
+        places.append(n_earlier * n_folds // longest[group])
+    return np.split(np.concatenate(places)[origins], boundaries)
+
+
 def _time_blocks(
     lengths: Indices, used: Mask, groups: Indices, origins: Indices, n_folds: int, gap: int
 ) -> list[list[Segment]]:
     """Fold k is the k-th part of each stimulus, wherever that part occurs. One more fold has the gaps."""
-    starts = np.cumsum(lengths) - lengths
-    novel = np.split(origins == np.arange(len(origins)), starts[1:])
-    longest = np.ones(groups.max() + 1, np.intp)
-    np.maximum.at(longest, groups, [frames.sum() for frames in novel])
-    places = [(np.cumsum(frames) - 1) * n_folds // longest[group] for frames, group in zip(novel, groups, strict=True)]
-    blocks = np.split(np.concatenate(places)[origins], starts[1:])
+    blocks = _block_of_each_frame(lengths, groups, origins, n_folds)
     folds: list[list[Segment]] = [[] for _ in range(n_folds + 1)]
     for trial in np.flatnonzero(used).tolist():
-        length, covered = int(lengths[trial]), 0
-        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(blocks[trial])) + 1).tolist(), length]):
-            kept = Segment(trial, start and start + (gap + 1) // 2, stop if stop == length else stop - gap // 2)
+        length = int(lengths[trial])
+        covered = 0
+        changes = np.flatnonzero(np.diff(blocks[trial])) + 1
+        for start, stop in pairwise([0, *changes.tolist(), length]):
+            first = start + (gap + 1) // 2 if start else 0
+            last = stop - gap // 2 if stop < length else length
+            kept = Segment(trial, first, last)
             if kept.size >= SHORTEST_SEGMENT:
                 folds[blocks[trial][start]].append(kept)
                 folds[-1].append(Segment(trial, covered, kept.start))
@@ -108,7 +120,8 @@ def _time_blocks(
 def _block_folds(
     lengths: Indices, used: Mask, groups: Indices, repeats: Repeats, n_folds: int, gap: int
 ) -> tuple[list[list[Segment]], list[str]]:
-    n_groups, n_trials = len(np.unique(groups[used])), int(used.sum())
+    n_groups = len(np.unique(groups[used]))
+    n_trials = int(used.sum())
     cause = f"Only {n_groups} of the {n_trials} trials differ in stimulus and recording"
     cause = cause if n_groups < n_trials else f"There are fewer trials ({n_trials}) than folds"
     notes = [f"{cause}, so {n_folds} time blocks are held out across all trials, with gaps of {gap} frames."]
@@ -134,7 +147,8 @@ def cross_validation(
 ) -> Partition:
     """Hold out whole trials, with copies and ``given`` groups together, or time blocks where too few differ."""
     used = np.ones(len(lengths), bool) if used is None else used
-    links, notes = repeats.links, []
+    links = repeats.links
+    notes = []
     if given is not None:
         firsts = np.unique(given, return_index=True)[1]
         links = np.vstack([links, np.column_stack([np.arange(len(given)), firsts[given]])])
@@ -149,7 +163,9 @@ def cross_validation(
         n_folds = min(n_folds, n_groups)
         numbered = np.full(len(lengths), n_groups - 1)
         numbered[used] = np.unique(groups[used], return_inverse=True)[1]
-        folds = [[s for s in fold if used[s.trial]] for fold in _group_folds(lengths * used, numbered, n_folds)]
+        folds = []
+        for fold in _group_folds(lengths * used, numbered, n_folds):
+            folds.append([segment for segment in fold if used[segment.trial]])
         if len(repeats.links):
             notes.append("Some trials repeat a stimulus or a recording, and share a fold with their copies.")
     else:
@@ -178,8 +194,7 @@ def holdout(
         return Partition([_whole(lengths, role) for role in (train, own, test)], [Split((0,), (1,), 2)], (0,))
     inner = cross_validation(lengths, repeats, n_folds, gap, given, train)
     split = Split(inner.final, tuple(range(len(inner.splits))), len(inner.folds))
-    shared = ["The validation data are also training or test data, so they are not used to tune."] * bool(
-        validate.any()
-    )
-    notes = (*shared, *(f"In tuning: {note}" for note in inner.notes if not note.startswith(WARNING_PREFIX)))
-    return Partition([*inner.folds, _whole(lengths, test)], [split], inner.final, notes)
+    notes = [f"In tuning: {note}" for note in inner.notes if not note.startswith(WARNING_PREFIX)]
+    if validate.any():
+        notes.insert(0, "The validation data are also training or test data, so they are not used to tune.")
+    return Partition([*inner.folds, _whole(lengths, test)], [split], inner.final, tuple(notes))

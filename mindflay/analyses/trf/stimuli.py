@@ -80,7 +80,8 @@ class Template:
             values[name] = as_name(row[column])
 
         def spelled(found: re.Match[str]) -> str:
-            value, width = values[found[1]], found[2] or "0"
+            value = values[found[1]]
+            width = found[2] or "0"
             if not re.fullmatch(r"\d+d?", width):
                 raise UsageError(f"{self.path}: Only a width can follow the colon, as in {{{found[1]}:02}}.")
             return value.zfill(int(width.removesuffix("d")))
@@ -245,7 +246,9 @@ def trial_features(
 ) -> tuple[Floats, Channels]:
     """One trial's (channel, frame) features. A channel's type is its field."""
     _require_features(tracks, recipe.preparing.features)
-    rows, names, types = [], [], []
+    rows = []
+    names = []
+    types = []
     for track, template in zip(tracks, templates, strict=True):
         fields = {name: signal[:, :n_frames] for name, signal in track.signals.items()}
         for name, impulses in track.impulses.items():

@@ -23,7 +23,8 @@ from mindflay.io.inputs.discovery import expand
 from mindflay.io.inputs.opening import Source, paths_in
 from mindflay.options import Reading
 
-_VALIDATION_COLUMN, _TEST_COLUMN = "validate_file", "test_file"
+_VALIDATION_COLUMN = "validate_file"
+_TEST_COLUMN = "test_file"
 _ALL_BUT = re.compile(r"allbut(?:_(\d+))?")
 
 

@@ -39,7 +39,8 @@ _TRUTH = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", 
 
 def plain_switches(words: Sequence[str]) -> list[str]:
     """A command line with ``--name=true``, ``--name=false`` and ``--noname`` as bare switches. The last one counts."""
-    states, others = {}, []
+    states = {}
+    others = []
     for word in words:
         if not (match := _SWITCH.fullmatch(word)):
             others.append(word)
@@ -134,7 +135,8 @@ class Telluride(Options):
 
 def _context(flags: Telluride) -> tuple[int, int]:
     """The first and last input frame, relative to the frame that is predicted."""
-    pre, post = flags.pre_context or 0, flags.post_context or 0
+    pre = flags.pre_context or 0
+    post = flags.post_context or 0
     missing = max(0, (flags.min_context or 0) - (pre + 1 + post))
     pre, post = (pre + missing, post) if post and not pre else (pre, post + missing)
     return flags.input_offset - pre, flags.input_offset + post
@@ -149,7 +151,8 @@ def _field_changes(flags: Telluride, current: dict[str, Any]) -> dict[str, Any]:
     if names_fields:
         if current["stimulus"] or current["response"]:
             raise UsageError("Give either --input_field and --output_field, or --stimulus and --response.")
-        source, target = flags.input_field or "eeg", output_field or "intensity"
+        source = flags.input_field or "eeg"
+        target = output_field or "intensity"
         from_brain, to_brain = (bool(_BRAIN_FIELD.search(name)) for name in (source, target))
         backward = from_brain if from_brain != to_brain else first + last >= 0
         stimulus, response = (target, source) if backward else (source, target)

@@ -39,7 +39,7 @@ def listener(stories, seed, effect=1.0, order=None):
     """Every channel follows the loudness by `LATENCY`, and each word by `WORD_LATENCY`. A key ends each story."""
     rng = np.random.default_rng(seed)
     order = rng.permutation(list(stories)) if order is None else order
-    response = np.zeros(sum(len(stories[name][0]) + 2 * SFREQ for name in order) + 2 * SFREQ)
+    response = np.zeros(sum(len(stories[name][0]) + 2 * SFREQ for name in order) + 8 * SFREQ)
     times = np.arange(len(response)) / SFREQ
     marks, start = [], 1.0
     for name in order:

@@ -137,7 +137,7 @@ def test_a_missing_or_silent_sound_is_named(stories, tmp_path):
 
 def test_a_stimulus_longer_than_its_trial_is_cut_with_a_warning(stories):
     raw = listener(stories, 0, order=STORIES)
-    raw.crop(tmax=raw.times[-1] - 9)
+    raw.crop(tmax=raw.times[-1] - 15)
     result = heard(raw)
     assert "elk.wav" in result.attrs["notes"]
     assert "longer than their trials" in result.attrs["notes"]
