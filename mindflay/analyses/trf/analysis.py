@@ -108,16 +108,14 @@ class Problem:
         overall = mean_score(np.concatenate(scores), [segment for segments in tests for segment in segments])
         return overall, np.array(list(map(mean_score, scores, tests)))
 
-    def _refitted_score(
-        self, signals: Signals, measured: Measured, n_problems: int = 1, shortlist: Mask | None = None
-    ) -> Floats:
+    def _refitted_score(self, signals: Signals, measured: Measured, n_problems: int = 1) -> Floats:
         """(output,): the held-out r of models that are tuned and fitted anew."""
         partition, moments = measured
         learner: Learner
         if self.request.make_learner:
             learner = self.request.make_learner(signals, partition, self._setup, moments)
         else:
-            learner = LinearLearner(signals, partition, self._setup, moments, n_problems, shortlist)
+            learner = LinearLearner(signals, partition, self._setup, moments, n_problems)
         return self._scores(learner.models(), signals, partition)[0]
 
     def nulls(self, measure: Callable[[Signals], Sequence[Measured]]) -> Floats:
@@ -132,14 +130,35 @@ class Problem:
         n_shifts = request.validation.permutations
         return shifted_scores(self.signals, score, n_shifts, request.running.seed, side_by_side).swapaxes(0, 1)
 
-    def _gains(self, score: Floats, measured: Measured, linear: LinearLearner) -> Variables:
-        """What the held-out r loses when a feature is taken out, and the model is tuned and fitted again."""
+    def _banded_gains(self, measured: Measured, linear: LinearLearner) -> list[Floats]:
+        """Each feature has its own penalty here. Under a shared one, a feature that merely resembles a useful one
+        would gain, by easing the penalty on what the two have in common."""
+        partition, moments = measured
+        setup = self._setup
+        if setup.options.model != "banded":
+            setup = replace(setup, options=replace(setup.options, model="banded", shrinkage=None))
+            linear = LinearLearner(self.signals, partition, setup, moments)
+        full = self._scores(linear.models(), self.signals, partition)[0]
+        gains = []
+        for field in range(len(self._inputs.field_names)):
+            others = [fold.of_inputs(self._inputs.field_numbers != field) for fold in moments]
+            reduced = LinearLearner(self.signals, partition, setup, others, shortlist=linear.shortlist_without(field))
+            gains.append(full - self._scores(reduced.models(), self.signals, partition)[0])
+        return gains
+
+    def _learner_gains(self, score: Floats, measured: Measured) -> list[Floats]:
         gains = []
         for field in range(len(self._inputs.field_names)):
             kept = self._inputs.field_numbers != field
             signals = replace(self.signals, inputs=[trial * kept[:, None] for trial in self.signals.inputs])
-            reduced = Measured(measured.partition, [moments.of_inputs(kept) for moments in measured.moments])
-            gains.append(score - self._refitted_score(signals, reduced, shortlist=linear.shortlist_without(field)))
+            reduced = Measured(measured.partition, [fold.of_inputs(kept) for fold in measured.moments])
+            gains.append(score - self._refitted_score(signals, reduced))
+        return gains
+
+    def _gains(self, score: Floats, measured: Measured, linear: LinearLearner) -> Variables:
+        """What the held-out r loses when a feature is taken out, and the model is tuned and fitted again."""
+        is_linear = self.request.make_learner is None
+        gains = self._banded_gains(measured, linear) if is_linear else self._learner_gains(score, measured)
         features = np.array(self._inputs.field_names, object)
         return {
             "feature": xr.Variable("feature", features, axis_attributes("panel", "Feature")),

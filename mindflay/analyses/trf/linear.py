@@ -171,7 +171,7 @@ class LinearLearner:
 
     def shortlist_without(self, field: int) -> Mask | None:
         """For banded ridge, the candidates (split, candidate) that are worth trying again once a field is gone."""
-        if self._options.model != "banded" or not self.is_tuned:
+        if not self.is_tuned:
             return None
         chosen = [self.choices(split)[0] for split in self._partition.splits]
         shortlist = np.array(

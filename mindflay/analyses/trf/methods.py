@@ -98,6 +98,8 @@ def _questions(questions: Questions, result: xr.Dataset) -> Sentences:
             "A feature's unique gain was the held-out correlation of the full model, less that of a model that was "
             "tuned and fitted without the feature."
         )
+        if result.attrs.get("model", "ridge") in ("ridge", "shrinkage"):
+            yield "Both were ridge regressions with a penalty for each feature."
     if questions.mismatch:
         yield (
             f"In a match-mismatch task (de Cheveigné et al., 2021), held-out windows of "

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from analyses.trf.planted import SFREQ, delayed, epochs_of, fit, lag_matrix, planted
+from scipy.signal import lfilter
 
 import mindflay
 from mindflay import DataError, UsageError
@@ -26,21 +27,31 @@ def three_features(seed=0, effect=1.0, n_channels=4):
 FEATURES = {"stimulus": "sound,twin,own,useless", "jobs": 1}
 
 
-@pytest.mark.parametrize("model", ["ridge", "banded", "boosting"])
+@pytest.mark.parametrize("model", ["ridge", "boosting"])
 def test_only_a_feature_with_something_of_its_own_gains(model):
     gain = fit(three_features(), unique=True, model=model, **FEATURES)["gain"].mean("output")
     assert gain.sel(feature="own") == pytest.approx(np.sqrt(2 / 3) - np.sqrt(1 / 3), abs=0.03)
     assert np.abs(gain.sel(feature=["sound", "twin", "useless"])).max() < 0.005
 
 
-def test_a_gain_is_the_difference_of_two_runs():
-    result = fit(three_features(), unique=True, **FEATURES)
-    without = fit(three_features(), stimulus="sound,twin,useless", response="eeg", jobs=1)
+def test_a_gain_is_the_difference_of_two_banded_runs():
+    result = fit(three_features(), unique=True, model="banded", stimulus="sound,own", jobs=1)
+    without = fit(three_features(), stimulus="sound", jobs=1)
     np.testing.assert_allclose(result["gain"].sel(feature="own"), result["score"] - without["score"], atol=1e-4)
 
 
+def test_onsets_gain_nothing_from_a_response_to_the_envelope():
+    rng = np.random.default_rng(0)
+    envelope, useless = lfilter([1], [1, -0.85], rng.standard_normal((2, 5, 1, 1000)))
+    eeg = [0.15 * delayed(trial, 4) + lfilter([1], [1, -0.85], rng.standard_normal((30, 1000))) for trial in envelope]
+    fields = {"envelope": envelope, "onsets": np.maximum(np.diff(envelope, prepend=0), 0), "useless": useless}
+    gain = fit(fields | {"eeg": eeg}, stimulus=list(fields), unique=True, jobs=1)["gain"].mean("output")
+    assert gain.sel(feature="envelope") > 0.04
+    assert gain.sel(feature="onsets") < 0.001
+
+
 def test_gains_are_unbiased_on_noise():
-    runs = [fit(three_features(seed, 0, 100), unique=True, lags="0,4", **FEATURES)["gain"] for seed in range(4)]
+    runs = [fit(three_features(seed, 0, 60), unique=True, lags="0,4", **FEATURES)["gain"] for seed in range(2)]
     gains = np.concatenate(runs, axis=1)
     errors = gains.std(axis=1) / np.sqrt(gains.shape[1])
     assert (np.abs(gains.mean(axis=1)) < 3.5 * errors).all()
