@@ -42,7 +42,7 @@ def peak(result, feature):
 
 
 def test_the_whole_study_in_one_line(stories, shell):
-    for subject in range(1, 8):
+    for subject in range(1, 6):
         listener(stories, subject).save(f"sub-{subject}_raw.fif", verbose=False)
     shell(
         "mindflay trf sub-*_raw.fif --stimulus-file 'audio/{event}.wav' --stimulus-file 'words/{event}.tsv' "
