@@ -72,13 +72,15 @@ def accuracy():
 
 
 def things():
-    """One subject of the size of THINGS-EEG, and ten models, of which the first is planted."""
-    home = study("rsa-things", 1, 1854, 12, 100)
+    """Two subjects of the size of THINGS-EEG, their ceiling, and ten models, of which the first is planted."""
+    home = study("rsa-things", 2, 1854, 12, 100)
     models = ",".join(f"model{number}.npy" for number in range(10))
-    ours = timed(f"mindflay rsa sub-01_epo.fif --label image --models {models} -o ours.nc", home)
+    ours = timed(f"mindflay rsa sub-*_epo.fif --label image --models {models} -o ours.nc", home)
     score = mindflay.read(home / "ours.nc")["score"].values[0, :, 50]
     assert score[0] > 0.5 > 0.1 > score[1:].max(), score
-    print(f"| 1,854 classes, 10 models | {ours.seconds:.1f} s, {ours.peak_mb:.0f} MB | | | rho-a {score[0]:.2f} |")
+    print(
+        f"| 2 subjects, 1,854 classes, 10 models | {ours.seconds:.1f} s, {ours.peak_mb:.0f} MB | | | rho-a {score[0]:.2f} |"
+    )
 
 
 if __name__ == "__main__":

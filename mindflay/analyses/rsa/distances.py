@@ -131,7 +131,7 @@ def pairwise_accuracy(folds: Folds, x: Array, baseline: Array) -> Array:
     weights = _centred(xp, trained, axis=2) @ folds.precisions
     n_times, _, n_places, n_channels = trials.shape
     flat = xp.reshape(trials, (n_times, -1, n_channels))
-    lead = 0.0
+    lead: Array = 0.0
     for fold, mask in enumerate(split.test):
         by_class = weights[:, fold].mT
         at_means = _own_less_other(xp, tested[:, fold] @ by_class)

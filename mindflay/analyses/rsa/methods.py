@@ -45,13 +45,13 @@ def _measuring(measuring: Measuring, result: xr.Dataset) -> Iterator[str]:
         )
     schemes = list(dict.fromkeys(result["validation"].values.ravel()))
     yield (
-        f"Each of the {result.sizes['class']} classes gave {range_words(result['n_trials'].values)} trials, in "
+        f"Each of the {result.sizes['class']} classes gave {range_words(result['n_trials'])} trials, in "
         f"{' or '.join(scheme.removesuffix(_CORRECTED) for scheme in schemes)}."
     )
     if schemes[0].endswith(_CORRECTED):
         yield "The training trials were corrected for drift by an analysis of covariance."
     if result["n_repeats"].max() > 1:
-        yield f"Results were averaged over {range_words(result['n_repeats'].values)} draws of the trials."
+        yield f"Results were averaged over {range_words(result['n_repeats'])} draws of the trials."
     if cells := cell_dimensions(result):
         yield f"This was done for each value of {' and '.join(cells)}, with equal trial counts."
 

@@ -17,6 +17,7 @@ from mindflay.analyses.rsa.arrays import (
     only_array,
 )
 from mindflay.analyses.rsa.comparison import pairs_of
+from mindflay.analyses.rsa.options import ModelInMemory
 from mindflay.compute.arrays import Indices
 from mindflay.data.accounts import note
 from mindflay.data.names import as_name, label_key, match_name, natural_key
@@ -94,10 +95,26 @@ def _in_file(path: Path, saved: Saved, member: str) -> Iterator[Model]:
         yield _from_array(path.stem, path.name, only_array(saved), saved.classes)
 
 
+def _in_memory(model: ModelInMemory) -> Model:
+    from mindflay.io.tables.reading import read_table
+
+    name = "".join(model)
+    with about(f"The model {name}"):
+        if isinstance(model.values, pd.DataFrame | pd.Series):
+            return _from_table(name, name, read_table(pd.DataFrame(model.values)))
+        values = np.asarray(model.values)
+        if values.dtype.kind not in "fiub" or values.size < 2:
+            raise UsageError("It is neither an array of numbers nor a DataFrame. Give files and columns as a list.")
+        return _from_array(name, name, values, ())
+
+
 def read_models(entries: Sequence[str]) -> list[Model]:
     """An entry with a known suffix is a file, and any other a metadata column."""
     models = []
     for entry in entries:
+        if isinstance(entry, ModelInMemory):
+            models.append(_in_memory(entry))
+            continue
         file, member = entry, ""
         if not entry.lower().endswith(SUFFIXES):
             file, _, member = entry.rpartition(":")

@@ -77,4 +77,4 @@ def noise_covariances(arrays: ArrayBackend, samples: Samples, members: Indices, 
     variances = np.einsum("fii->fi", covariances).copy()
     covariances *= 1 - _shrinkage(samples, members, train)[:, None, None]
     np.einsum("fii->fi", covariances)[...] = np.where(variances > 0, variances, 1)
-    return covariances
+    return np.asarray(covariances)

@@ -1,9 +1,27 @@
 """Options of `rsa`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Self
 
 from mindflay.errors import UsageError
 from mindflay.options.base import Names, Options, option
+
+
+class ModelInMemory(str):
+    """What an array or a DataFrame becomes as a model: its name, which holds on to the ``values``."""
+
+    values: Any
+
+    @classmethod
+    def of(cls, name: object, values: Any) -> Self:
+        model = cls(name)
+        model.values = values
+        return model
+
+    def __str__(self) -> Self:
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +68,19 @@ class Comparing(Options):
     allow_unequal_noise: bool = option(False, "Give the scores even if the classes' noise alone fits a model.")
 
     def __post_init__(self) -> None:
+        given: Any = self.models
+        if hasattr(given, "shape") or isinstance(given, PathLike):
+            given = [given] if isinstance(given, PathLike) else {"model": given}
+        if isinstance(given, Mapping):
+            given = [ModelInMemory.of(name, values) for name, values in given.items()]
+        object.__setattr__(self, "models", given)
         super().__post_init__()
         if self.partial and self.unique:
             raise UsageError("--partial and --unique each replace the score. Give one of them.")
         if self.is_joint and self.compare == "cosine":
             raise UsageError("--partial and --unique need a correlation. Use --compare spearman or pearson.")
-        if not self.models and (given := next(self.arguments(), None)):
-            raise UsageError(f"{given} is for a comparison with models. Give --models, or leave it out.")
+        if not self.models and (flag := next(self.arguments(), None)):
+            raise UsageError(f"{flag} is for a comparison with models. Give --models, or leave it out.")
 
     @property
     def is_joint(self) -> bool:

@@ -110,11 +110,16 @@ def _scheme(epochs: Epochs, design: Design, validation: Validation) -> Scheme:
         return choose_scheme(epochs, design, validation)
     design.require_separable_from_drift()
     limit = validation.folds or _USUAL_FOLDS
-    scheme = _by_set(design, design.runs, "runs", limit)
+    scheme = by_runs = _by_set(design, design.runs, "runs", limit)
     if validation.groups:
         groups = column_codes(epochs, validation.groups, design.rows)
         scheme = _by_set(design, groups, f"values of {validation.groups}", limit)
     scheme = scheme or choose_scheme(epochs, design, validation)
+    if by_runs and scheme.groups is not None and not is_pure(design.runs, scheme.groups):
+        raise DataError(
+            f"Runs hold different classes, and --groups {validation.groups} would split them, so classes that share "
+            "a run would look alike through drift alone. Leave out --groups, and whole runs are held out."
+        )
     _require_mixed(design, np.arange(len(design.rows)) if scheme.groups is None else scheme.groups)
     return scheme
 

@@ -77,7 +77,7 @@ def _from_distances(source: xr.Dataset, request: Request, models: list[Model]) -
     chosen = distance.to_dataset().assign(others.data_vars)
     if not models:
         return chosen
-    with _spools(distance["subject"].values, request) as spools:
+    with _spools(list(distance["subject"].values), request) as spools:
         result = _with_ceiling(saved.compare_saved(chosen, request, models, spools), spools, request)
     return result.assign({name: others[name] for name in _KEPT_FROM_DISTANCES if name in others})
 

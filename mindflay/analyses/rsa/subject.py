@@ -1,6 +1,8 @@
 """From one subject's epochs to its dissimilarities, or to their scores."""
 
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -37,19 +39,21 @@ from mindflay.trials.plans import Plan
 COMPARED_ON = ("trials per class", "validation", "dissimilarity")
 """The items of the plan on which results must agree before they are compared."""
 
+_LARGE_BYTES = 2**28
 _TIMES_IN_A_BLOCK = 16
 """As many single-precision samples as memory delivers at once."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """What all subjects share. Each subject leaves its ``spools`` entry here, to be closed by the caller."""
+    """What all subjects share. Each writes to its own of the ``spools``, if there is to be a ceiling."""
 
     request: Request
     arrays: ArrayBackend
     models: list[Model]
     n_subjects: int
     spools: dict[str, Spool]
+    large_subject: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def metric(self) -> Metric:
@@ -202,6 +206,12 @@ def _is_ordered(epochs: Epochs, selection: Selection, job: Job) -> bool:
 
 
 def analyse_subject(job: Job, epochs: Epochs) -> Outcome:
+    """A large subject keeps all cores busy by itself, so two at once would only double the memory."""
+    with job.large_subject if epochs.data.nbytes > _LARGE_BYTES else nullcontext():
+        return _analysed(job, epochs)
+
+
+def _analysed(job: Job, epochs: Epochs) -> Outcome:
     request = job.request
     selection = with_quota_classes(epochs, request.selection)
     of_power = is_spectral(epochs, request.spectral)

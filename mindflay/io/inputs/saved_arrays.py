@@ -58,7 +58,7 @@ def _structure_elements(structure: Mapping[str, Any]) -> dict[str, NDArray[Any]]
     sessions: dict[str, list[Any]] = {}
     for title, matrix in zip(titles, matrices, strict=True):
         sessions.setdefault(_SESSION.sub("", title), []).append(matrix)
-    return {title: np.mean(own, axis=0, dtype=np.float64) for title, own in sessions.items()}
+    return {title: np.asarray(np.mean(own, axis=0, dtype=np.float64)) for title, own in sessions.items()}
 
 
 def _from_variables(variables: Mapping[str, Any]) -> Saved:

@@ -50,6 +50,13 @@ def test_named_rows_are_matched_in_any_order(name, tmp_path):
     np.testing.assert_allclose(score(tmp_path / name), score("size"), atol=1e-6)
 
 
+def test_models_in_memory():
+    models = {"table": TABLE, "features": FEATURES, "array": MATRIX}
+    found = mindflay.rsa(EPOCHS, label="name", classes=NAMES, models=models, jobs=1)["score"]
+    assert list(found["model"]) == list(models)
+    np.testing.assert_allclose(found, np.repeat(score("size"), 3, axis=1), atol=1e-6)
+
+
 @pytest.mark.parametrize("name", UNNAMED)
 def test_unnamed_rows_need_an_order(name, tmp_path):
     UNNAMED[name](tmp_path / name)
