@@ -78,9 +78,7 @@ def things():
     ours = timed(f"mindflay rsa sub-*_epo.fif --label image --models {models} -o ours.nc", home)
     score = mindflay.read(home / "ours.nc")["score"].values[0, :, 50]
     assert score[0] > 0.5 > 0.1 > score[1:].max(), score
-    print(
-        f"| 2 subjects, 1,854 classes, 10 models | {ours.seconds:.1f} s, {ours.peak_mb:.0f} MB | | | rho-a {score[0]:.2f} |"
-    )
+    print(f"| 2 subjects of 1,854 classes | {ours.seconds:.1f} s, {ours.peak_mb:.0f} MB | | | rho-a {score[0]:.2f} |")
 
 
 if __name__ == "__main__":
