@@ -1344,7 +1344,7 @@ def rsa(
     -----
     Returns ``distance(subject, class, other_class, time)`` or, with ``models``, ``score(subject, model, time)`` and
     ``ceiling(bound, time)``. ``data`` is an input of `decode`, a result with a ``distance``, or an array of
-    dissimilarities.
+    dissimilarities. ``models`` may also be a dictionary of arrays or DataFrames.
 
     Options
     -------

@@ -41,7 +41,7 @@ class Classes:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ModelSource:
     """``values`` are a matrix, an array or table with a row of features for each class, or None for the metadata
     column ``source``. ``classes`` name the rows, where the file does."""
 
@@ -52,26 +52,26 @@ class Model:
     is_matrix: bool = False
 
 
-def _from_array(name: str, source: str, values: NDArray[Any], classes: tuple[str, ...]) -> Model:
+def _from_array(name: str, source: str, values: NDArray[Any], classes: tuple[str, ...]) -> ModelSource:
     if classes and values.ndim == 2 and len(values) != len(classes):
         raise DataError(f"It names {len(classes)} classes, but has {len(values)} rows. Give one name for each row.")
     if values.ndim == 1 or (values.ndim == 2 and values.shape[0] != values.shape[1]):
-        return Model(name, source, values, classes)
+        return ModelSource(name, source, values, classes)
     matrices = as_matrices(values)
     if matrices.shape[1] > 1:
         raise DataError("A model is class × class, or subject × class × class, but its last axis is another. Move it.")
     if len(matrices) > 1:
         note(f"The model {name} is the mean of the {len(matrices)} matrices in {source}.")
-    return Model(name, source, matrices.mean(axis=(0, 1)), classes, is_matrix=True)
+    return ModelSource(name, source, matrices.mean(axis=(0, 1)), classes, is_matrix=True)
 
 
-def _from_table(name: str, source: str, table: pd.DataFrame) -> Model:
+def _from_table(name: str, source: str, table: pd.DataFrame) -> ModelSource:
     if (labelled := labelled_matrix(table)) is None:
-        return Model(name, source, table)
+        return ModelSource(name, source, table)
     return _from_array(name, source, *labelled)
 
 
-def _in_file(path: Path, saved: Saved, member: str) -> Iterator[Model]:
+def _in_file(path: Path, saved: Saved, member: str) -> Iterator[ModelSource]:
     if saved.table is not None:
         if member and (found := match_name(member, saved.table.columns[1:])) is None:
             raise DataError(unknown("column", member, saved.table.columns[1:]))
@@ -95,7 +95,7 @@ def _in_file(path: Path, saved: Saved, member: str) -> Iterator[Model]:
         yield _from_array(path.stem, path.name, only_array(saved), saved.classes)
 
 
-def _in_memory(model: ModelInMemory) -> Model:
+def _in_memory(model: ModelInMemory) -> ModelSource:
     from mindflay.io.tables.reading import read_table
 
     name = "".join(model)
@@ -108,7 +108,7 @@ def _in_memory(model: ModelInMemory) -> Model:
         return _from_array(name, name, values, ())
 
 
-def read_models(entries: Sequence[str]) -> list[Model]:
+def read_models(entries: Sequence[str]) -> list[ModelSource]:
     """An entry with a known suffix is a file, and any other a metadata column."""
     models = []
     for entry in entries:
@@ -119,7 +119,7 @@ def read_models(entries: Sequence[str]) -> list[Model]:
         if not entry.lower().endswith(SUFFIXES):
             file, _, member = entry.rpartition(":")
         if not file.lower().endswith(SUFFIXES):
-            models.append(Model(entry, entry))
+            models.append(ModelSource(entry, entry))
             continue
         path = Path(file).expanduser()
         saved = read_saved(path)
@@ -146,7 +146,7 @@ def rows_named(wanted: Sequence[str], names: Sequence[str]) -> Indices:
     return rows
 
 
-def _rows(model: Model, names: Sequence[str], n_rows: int, classes: Classes) -> Indices:
+def _rows(model: ModelSource, names: Sequence[str], n_rows: int, classes: Classes) -> Indices:
     is_numbered = list(names) == [str(row) for row in range(n_rows)]  # As pandas does where there are no names.
     if names and not (is_numbered and not set(classes.names) <= set(names)):
         return rows_named(classes.names, names)
@@ -199,7 +199,7 @@ def _named_rows(table: pd.DataFrame, label: str | None) -> tuple[pd.DataFrame, l
     return table.drop(columns=name), [as_name(value) for value in table[name]]
 
 
-def _pairs(model: Model, classes: Classes) -> NDArray[Any]:
+def _pairs(model: ModelSource, classes: Classes) -> NDArray[Any]:
     values, names = model.values, list(model.classes)
     n_classes = len(classes.names)
     if values is None:
@@ -207,7 +207,7 @@ def _pairs(model: Model, classes: Classes) -> NDArray[Any]:
     if isinstance(values, pd.DataFrame):
         values, names = _named_rows(values, classes.label)
     elif values.ndim == 1 and len(values) == math.comb(len(names) or n_classes, 2) > 3:  # As `pdist` gives them.
-        return _pairs(Model(model.name, model.source, as_matrices(values)[0, 0], model.classes, True), classes)
+        return _pairs(ModelSource(model.name, model.source, as_matrices(values)[0, 0], model.classes, True), classes)
     rows = _rows(model, names, len(values), classes)
     if not model.is_matrix:
         return _feature_distances(pd.DataFrame(values).iloc[rows].set_axis(list(classes.names)))
@@ -218,7 +218,7 @@ def _pairs(model: Model, classes: Classes) -> NDArray[Any]:
     return pairs
 
 
-def model_pairs(models: Sequence[Model], classes: Classes) -> dict[str, NDArray[Any]]:
+def model_pairs(models: Sequence[ModelSource], classes: Classes) -> dict[str, NDArray[Any]]:
     """Each model's (pair) dissimilarities."""
     if len(classes.names) < 3:
         raise DataError(f"Models need three classes or more, but there are only {listing(classes.names)}. Use decode.")

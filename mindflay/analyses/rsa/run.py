@@ -10,7 +10,7 @@ import xarray as xr
 from mindflay.analyses.rsa import saved
 from mindflay.analyses.rsa.ceiling import BOUNDS, Spool, noise_ceiling
 from mindflay.analyses.rsa.comparison import METHOD_NAMES
-from mindflay.analyses.rsa.models import Model, read_models
+from mindflay.analyses.rsa.models import ModelSource, read_models
 from mindflay.analyses.rsa.noise_fit import PROBES, SKEW, require_no_fit_to_noise
 from mindflay.analyses.rsa.request import Request
 from mindflay.analyses.rsa.scoring import ROW
@@ -58,7 +58,7 @@ def _with_ceiling(result: xr.Dataset, spools: dict[str, Spool], request: Request
     return result.assign_coords(bound=np.array(BOUNDS, dtype=object))
 
 
-def _from_epochs(study: Study, request: Request, models: list[Model]) -> xr.Dataset:
+def _from_epochs(study: Study, request: Request, models: list[ModelSource]) -> xr.Dataset:
     with _spools(study.names, request) as spools:
         job = Job(request, array_backend(request.computing), models, len(study), spools)
         outcomes = map_subjects(partial(analyse_subject, job), study, request.running, "Measuring")
@@ -69,7 +69,7 @@ def _from_epochs(study: Study, request: Request, models: list[Model]) -> xr.Data
         return _with_ceiling(result, spools, request).assign_attrs(dissimilarity=request.measuring.metric)
 
 
-def _from_distances(source: xr.Dataset, request: Request, models: list[Model]) -> xr.Dataset:
+def _from_distances(source: xr.Dataset, request: Request, models: list[ModelSource]) -> xr.Dataset:
     distance = saved.chosen_distances(source, request.selection, models)
     others = source[[name for name in (*_KEPT_FROM_DISTANCES, PROBES, SKEW) if name in source]]
     if "class" in others.dims:

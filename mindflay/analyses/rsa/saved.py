@@ -18,7 +18,7 @@ from mindflay.analyses.rsa.arrays import (
 )
 from mindflay.analyses.rsa.ceiling import Spool
 from mindflay.analyses.rsa.comparison import Comparison
-from mindflay.analyses.rsa.models import Classes, Model, model_pairs, rows_named
+from mindflay.analyses.rsa.models import Classes, ModelSource, model_pairs, rows_named
 from mindflay.analyses.rsa.noise_fit import require_no_fit_to_noise, stored_fits
 from mindflay.analyses.rsa.request import Request
 from mindflay.analyses.rsa.scoring import Scores
@@ -142,7 +142,7 @@ def require_no_idle_options(request: Request, is_foreign: bool) -> None:
             raise UsageError(f"{flag} is for epochs, but the input holds dissimilarities already. Leave it out.")
 
 
-def chosen_distances(result: xr.Dataset, selection: Selection, models: Sequence[Model]) -> xr.DataArray:
+def chosen_distances(result: xr.Dataset, selection: Selection, models: Sequence[ModelSource]) -> xr.DataArray:
     """The selected classes and times. Classes that are only numbered take the names of ``--classes`` or of a model."""
     if "distance" not in result or not {"subject", *_PAIR} <= set(result["distance"].dims):
         raise DataError("The input holds no dissimilarities. Give epochs, or the result of rsa without --models.")
@@ -182,7 +182,7 @@ def _subject_scores(distance: xr.DataArray, comparison: Comparison, chance: floa
 
 
 def compare_saved(
-    chosen: xr.Dataset, request: Request, models: Sequence[Model], spools: dict[str, Spool]
+    chosen: xr.Dataset, request: Request, models: Sequence[ModelSource], spools: dict[str, Spool]
 ) -> xr.Dataset:
     """``score(subject, model, …)`` for every matrix."""
     distance = chosen["distance"]

@@ -13,7 +13,7 @@ import xarray as xr
 from mindflay.analyses.rsa.ceiling import Spool
 from mindflay.analyses.rsa.comparison import Comparison
 from mindflay.analyses.rsa.distances import METRICS, Folds, Metric
-from mindflay.analyses.rsa.models import Classes, Model, model_pairs
+from mindflay.analyses.rsa.models import Classes, ModelSource, model_pairs
 from mindflay.analyses.rsa.noise import noise_covariances
 from mindflay.analyses.rsa.noise_fit import probe_fits, probes, relative_skew, stored_probes
 from mindflay.analyses.rsa.planning import plans_of
@@ -50,7 +50,7 @@ class Job:
 
     request: Request
     arrays: ArrayBackend
-    models: list[Model]
+    models: list[ModelSource]
     n_subjects: int
     spools: dict[str, Spool]
     large_subject: threading.Lock = field(default_factory=threading.Lock)
