@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg
 
-from mindflay.compute.arrays import Floats
+from mindflay.compute.arrays import Floats, Indices
 
 N_PARTS = 5
 """Consecutive parts of the recording. Each but the first is scored by filters from the parts before it."""
@@ -94,31 +94,37 @@ def _unit_length(courses: Floats) -> Floats:
     return np.asarray(courses / np.where(lengths > 0, lengths, 1))
 
 
-def unit_courses(part: Sequence[Floats], filters: Sequence[Floats]) -> Floats:
-    """(subject, component, time) outputs of unit length."""
-    return _unit_length(np.stack(_filtered(part, filters)))
+def outputs(samples: Sequence[Floats], filters: Sequence[Floats]) -> Floats:
+    """(subject, component, time)."""
+    return np.stack(_filtered(samples, filters))
 
 
-def with_others(courses: Floats) -> Floats:
-    """(subject, component) correlation of each subject's centred unit course with the mean of the others'."""
-    total = courses.sum(axis=0)
-    with_total = np.einsum("sct,ct->sc", courses, total)
-    own = np.einsum("sct,sct->sc", courses, courses)
-    others_squared = np.einsum("ct,ct->c", total, total) - 2 * with_total + own
-    return np.asarray((with_total - own) / np.sqrt(np.maximum(others_squared, 1e-12)))
+def _detrended(samples: Floats) -> Floats:
+    """Less the mean and the slope along the last axis, which no stimulus need cause."""
+    ramp = _unit_length(np.linspace(-1, 1, samples.shape[-1], dtype=samples.dtype))
+    centred = samples - samples.mean(axis=-1, keepdims=True)
+    return np.asarray(centred - (centred @ ramp)[..., None] * ramp)
 
 
-def shifted(courses: Floats, rng: np.random.Generator) -> Floats:
-    """Each subject's courses, moved in a circle by its own random number of samples."""
-    shifts = rng.integers(courses.shape[2], size=len(courses))
-    return np.stack([np.roll(own, shift, axis=1) for own, shift in zip(courses, shifts, strict=True)])
+def part_places(n_times: int) -> list[Indices]:
+    return np.array_split(np.arange(n_times), N_PARTS)
 
 
 def detrended_parts(samples: Floats) -> list[Floats]:
-    """The `N_PARTS` parts of (sensor, time) samples, each less its mean and slope, which no stimulus need cause."""
-    parts = []
-    for part in np.array_split(samples, N_PARTS, axis=1):
-        ramp = _unit_length(np.linspace(-1, 1, part.shape[1]))
-        centred = part - part.mean(axis=1, keepdims=True)
-        parts.append((centred - np.outer(centred @ ramp, ramp)).astype(np.float32))
-    return parts
+    """The parts of (sensor, time) samples."""
+    return [_detrended(samples[:, places]) for places in part_places(samples.shape[1])]
+
+
+def with_others(courses: Floats, places: Indices, shifts: Indices) -> Floats:
+    """(subject, component) correlation of each subject's course with the mean of the others', at ``places``.
+
+    Each subject's whole course is first moved in a circle by its entry of ``shifts``. The part is detrended afterwards,
+    since that shapes slow noise alike in all subjects, and must do so under the null too.
+    """
+    moved = [own.take(places + shift, axis=1, mode="wrap") for own, shift in zip(courses, shifts, strict=True)]
+    units = _unit_length(_detrended(np.stack(moved)))
+    total = units.sum(axis=0)
+    with_total = np.einsum("sct,ct->sc", units, total)
+    own = np.einsum("sct,sct->sc", units, units)
+    others_squared = np.einsum("ct,ct->c", total, total) - 2 * with_total + own
+    return np.asarray((with_total - own) / np.sqrt(np.maximum(others_squared, 1e-12)), dtype=float)

@@ -75,14 +75,19 @@ def _n_components(options: Fusion, listeners: Sequence[_Listener]) -> int:
 def _held_out(courses: list[Floats], n_shifts: int, running: Running) -> tuple[Floats, Floats]:
     """The (subject, component) correlation, and its (permutation, subject, component) null.
 
-    No part's filters saw it or a later part, so the parts' scores are uncorrelated, and the null need not refit.
+    ``courses`` are the whole outputs of each later part's filters. None saw its own part or a later one, so the parts'
+    scores are uncorrelated, and the null need not refit.
     """
+    n_subjects, _, n_times = courses[0].shape
+    parts = list(zip(courses, correlated.part_places(n_times)[1:], strict=True))
+
+    def correlation(shifts: Indices) -> Floats:
+        return np.asarray(np.mean([correlated.with_others(own, places, shifts) for own, places in parts], axis=0))
 
     def under_shifts(number: int) -> Floats:
-        rng = np.random.default_rng([running.seed, number])
-        return np.asarray(np.mean([correlated.with_others(correlated.shifted(part, rng)) for part in courses], axis=0))
+        return correlation(np.random.default_rng([running.seed, number]).integers(n_times, size=n_subjects))
 
-    observed = np.mean([correlated.with_others(part) for part in courses], axis=0)
+    observed = correlation(np.zeros(n_subjects, np.intp))
     null = list(track(spread(under_shifts, range(n_shifts), running.jobs), "Shifting", n_shifts))
     return observed, np.reshape(null, (n_shifts, *observed.shape))
 
@@ -122,7 +127,7 @@ def shared_responses(blocks: Sequence[Block], options: Fusion, sharing: Sharing,
     n_components = _n_components(options, listeners)
     parts = list(zip(*(correlated.detrended_parts(listener.samples) for listener in listeners), strict=True))
     *early_filters, filters = correlated.SOLVERS[options.model](parts, n_components)
-    later = [correlated.unit_courses(part, own) for part, own in zip(parts[1:], early_filters, strict=True)]
+    later = [correlated.outputs([listener.samples for listener in listeners], own) for own in early_filters]
     isc, null = _held_out(later, sharing.n_shifts, running)
     courses, weights, topographies = _maps(listeners, filters, len(channels))
 
