@@ -17,7 +17,7 @@ from harness import HERE, Timing, folder, report, timed
 from scipy import signal
 from trf import Case, trials_of
 
-from mindflay.io.formats.sound import read_sound
+from mindflay.io.stimuli.sound import read_sound
 from mindflay.preprocessing.sound import sound_features
 
 EELBRAIN = f"{os.environ.get('MINDFLAY_EELBRAIN_PYTHON', 'python')} {HERE.absolute()}/peers"

@@ -6,8 +6,8 @@ import soundfile
 from scipy import signal
 
 from mindflay import DataError
-from mindflay.io.formats.sound import read_sound
-from mindflay.io.formats.words import read_words
+from mindflay.io.stimuli.sound import read_sound
+from mindflay.io.stimuli.words import read_words
 from mindflay.preprocessing import sound
 
 RATE = 16000

@@ -139,7 +139,7 @@ class Problem:
             setup = replace(setup, options=replace(setup.options, model="banded", shrinkage=None))
             linear = LinearLearner(self.signals, partition, setup, moments)
         full = self._scores(linear.models(), self.signals, partition)[0]
-        gains = []
+        gains: list[Floats] = []
         for field in range(len(self._inputs.field_names)):
             others = [fold.of_inputs(self._inputs.field_numbers != field) for fold in moments]
             reduced = LinearLearner(self.signals, partition, setup, others, shortlist=linear.shortlist_without(field))
@@ -147,7 +147,7 @@ class Problem:
         return gains
 
     def _learner_gains(self, score: Floats, measured: Measured) -> list[Floats]:
-        gains = []
+        gains: list[Floats] = []
         for field in range(len(self._inputs.field_names)):
             kept = self._inputs.field_numbers != field
             signals = replace(self.signals, inputs=[trial * kept[:, None] for trial in self.signals.inputs])

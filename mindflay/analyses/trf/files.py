@@ -9,7 +9,8 @@ from mindflay.analyses.trf.datasets import MODEL_VARIABLES
 from mindflay.data.epochs import Epochs, join_trials
 from mindflay.errors import DataError, listing
 from mindflay.io.files import PLACEHOLDER
-from mindflay.io.formats import netcdf
+from mindflay.io.formats import cnd, netcdf
+from mindflay.io.formats.choosing import split_suffix
 from mindflay.io.inputs.discovery import expand
 from mindflay.io.inputs.opening import open_study
 from mindflay.io.safety import note_input, reading_file
@@ -30,6 +31,19 @@ def read_stimuli(paths: Sequence[str], subject: str, reading: Reading) -> tuple[
         raise DataError(f"The stimulus files are for {listing(study.names)}, and none is for {subject}. Add its own.")
     are_own = all(PLACEHOLDER in path for path in paths) or all(each.name == subject for each in found)
     return join_trials([each.load() for each in found], [each.source for each in found]), are_own
+
+
+def file_stem(name: str) -> str:
+    return split_suffix(Path(name))[0] if name else ""
+
+
+def cnd_stimulus_paths(epochs: Epochs) -> list[str]:
+    """The files of stimuli that lay beside a subject's CND files. Empty for any other input."""
+    return list(epochs.metadata[cnd.STIMULUS_FILE].dropna().unique()) if cnd.STIMULUS_FILE in epochs.metadata else []
+
+
+def are_from_cnd(stimuli: Epochs) -> bool:
+    return cnd.PLACE in stimuli.metadata
 
 
 def note_stimuli(paths: Sequence[str], subjects: Sequence[str]) -> None:

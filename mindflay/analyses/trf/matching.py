@@ -1,17 +1,16 @@
 """Pair the trials of a stimulus file with the response's: by name, or by order where that cannot be wrong."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from mindflay.analyses.trf.files import file_stem
 from mindflay.compute.arrays import Indices, Mask
 from mindflay.data.accounts import note
 from mindflay.data.epochs import Epochs
 from mindflay.data.names import label_key
 from mindflay.errors import DataError, listing
-from mindflay.io.formats.choosing import split_suffix
 
 _FILE = "file name"
 _REMEDY = (
@@ -21,7 +20,7 @@ _REMEDY = (
 
 
 def _keys(epochs: Epochs) -> dict[str, pd.Series]:
-    stems = epochs.trials["file"].map(lambda file: split_suffix(Path(file))[0] if file else "")
+    stems = epochs.trials["file"].map(file_stem)
     table = epochs.table.drop(columns="subject").assign(**{_FILE: stems})
     return {str(name): values.map(label_key) for name, values in table.items()}
 

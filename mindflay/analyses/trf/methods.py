@@ -13,7 +13,7 @@ from mindflay.data.summaries import Table
 from mindflay.data.upgrade import is_of_format_1
 from mindflay.data.wording import capitalised, range_words
 from mindflay.errors import listing
-from mindflay.io.formats import sound, words
+from mindflay.io.stimuli import sound, words
 from mindflay.options import Selection
 from mindflay.report.references import REFERENCES
 from mindflay.report.wording import selection_sentences

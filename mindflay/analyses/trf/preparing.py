@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mindflay.analyses.trf import erps, rates
 from mindflay.analyses.trf.conditioning import Window, conditioned, kernels_for, marks_in
-from mindflay.analyses.trf.files import read_stimuli
+from mindflay.analyses.trf.files import are_from_cnd, cnd_stimulus_paths, read_stimuli
 from mindflay.analyses.trf.matching import partners_of
 from mindflay.analyses.trf.onsets import only_marks
 from mindflay.analyses.trf.options import Fields, Preparing
@@ -23,7 +23,6 @@ from mindflay.data.epochs import Epochs
 from mindflay.data.names import match_name
 from mindflay.data.selection import matching
 from mindflay.errors import DataError, UsageError
-from mindflay.io.formats import cnd
 from mindflay.options import Reading
 from mindflay.preprocessing.events import EDGE, annotations, bad_samples
 
@@ -78,9 +77,9 @@ class Preparation:
         return self.preparing.names_events and not self.fields.stimulus_file
 
     def _stimulus_paths(self, epochs: Epochs) -> list[str]:
-        if self.fields.stimulus_file or self.fits_erps or cnd.STIMULUS_FILE not in epochs.metadata:
+        if self.fields.stimulus_file or self.fits_erps:
             return list(self.fields.stimulus_file)
-        return list(epochs.metadata[cnd.STIMULUS_FILE].dropna().unique())
+        return cnd_stimulus_paths(epochs)
 
     def companions(self, epochs: Epochs) -> list[Epochs | Path]:
         """What the trials depend on beside the samples and tables of ``epochs``."""
@@ -155,7 +154,7 @@ class Preparation:
         epochs, marked = self._whole(epochs)
         added = stimuli.metadata.drop(columns=epochs.metadata.columns, errors="ignore")
         epochs = replace(epochs, metadata=epochs.metadata.join(added))
-        if cnd.PLACE in stimuli.metadata and stimuli.sfreq == epochs.sfreq:
+        if are_from_cnd(stimuli) and stimuli.sfreq == epochs.sfreq:
             epochs, stimuli = _to_common_lengths(epochs, stimuli)
         return Prepared(epochs, marked, stimuli)
 

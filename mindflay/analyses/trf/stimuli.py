@@ -19,10 +19,10 @@ from mindflay.data.accounts import note
 from mindflay.data.channels import Channels
 from mindflay.data.names import as_name, match_name
 from mindflay.errors import DataError, UsageError, about, listing, unknown
-from mindflay.io.formats import sound as sound_files
-from mindflay.io.formats import words as word_files
 from mindflay.io.inputs.opening import open_study
 from mindflay.io.safety import note_input
+from mindflay.io.stimuli import sound as sound_files
+from mindflay.io.stimuli import words as word_files
 from mindflay.options import Reading
 
 _SOUND_FEATURES = ("envelope", "onsets", "spectrogram")

@@ -1,0 +1,1 @@
+"""Readers of what a subject heard: sounds, and the onsets of words."""
