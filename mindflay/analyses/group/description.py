@@ -13,7 +13,7 @@ from mindflay.analyses.group.inference import Inference
 from mindflay.analyses.group.linear import LinearTest
 from mindflay.analyses.group.options import Correction
 from mindflay.analyses.group.sample import LEVEL, OBSERVATION, Sample
-from mindflay.analyses.group.terms import Term
+from mindflay.analyses.group.terms import INTERACTIONS, Term
 from mindflay.compute.arrays import Floats, Indices, Mask
 from mindflay.data.description import is_axis, testable
 
@@ -56,7 +56,7 @@ def _mean_and_error(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _effect_name(shown: Sample, term: Term, chance: float | None) -> str:
-    if term.design == "factorial":
+    if term.design in INTERACTIONS:
         return f"coefficient of {':'.join(term.factors)}"
     if term.design == "correlation":
         return f"slope on {shown.covariate}"
@@ -64,9 +64,12 @@ def _effect_name(shown: Sample, term: Term, chance: float | None) -> str:
 
 
 def _effect(sample: Sample, term: Term, shown: Sample, means: Floats, chance: float | None) -> tuple[Floats, str]:
-    """The term's coefficient if it has only one, and otherwise the range of the means."""
+    """The term's coefficient if it has only one, and otherwise the range of what it fits."""
     model = term.model(sample)
-    if term.design in ("within", "between") or model.tested.sum() * model.contrasts.shape[1] > 1:
+    if term.design in INTERACTIONS and model.tested.sum() * model.contrasts.shape[1] > 1:
+        filled = sample.data.fillna(sample.data.mean(OBSERVATION)).values.reshape(sample.shape)
+        return np.ptp(model.component(filled), axis=(0, 1)).reshape(means.shape[1:]), "range of the interaction"
+    if term.design in ("within", "between"):
         return np.ptp(means, axis=0), "range of the means"
     if term.design in ("one-sample", "stored-null", "joint-null") and not term.adjusted_for:
         return means[0] - (chance or 0.0), _effect_name(shown, term, chance)

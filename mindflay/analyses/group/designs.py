@@ -42,6 +42,10 @@ class PointTest(ABC):
     def pointwise_p(self, points: Indices, tail: str) -> Floats:
         """Uncorrected p-values, as fine as the design allows."""
 
+    def least_p(self, tail: str) -> float:
+        """What no p of this map may fall below."""
+        return 0.0
+
     @abstractmethod
     def effect_sizes(self, points: Indices, starts: Indices) -> Floats:
         """The standardised effect in each stretch of ``points`` that begins at one of ``starts``."""

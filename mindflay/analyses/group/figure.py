@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from mindflay.analyses.group.terms import INTERACTIONS
 from mindflay.data.description import testable
 from mindflay.data.wording import counted
 from mindflay.viz import Measure, View
@@ -43,7 +44,7 @@ def _tested_data(result: xr.Dataset) -> xr.Dataset:
         data["n"] = data["each"].count("subject")
     elif result.attrs["design"] in _OF_GROUPS and "level_size" in result:
         data["n"] = result["level_size"]
-    elif result.attrs["design"] not in (*_OF_GROUPS, "factorial"):
+    elif result.attrs["design"] not in (*_OF_GROUPS, *INTERACTIONS):
         data["n"] = result.attrs["n_observations"]
     return data
 
@@ -59,7 +60,7 @@ def _with_marks(data: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
     alpha = result.attrs["alpha"]
     data = data.assign(result[["p_value", "cluster"]])
     data["significant"] = result["p_value"] <= alpha
-    if "p_chance" in result and data.sizes.get(LEVEL, 1) > 1:
+    if "p_chance" in result and result["p_chance"].notnull().any() and data.sizes.get(LEVEL, 1) > 1:
         data["level_significant"] = result["p_chance"] <= alpha
     return data
 
@@ -80,7 +81,7 @@ def _measure(result: xr.Dataset, name: str, label: str) -> Measure:
         observations=_observations(result),
         significance=f"p ≤ {result.attrs['alpha']:g}, {correction}",
     )
-    return measure.as_effect() if is_data and result.attrs["design"] == "correlation" else measure
+    return measure.as_effect() if is_data and result.attrs["design"] in ("correlation", "moderation") else measure
 
 
 def _as_own_test(term: xr.Dataset) -> xr.Dataset:

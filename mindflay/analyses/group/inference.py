@@ -74,7 +74,8 @@ class _Permuter:
         steepness = 1 / (1 - squares.max(where=squares < MAX_SQUARE, initial=0))
         tolerance = min(_SUM_ERROR * (4 + power * steepness), 0.05)
         largest = np.concatenate([np.empty(0), *self.each_batch(maxima)])
-        return share_reaching(largest, scores - tolerance * np.abs(scores), self.schedule)
+        shares = share_reaching(largest, scores - tolerance * np.abs(scores), self.schedule)
+        return shares.clip(min=self.test.least_p(self.tail))
 
     def maximum_p(self) -> Floats:
         maxima = partial(peak_strengths, two_sided=self.two_sided)
@@ -90,7 +91,7 @@ class _Permuter:
 
         counts = sum(self.each_batch(count), np.ones(to_reach.size))
         shares: Floats = self.lattice.unpack(counts) / self.schedule.size
-        return shares.clip(min=self.schedule.smallest_p)
+        return shares.clip(min=max(self.schedule.smallest_p, self.test.least_p(self.tail)))
 
     def mass_p(self, mass: Mass, step_down: float | None) -> tuple[Indices, Floats]:
         clusters, masses = mass.observe(self.strength)

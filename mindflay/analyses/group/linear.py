@@ -244,7 +244,7 @@ class LinearTest(PointTest):
         model = self.model
         is_alone = not model.tested[0] and model.tested[1:].all()
         if self.scale.name == "F":
-            return "η²" if is_alone else "partial η²"
+            return "η²" if is_alone and (model.contrasts > 0).all() else "partial η²"
         if len(np.unique(model.predictors[:, model.tested])) <= 2 and (model.tested[0] or model.groups.any()):
             return "Cohen's d"
         return "Pearson's r" if is_alone else "partial r"
@@ -327,15 +327,29 @@ class LinearTest(PointTest):
             return np.asarray(partial_r)
         return np.asarray(np.sign(partial_r) * self.scale.height(partial_r) * np.linalg.norm(self.model.estimator))
 
-    def margins(self, confidence: float) -> Floats:
-        """(point) half-width of the coefficient's interval, with Satterthwaite's degrees of freedom for Welch's t."""
-        from scipy.special import stdtrit
-
+    def _errors(self) -> tuple[Floats, Floats]:
+        """(point) standard error of the coefficient, and Satterthwaite's degrees of freedom."""
         model = self.model
         groups = model.groups if self.is_welch else np.zeros_like(model.groups)
         members = groups == np.arange(groups.max() + 1)[:, None]
         squares = (members * self._weights) @ np.square(model.residuals(self._by_subject(slice(None))[:, 0]))
         total = squares.sum(axis=0)
         df = (total**2 + _TINY**4) / ((1 / (members @ model.freedom)) @ squares**2 + _TINY**4)
-        error = np.sqrt(total / self.scale.df) * self._lengths * np.linalg.norm(model.estimator)
-        return np.asarray(stdtrit(df, (1 + confidence) / 2) * error)
+        return np.sqrt(total / self.scale.df) * self._lengths * np.linalg.norm(model.estimator), df
+
+    def margins(self, confidence: float) -> Floats:
+        """(point) half-width of the coefficient's interval."""
+        from scipy.special import stdtrit
+
+        errors, df = self._errors()
+        return np.asarray(stdtrit(df, (1 + confidence) / 2) * errors)
+
+    def least_p(self, tail: str) -> float:
+        """Welch's p for a map of one point, whose own noise steers the bootstrap and makes it lenient; else 0."""
+        if not self.is_wild or self.observed.size > 1 or len(self.model.tested) == 1:
+            return 0.0
+        if self.scale.name == "F":
+            return float(self.pointwise_p(np.zeros(1, np.intp), tail)[0])
+        strength = directed(self.observed, tail)
+        statistic = np.sign(strength) * self.scale.height(strength)
+        return float(self._tail_area(Scale("t", self._errors()[1][0]), statistic, tail)[0])

@@ -21,6 +21,8 @@ from mindflay.errors import DataError, UsageError, listing, unknown
 Factors = tuple[str, ...]
 
 INTERCEPT = "intercept"
+INTERACTIONS = ("factorial", "moderation")
+"""The designs that no one comparison describes: of factors only, and with a covariate."""
 _AS_F = {"paired": "within", "independent": "between"}
 _NEEDS = {
     "one-sample": "one result, without --contrast, --group or --covariate",
@@ -150,7 +152,7 @@ def _implied_design(sample: Sample, term: Term) -> str:
         has_own_null = len(sample.data) == 1 and sample.null is not None and not sample.within
         return "stored-null" if has_own_null else "one-sample"
     if len(term.between) > 1 or any(size != 2 for size in sizes[:-1]):
-        return "factorial"
+        return "factorial" if all(sizes) else "moderation"
     if not term.between:
         return "paired" if sizes[-1] == 2 else "within"
     return {0: "correlation", 2: "independent"}.get(sizes[-1], "between")

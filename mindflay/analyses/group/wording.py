@@ -7,7 +7,7 @@ import xarray as xr
 
 from mindflay.analyses.group.options import Correction
 from mindflay.analyses.group.sample import Sample
-from mindflay.analyses.group.terms import Term
+from mindflay.analyses.group.terms import INTERACTIONS, Term
 from mindflay.data.description import is_axis
 from mindflay.data.vertices import source_dim
 from mindflay.data.wording import capitalised, counted, p_text
@@ -93,7 +93,7 @@ def model_procedure(result: xr.Dataset, options: Correction) -> str:
     """The sentence that goes before the findings of a formula's terms."""
     procedure = _procedure(result, f"linear model {result.attrs['formula']}", options)
     if result.sizes["term"] == 1:
-        return f"{procedure} was used."
+        return f"{procedure} examined its one term."
     return f"{procedure} took each term in turn, without correcting for their number."
 
 
@@ -123,7 +123,7 @@ def _claim(result: xr.Dataset, shown: Sample, term: Term, sign: int, measure: st
     names = shown.groups or shown.levels
     if result.attrs["method"] == "prevalence":
         return f"{measure} exceeded chance in more than half of the population"
-    if term.design == "factorial":
+    if term.design in INTERACTIONS:
         return f"{in_prose(term.factors)} interacted in their effect on {measure}"
     if term.design == "correlation":
         return f"{measure} correlated {['', 'positively ', 'negatively '][sign]}with {shown.covariate}"
@@ -152,10 +152,10 @@ def _strongest(result: xr.Dataset, shown: Sample, term: Term) -> str:
     aside = ""
     if "F" in result["statistic"].attrs["long_name"]:
         means = result["mean"].values[:, result["cluster"].values == 1].mean(axis=1)
-        if term.design != "factorial":
+        if term.design not in INTERACTIONS:
             levels = result["level"].values
             aside = f", where it was highest in {levels[means.argmax()]} and lowest in {levels[means.argmin()]},"
-    elif term.design == "factorial":
+    elif term.design in INTERACTIONS:
         sign = "positive" if result["cluster_peak"].values[0] > 0 else "negative"
         aside = f", where the {result['effect'].attrs['long_name']} was {sign},"
     elif not _direction(result):

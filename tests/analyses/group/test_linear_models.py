@@ -225,6 +225,15 @@ def test_a_planned_window_gives_the_mean_its_interval_t_and_d():
     assert "95% CI" in paired.attrs["sentence"]
 
 
+def test_a_lone_point_is_no_more_significant_than_by_welchs_formula():
+    result = scores().isel(subject=slice(2, 10))
+    means = result["score"].mean(["attention", "load"]).values
+    expected = stats.ttest_ind(means[:3], means[3:], equal_var=False).pvalue
+    ours = [float(run(result, "group", term="group", mean=(time, time))["p_value"]) for time in result["time"].values]
+    assert (ours >= expected - 1e-9).all()
+    assert np.isclose(ours, expected).any()
+
+
 def emptied():
     values = VALUES.copy()
     values[2, 1, 0] = np.nan
