@@ -91,7 +91,7 @@ def design_model(design):
 def null_test(design, tail, rng):
     if design == "stored-null":
         return StoredNull(draw(rng, 1)[0], draw(rng, 99))
-    sizes, conditions, first_sd, ages = DESIGNS[design]
+    sizes, conditions, first_sd, _ = DESIGNS[design]
     n = sum(sizes)
     spreads = np.where(np.arange(n) < sizes[0], first_sd, 1) * (1 + 2 * SKEWED_AGES if "-corr" in design else 1)
     values = draw(rng, n * len(conditions)).reshape(n, len(conditions), -1) * np.outer(spreads, conditions)[..., None]
