@@ -93,6 +93,8 @@ def compare(name, case):
     command += " --backend torch" * (case.model == "mlp")
     with running_cluster(place) if case.analysis == "on Dask" else nullcontext():
         ours = timed(f"mindflay {command} -o ours.nc", place, repeats=3)
+        # The defaults are timed. The answers are compared on MNE's folds, without the correction for drift.
+        timed(f"mindflay {command} --groups none -o ours.nc", place)
     peer, theirs = run_peer(PEER_ANALYSES.get(case.analysis, case.analysis), case.model, place)
     result = mindflay.read(place / "ours.nc")
     if case.analysis == "patterns":

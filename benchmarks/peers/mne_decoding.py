@@ -51,7 +51,7 @@ def one_subject(analysis, model, path, jobs):
     estimator = make_pipeline(StandardScaler(), MODELS[model])
     if analysis == "whole-epoch":
         data = data.reshape(len(data), -1, 1)
-    scoring = "roc_auc" if len(set(labels)) == 2 else "roc_auc_ovr"
+    scoring = "roc_auc" if len(set(labels)) == 2 else "roc_auc_ovo"
     over_time = (GeneralizingEstimator if analysis == "generalize" else SlidingEstimator)(
         estimator, scoring=scoring, verbose=False
     )

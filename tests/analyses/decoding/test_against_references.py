@@ -156,7 +156,9 @@ def test_generalization_matches_mne(model):
 def test_backends_agree(backend, options, counts):
     epochs = epochs_of(*planted(counts, n_times=3))
     ours, theirs = (mindflay.generalize(epochs, backend=each, **options)["score"] for each in ("numpy", backend))
-    np.testing.assert_allclose(ours, theirs, atol=0.005)
+    one_pair = 1 / (5 * 6 * 6)  # scikit-learn stops early enough to swap two decisions that nearly tie.
+    np.testing.assert_allclose(ours, theirs, atol=1.01 * one_pair)
+    assert np.abs(ours - theirs).mean() < 0.002
 
 
 def test_any_estimator_by_import_path():
