@@ -96,7 +96,7 @@ def class_permutations(n_classes: int, count: int, seed: int) -> Indices:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ModelComparison:
     """``models`` are (model, pair) and `standardised`. ``shuffled`` holds them under each permutation of classes."""
 
     names: tuple[str, ...]
@@ -105,7 +105,7 @@ class Comparison:
     shuffled: Singles | None
 
     @classmethod
-    def of(cls, models: dict[str, NDArray[Any]], options: Comparing, seed: int) -> "Comparison":
+    def of(cls, models: dict[str, NDArray[Any]], options: Comparing, seed: int) -> "ModelComparison":
         vectors = np.stack([standardised(pairs, options.method) for pairs in models.values()])
         shuffled = None
         if options.permutations:

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.analyses.rsa.splits import Split
+from mindflay.analyses.rsa.splits import FoldWeights
 from mindflay.compute.arrays import Array, ArrayBackend, Floats
 from mindflay.compute.distances import crossvalidated_distances
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """A `Split` on the backend, with each fold's (fold, channel, channel) noise ``covariances`` if it is normalised."""
+    """`FoldWeights` on the backend, with the (fold, channel, channel) ``covariances`` if noise is normalised."""
 
     arrays: ArrayBackend
-    split: Split
+    split: FoldWeights
     covariances: Floats | None
 
     def constant(self, values: NDArray[Any]) -> Array:
@@ -145,7 +145,7 @@ def pairwise_accuracy(folds: Folds, x: Array, baseline: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Metric:
+class Dissimilarity:
     """``measure`` turns (time, trial, channel) samples and their (time, channel) baseline into (time, class, class)."""
 
     measure: Callable[[Folds, Array, Array], Array]
@@ -155,8 +155,8 @@ class Metric:
 
 
 METRICS = {
-    "crossnobis": Metric(squared_distance, "crossnobis distance", 0.0, True),
-    "accuracy": Metric(pairwise_accuracy, "pairwise accuracy", 0.5, True),
-    "correlation": Metric(correlation_distance, "correlation distance", 0.0, False),
-    "euclidean": Metric(squared_distance, "squared Euclidean distance", 0.0, False),
+    "crossnobis": Dissimilarity(squared_distance, "crossnobis distance", 0.0, True),
+    "accuracy": Dissimilarity(pairwise_accuracy, "pairwise accuracy", 0.5, True),
+    "correlation": Dissimilarity(correlation_distance, "correlation distance", 0.0, False),
+    "euclidean": Dissimilarity(squared_distance, "squared Euclidean distance", 0.0, False),
 }

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from mindflay.analyses.rsa.comparison import Comparison, pairs_of, standardised
+from mindflay.analyses.rsa.comparison import ModelComparison, pairs_of, standardised
 from mindflay.analyses.rsa.distances import Folds
 from mindflay.analyses.rsa.options import Comparing
 from mindflay.analyses.rsa.samples import Samples, Singles
@@ -73,19 +73,15 @@ def relative_skew(metric: str, n_folds: int) -> float:
     return 0.0 if metric == "accuracy" else _skew(n_folds) / _skew(3)
 
 
-def stored_probes(found: Singles, skew: float, n_drawn: int, n_used: Indices) -> dict[str, Any]:
-    """The variables by which saved distances can be checked later.
-
-    They are means over the draws, so a class of which ``n_used`` trials took turns is quieter than in one draw.
-    """
-    values = found * ((n_drawn / n_used[:, None]) ** 0.25).astype(np.float32)
-    coordinates = {_PROBE: np.arange(len(values)), _AXIS: np.arange(values.shape[3])}
+def stored_probes(found: Singles, skew: float) -> dict[str, Any]:
+    """The variables by which saved distances can be checked later."""
+    coordinates = {_PROBE: np.arange(len(found)), _AXIS: np.arange(found.shape[3])}
     dims = _PROBE, "noise_part", "class", _AXIS
     attrs = {"long_name": "contrasts between folds"}
-    return {PROBES: xr.DataArray(values, coordinates, dims, attrs=attrs), SKEW: skew}
+    return {PROBES: xr.DataArray(found, coordinates, dims, attrs=attrs), SKEW: skew}
 
 
-def stored_fits(subject: xr.Dataset, comparison: Comparison, jobs: int | None) -> list[Floats]:
+def stored_fits(subject: xr.Dataset, comparison: ModelComparison, jobs: int | None) -> list[Floats]:
     """`probe_fits` of the `stored_probes` of one subject's result."""
     if PROBES not in subject:
         return []
@@ -94,7 +90,7 @@ def stored_fits(subject: xr.Dataset, comparison: Comparison, jobs: int | None) -
     return probe_fits(comparison, float(subject[SKEW].max()), flat, jobs)
 
 
-def _probe_fit(comparison: Comparison, skew: float, probe: Singles) -> Floats:
+def _probe_fit(comparison: ModelComparison, skew: float, probe: Singles) -> Floats:
     """(3, model): the mean score of the noise, its mean square, and the mean square that permutations expect."""
     triples = np.array(list(combinations(range(len(probe)), 3)))
     if probe.shape[1] > _MANY_CLASSES:  # So many pairs show a bias at once.
@@ -110,7 +106,7 @@ def _probe_fit(comparison: Comparison, skew: float, probe: Singles) -> Floats:
     return np.stack([fits.mean(axis=0) * skew, squares, by_chance])
 
 
-def probe_fits(comparison: Comparison, skew: float, found: Singles, jobs: int | None) -> list[Floats]:
+def probe_fits(comparison: ModelComparison, skew: float, found: Singles, jobs: int | None) -> list[Floats]:
     """The (3, model) fit of each of the `probes`."""
     filled = [probe[probe.any(axis=(1, 2))] for probe in found]
     return list(spread(partial(_probe_fit, comparison, skew), [each for each in filled if len(each) >= 3], jobs))

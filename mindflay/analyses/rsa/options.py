@@ -41,7 +41,7 @@ class Measuring(Options):
         metavar="COLUMN",
     )
     repeats: int | None = option(
-        None, "Draws of the trials (default: enough to use them all, at most 50).", minimum=1, maximum=1000
+        None, "Draws of the trials (default: one or, with --models, enough to use them all).", minimum=1, maximum=1000
     )
     searchlight: bool = option(False, "Measure in each channel and its neighbours.")
     category: str | None = option(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mindflay.analyses.rsa.request import Request
+from mindflay.analyses.rsa.request import RsaRequest
 from mindflay.compute.arrays import Floats, Indices
 from mindflay.data.epochs import Epochs
 from mindflay.data.selection import column_codes
@@ -124,7 +124,7 @@ def _scheme(epochs: Epochs, design: Design, validation: Validation) -> Scheme:
     return scheme
 
 
-def plans_of(parts: dict[Cell, Epochs], selection: Selection, request: Request) -> dict[Cell, Plan]:
+def plans_of(parts: dict[Cell, Epochs], selection: Selection, request: RsaRequest) -> dict[Cell, Plan]:
     """Each cell's plan, with the same trial count and folds in all."""
     measuring = request.measuring
     is_induced = request.spectral.induced
@@ -150,5 +150,7 @@ def plans_of(parts: dict[Cell, Epochs], selection: Selection, request: Request) 
     schemes = schemes_with(n_folds)
     if len(found := {scheme.n_folds for scheme in schemes.values()}) > 1:
         schemes = schemes_with(min(found))
-    sampling = Sampling(repeats=measuring.repeats or (1 if is_induced else None))
+    # In a mean over draws, classes with more trials are quieter, and a model compared with it later could fit that.
+    is_one_draw = is_induced or not request.comparing.models
+    sampling = Sampling(repeats=measuring.repeats or (1 if is_one_draw else None))
     return {cell: Plan(design, schemes[cell], sampling, request.running.seed) for cell, design in designs.items()}

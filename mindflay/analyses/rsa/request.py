@@ -10,7 +10,7 @@ from mindflay.trials.options import Splitting
 
 
 @dataclass(frozen=True)
-class Request:
+class RsaRequest:
     selection: Selection
     splitting: Splitting
     measuring: Measuring

@@ -38,8 +38,8 @@ def rsa(
     ``ceiling(bound, time)``. ``data`` is an input of `decode`, a result with a ``distance``, or an array of
     dissimilarities. ``models`` may also be a dictionary of arrays or DataFrames.
     """
-    from mindflay.analyses.rsa.request import Request
+    from mindflay.analyses.rsa.request import RsaRequest
     from mindflay.analyses.rsa.run import analyse
 
-    request = Request(selection, splitting, measuring, comparing, spectral, reading, computing, running)
+    request = RsaRequest(selection, splitting, measuring, comparing, spectral, reading, computing, running)
     return analyse(data if y is None else (data, y), request)

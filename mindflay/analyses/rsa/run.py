@@ -12,9 +12,9 @@ from mindflay.analyses.rsa.ceiling import BOUNDS, Spool, noise_ceiling
 from mindflay.analyses.rsa.comparison import METHOD_NAMES
 from mindflay.analyses.rsa.models import ModelSource, read_models
 from mindflay.analyses.rsa.noise_fit import PROBES, SKEW, require_no_fit_to_noise
-from mindflay.analyses.rsa.request import Request
+from mindflay.analyses.rsa.request import RsaRequest
 from mindflay.analyses.rsa.scoring import ROW
-from mindflay.analyses.rsa.subject import Job, analyse_subject
+from mindflay.analyses.rsa.subject import RsaJob, analyse_subject
 from mindflay.analyses.running.backends import array_backend
 from mindflay.analyses.running.subjects import join_named, map_subjects
 from mindflay.compute.parallel import own_threading
@@ -31,14 +31,14 @@ _KEPT_FROM_DISTANCES = ("n_trials", "n_repeats", "validation")
 
 
 @contextmanager
-def _spools(names: Sequence[str], request: Request) -> Iterator[dict[str, Spool]]:
+def _spools(names: Sequence[str], request: RsaRequest) -> Iterator[dict[str, Spool]]:
     """A spool for each subject, if there is to be a ceiling."""
     is_wanted = request.comparing.models and request.comparing.ceiling and len(names) > 1
     with ExitStack() as stack:
         yield {name: stack.enter_context(closing(Spool())) for name in names if is_wanted}
 
 
-def _with_ceiling(result: xr.Dataset, spools: dict[str, Spool], request: Request) -> xr.Dataset:
+def _with_ceiling(result: xr.Dataset, spools: dict[str, Spool], request: RsaRequest) -> xr.Dataset:
     if not spools:
         return result
     comparing = request.comparing
@@ -58,9 +58,9 @@ def _with_ceiling(result: xr.Dataset, spools: dict[str, Spool], request: Request
     return result.assign_coords(bound=np.array(BOUNDS, dtype=object))
 
 
-def _from_epochs(study: Study, request: Request, models: list[ModelSource]) -> xr.Dataset:
+def _from_epochs(study: Study, request: RsaRequest, models: list[ModelSource]) -> xr.Dataset:
     with _spools(study.names, request) as spools:
-        job = Job(request, array_backend(request.computing), models, len(study), spools)
+        job = RsaJob(request, array_backend(request.computing), models, len(study), spools)
         outcomes = map_subjects(partial(analyse_subject, job), study, request.running, "Measuring")
         result = join_named([outcome.result for outcome in outcomes], study.names)
         require_every_cell(result)
@@ -69,7 +69,7 @@ def _from_epochs(study: Study, request: Request, models: list[ModelSource]) -> x
         return _with_ceiling(result, spools, request).assign_attrs(dissimilarity=request.measuring.metric)
 
 
-def _from_distances(source: xr.Dataset, request: Request, models: list[ModelSource]) -> xr.Dataset:
+def _from_distances(source: xr.Dataset, request: RsaRequest, models: list[ModelSource]) -> xr.Dataset:
     distance = saved.chosen_distances(source, request.selection, models)
     others = source[[name for name in (*_KEPT_FROM_DISTANCES, PROBES, SKEW) if name in source]]
     if "class" in others.dims:
@@ -82,7 +82,7 @@ def _from_distances(source: xr.Dataset, request: Request, models: list[ModelSour
     return result.assign({name: others[name] for name in _KEPT_FROM_DISTANCES if name in others})
 
 
-def analyse(data: Source, request: Request) -> xr.Dataset:
+def analyse(data: Source, request: RsaRequest) -> xr.Dataset:
     models = read_models(request.comparing.models)
     foreign = saved.foreign_dissimilarities(data, request)
     opened = [foreign] if foreign is not None else open_inputs(data, request.reading)

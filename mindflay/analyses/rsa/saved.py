@@ -17,10 +17,10 @@ from mindflay.analyses.rsa.arrays import (
     only_array,
 )
 from mindflay.analyses.rsa.ceiling import Spool
-from mindflay.analyses.rsa.comparison import Comparison
+from mindflay.analyses.rsa.comparison import ModelComparison
 from mindflay.analyses.rsa.models import Classes, ModelSource, model_pairs, rows_named
 from mindflay.analyses.rsa.noise_fit import require_no_fit_to_noise, stored_fits
-from mindflay.analyses.rsa.request import Request
+from mindflay.analyses.rsa.request import RsaRequest
 from mindflay.analyses.rsa.scoring import Scores
 from mindflay.analyses.rsa.traits import ORDERED, stored_traits, trait
 from mindflay.data.accounts import note
@@ -102,7 +102,7 @@ def _is_dissimilarities(path: Path, saved: Saved) -> bool:
     return is_one_matrix or any(map(holds_matrices, saved.arrays.values()))
 
 
-def foreign_dissimilarities(data: Source, request: Request) -> xr.Dataset | None:
+def foreign_dissimilarities(data: Source, request: RsaRequest) -> xr.Dataset | None:
     """The ``distance`` in arrays or their files; None if the input is something else."""
     reading = request.reading
     if isinstance(data, np.ndarray) and data.dtype.kind in "fiu":
@@ -125,7 +125,7 @@ def foreign_dissimilarities(data: Source, request: Request) -> xr.Dataset | None
     return parts[0] if len(parts) == 1 else join_subjects(parts)
 
 
-def require_no_idle_options(request: Request, is_foreign: bool) -> None:
+def require_no_idle_options(request: RsaRequest, is_foreign: bool) -> None:
     """Options that choose trials or make distances cannot act on finished ones."""
     selection = replace(request.selection, classes=(), tmin=None, tmax=None, decimate=1)
     reading = replace(request.reading, sfreq=None, first_time=None, time_unit=None, allow_copies=False)
@@ -167,7 +167,9 @@ def chosen_distances(result: xr.Dataset, selection: Selection, models: Sequence[
     return distance
 
 
-def _subject_scores(distance: xr.DataArray, comparison: Comparison, chance: float, spool: Spool | None) -> xr.Dataset:
+def _subject_scores(
+    distance: xr.DataArray, comparison: ModelComparison, chance: float, spool: Spool | None
+) -> xr.Dataset:
     ordered = distance.transpose(..., *_PAIR)
     sizes = {str(dim): ordered.sizes[dim] for dim in ordered.dims[:-2]}
     matrices = ordered.values.reshape(-1, *ordered.shape[-2:])
@@ -182,15 +184,21 @@ def _subject_scores(distance: xr.DataArray, comparison: Comparison, chance: floa
 
 
 def compare_saved(
-    chosen: xr.Dataset, request: Request, models: Sequence[ModelSource], spools: dict[str, Spool]
+    chosen: xr.Dataset, request: RsaRequest, models: Sequence[ModelSource], spools: dict[str, Spool]
 ) -> xr.Dataset:
     """``score(subject, model, …)`` for every matrix."""
     distance = chosen["distance"]
     traits = stored_traits(distance)
     is_ordered = bool(request.selection.classes or distance["class"].attrs.get(ORDERED))
     classes = Classes(tuple(traits.index), is_ordered, partial(trait, traits, list(traits.columns)))
-    comparison = Comparison.of(model_pairs(models, classes), request.comparing, request.running.seed)
+    comparison = ModelComparison.of(model_pairs(models, classes), request.comparing, request.running.seed)
     if not request.comparing.allow_unequal_noise:
+        if "n_repeats" in chosen and chosen["n_repeats"].max() > 1:
+            raise DataError(
+                "The distances are means over several draws, in which classes with more trials are quieter, and a "
+                "model could fit that. Give rsa the epochs with --models or, if all classes had equally many trials, "
+                "give --allow-unequal-noise."
+            )
         jobs = request.running.jobs
         noise_fits = [stored_fits(chosen.sel(subject=name), comparison, jobs) for name in chosen["subject"].values]
         require_no_fit_to_noise(noise_fits, comparison.names, request.comparing)

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from mindflay.analyses.rsa.ceiling import Spool
-from mindflay.analyses.rsa.comparison import METHOD_NAMES, Comparison, pairs_of, standardised
+from mindflay.analyses.rsa.comparison import METHOD_NAMES, ModelComparison, pairs_of, standardised
 from mindflay.analyses.rsa.options import Comparing
 from mindflay.compute.limits import require_memory
 from mindflay.data.description import axis_attributes, testable
@@ -26,7 +26,9 @@ def score_name(options: Comparing) -> str:
 class Scores:
     """The scores of a map with these ``sizes``, whose points are numbered with the last axis varying fastest."""
 
-    def __init__(self, comparison: Comparison, sizes: Mapping[str, int], chance: float, spool: Spool | None) -> None:
+    def __init__(
+        self, comparison: ModelComparison, sizes: Mapping[str, int], chance: float, spool: Spool | None
+    ) -> None:
         self._comparison = comparison
         self._sizes = dict(sizes)
         self._chance = chance

@@ -20,7 +20,7 @@ def _shares(mask: Mask) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class FoldWeights:
     """``members`` is (class, place): the design's trial at each place. ``train`` and ``test`` are (fold, class, place).
 
     A fold's drift is ``loadings`` (fold, class, place, term) times ``estimator`` (fold, term, class × place) times the
@@ -71,11 +71,11 @@ class Split:
         return bool(likeness > max(_SAME_PLACE, _BEYOND_CHANCE / np.sqrt(len(drawn))))
 
 
-def splits_of(plan: Plan) -> list[Split]:
+def splits_of(plan: Plan) -> list[FoldWeights]:
     """The plan's draws. An order in which drift cannot be told from the classes is refused."""
     assert plan.scheme is not None
     covariates = plan.scheme.covariates
-    splits = [Split.of(draws.layout, members, covariates) for draws in plan.draws for members in draws.members]
+    splits = [FoldWeights.of(draws.layout, members, covariates) for draws in plan.draws for members in draws.members]
     trends = () if covariates is None else (covariates.progress, covariates.run_progress)
     if any(splits[0].keeps_trend(trend) for trend in trends if trend is not None):
         raise DataError(

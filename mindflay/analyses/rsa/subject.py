@@ -11,16 +11,16 @@ import numpy as np
 import xarray as xr
 
 from mindflay.analyses.rsa.ceiling import Spool
-from mindflay.analyses.rsa.comparison import Comparison
-from mindflay.analyses.rsa.distances import METRICS, Folds, Metric
+from mindflay.analyses.rsa.comparison import ModelComparison
+from mindflay.analyses.rsa.distances import METRICS, Dissimilarity, Folds
 from mindflay.analyses.rsa.models import Classes, ModelSource, model_pairs
 from mindflay.analyses.rsa.noise import noise_covariances
 from mindflay.analyses.rsa.noise_fit import probe_fits, probes, relative_skew, stored_probes
 from mindflay.analyses.rsa.planning import plans_of
-from mindflay.analyses.rsa.request import Request
+from mindflay.analyses.rsa.request import RsaRequest
 from mindflay.analyses.rsa.samples import Samples
 from mindflay.analyses.rsa.scoring import Distances, Scores
-from mindflay.analyses.rsa.splits import Split, splits_of
+from mindflay.analyses.rsa.splits import FoldWeights, splits_of
 from mindflay.analyses.rsa.traits import class_coordinates, class_traits, trait
 from mindflay.compute.arrays import ArrayBackend, Floats, Indices
 from mindflay.compute.parallel import spread
@@ -45,10 +45,10 @@ _TIMES_IN_A_BLOCK = 16
 
 
 @dataclass(frozen=True)
-class Job:
+class RsaJob:
     """What all subjects share. Each writes to its own of the ``spools``, if there is to be a ceiling."""
 
-    request: Request
+    request: RsaRequest
     arrays: ArrayBackend
     models: list[ModelSource]
     n_subjects: int
@@ -56,7 +56,7 @@ class Job:
     large_subject: threading.Lock = field(default_factory=threading.Lock)
 
     @property
-    def metric(self) -> Metric:
+    def metric(self) -> Dissimilarity:
         return METRICS[self.request.measuring.metric]
 
     @property
@@ -72,7 +72,7 @@ class Outcome:
     noise_fits: list[Floats] = field(default_factory=list)
 
 
-def _folds(job: Job, samples: Samples, split: Split) -> Folds:
+def _folds(job: RsaJob, samples: Samples, split: FoldWeights) -> Folds:
     if not job.metric.is_normalised:
         return Folds(job.arrays, split, None)
     return Folds(job.arrays, split, noise_covariances(job.arrays, samples, split.members, split.train))
@@ -85,7 +85,7 @@ def _within(folds: Folds, channels: Indices) -> Folds:
 
 
 def _measure_block(
-    job: Job, samples: Samples, regions: list[tuple[Indices, list[Folds]]], sink: Scores | Distances, start: int
+    job: RsaJob, samples: Samples, regions: list[tuple[Indices, list[Folds]]], sink: Scores | Distances, start: int
 ) -> None:
     arrays = job.arrays
     times = slice(start, start + _TIMES_IN_A_BLOCK)
@@ -102,7 +102,7 @@ def _measure_block(
             sink.add(region * samples.data.shape[2] + start + first, matrices)
 
 
-def _neighbourhoods(epochs: Epochs, job: Job) -> list[Indices]:
+def _neighbourhoods(epochs: Epochs, job: RsaJob) -> list[Indices]:
     n_channels = len(epochs.channels)
     if not job.request.measuring.searchlight:
         return [np.arange(n_channels)]
@@ -110,7 +110,7 @@ def _neighbourhoods(epochs: Epochs, job: Job) -> list[Indices]:
     return [np.flatnonzero(near) for near in linked]
 
 
-def _metric_attributes(epochs: Epochs, job: Job, neighbourhoods: list[Indices]) -> dict[str, str]:
+def _metric_attributes(epochs: Epochs, job: RsaJob, neighbourhoods: list[Indices]) -> dict[str, str]:
     """Refuse channels on which the metric means nothing."""
     name = job.request.measuring.metric
     units = np.array(epochs.channels.customary()[0])
@@ -128,7 +128,12 @@ def _metric_attributes(epochs: Epochs, job: Job, neighbourhoods: list[Indices]) 
 
 
 def _measured(
-    splits: list[Split], job: Job, comparison: Comparison | None, outcome: Outcome, rows: Indices, epochs: Epochs
+    splits: list[FoldWeights],
+    job: RsaJob,
+    comparison: ModelComparison | None,
+    outcome: Outcome,
+    rows: Indices,
+    epochs: Epochs,
 ) -> xr.Dataset:
     neighbourhoods = _neighbourhoods(epochs, job)
     attrs = _metric_attributes(epochs, job, neighbourhoods)
@@ -151,16 +156,14 @@ def _measured(
     noise = probes(folds, samples, channels)
     skew = relative_skew(job.request.measuring.metric, len(folds.split.test))
     if isinstance(sink, Distances):
-        used = np.concatenate([split.members for split in splits], axis=1)
-        n_used = np.array([len(set(trials)) for trials in used.tolist()])
         result = sink.result(attrs, job.metric.chance, COMPARED_ON)
-        return result.assign(stored_probes(noise, skew, splits[0].members.shape[1], n_used)).assign_coords(coordinates)
+        return result.assign(stored_probes(noise, skew)).assign_coords(coordinates)
     if comparison and not comparison.options.allow_unequal_noise:
         outcome.noise_fits += probe_fits(comparison, skew, noise, job.jobs)
     return sink.result(COMPARED_ON).assign_coords(coordinates)
 
 
-def _of_power(measure: Callable[[Indices, Epochs], xr.Dataset], epochs: Epochs, plan: Plan, job: Job) -> xr.Dataset:
+def _of_power(measure: Callable[[Indices, Epochs], xr.Dataset], epochs: Epochs, plan: Plan, job: RsaJob) -> xr.Dataset:
     """With --induced, each class in each fold loses its own ERP. One that spanned the folds would make them alike."""
     request, rows, groups = job.request, plan.design.rows, None
     if request.spectral.induced:
@@ -178,7 +181,7 @@ def _of_power(measure: Callable[[Indices, Epochs], xr.Dataset], epochs: Epochs, 
     return over_frequencies(at_one, epochs, request.selection, request.spectral, erp_groups=groups, jobs=job.jobs)
 
 
-def _with_plan(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
+def _with_plan(result: xr.Dataset, plan: Plan, job: RsaJob) -> xr.Dataset:
     assert plan.scheme is not None
     n_trials = plan.n_trials(plan.design.rows >= 0)
     items: dict[str, float | str] = {
@@ -193,7 +196,7 @@ def _with_plan(result: xr.Dataset, plan: Plan, job: Job) -> xr.Dataset:
     ).assign_coords(plan_coordinate(items))
 
 
-def _is_ordered(epochs: Epochs, selection: Selection, job: Job) -> bool:
+def _is_ordered(epochs: Epochs, selection: Selection, job: RsaJob) -> bool:
     """Whether the user listed the classes, here or to `floor`, or they are the values of a numeric column."""
     was_listed = list(selection.classes) != sorted(selection.classes, key=natural_key)
     if job.request.selection.classes or was_listed:
@@ -205,13 +208,13 @@ def _is_ordered(epochs: Epochs, selection: Selection, job: Job) -> bool:
     return values.dtype.kind in "iuf" and bool(((values % 1 == 0) & (values >= 0) | values.isna()).all())
 
 
-def analyse_subject(job: Job, epochs: Epochs) -> Outcome:
+def analyse_subject(job: RsaJob, epochs: Epochs) -> Outcome:
     """A large subject keeps all cores busy by itself, so two at once would only double the memory."""
     with job.large_subject if epochs.data.nbytes > _LARGE_BYTES else nullcontext():
         return _analysed(job, epochs)
 
 
-def _analysed(job: Job, epochs: Epochs) -> Outcome:
+def _analysed(job: RsaJob, epochs: Epochs) -> Outcome:
     request = job.request
     selection = with_quota_classes(epochs, request.selection)
     of_power = is_spectral(epochs, request.spectral)
@@ -230,7 +233,7 @@ def _analysed(job: Job, epochs: Epochs) -> Outcome:
     comparison = None
     if job.models:
         classes = Classes(names, is_ordered, trait_named, selection.label)
-        comparison = Comparison.of(model_pairs(job.models, classes), request.comparing, request.running.seed)
+        comparison = ModelComparison.of(model_pairs(job.models, classes), request.comparing, request.running.seed)
     category = request.measuring.category and str(trait_named(request.measuring.category).name)
     outcome = Outcome()
     results = {}

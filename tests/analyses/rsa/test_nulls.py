@@ -47,6 +47,16 @@ def test_unequal_repetitions(metric):
     assert abs(errors_from_chance(as_epochs(noise(rng, labels), labels), metric=metric)).max() < 3.2
 
 
+def test_saved_distances_of_unequal_repetitions_come_from_one_draw():
+    rng = np.random.default_rng(1)
+    labels = rng.permutation(np.repeat(CLASSES, np.where(FIRST, 5, 15)))
+    epochs = as_epochs(noise(rng, labels), labels)
+    score = mindflay.rsa(mindflay.rsa(epochs, label="image", jobs=1), models="half")["score"]
+    assert abs(score.mean()) < 3.2 * score.std() / np.sqrt(score.size)
+    with pytest.raises(DataError, match="means over several draws"):
+        mindflay.rsa(mindflay.rsa(epochs, label="image", repeats=3, jobs=1), models="half")
+
+
 @pytest.mark.parametrize("metric", METRICS)
 def test_noisier_classes_lie_no_further_apart(metric):
     fit, distance = errors_from_chance(noisier_half(1, 400), metric=metric)
