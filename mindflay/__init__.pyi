@@ -1360,7 +1360,7 @@ def rsa(
     folds: Number of folds (default 5, or the trials of a class if fewer).
     groups: Hold out the values of this column whole, such as block (default: parts of the session, or whole runs where
         runs differ in their classes); 'none' turns off the correction for drift.
-    repeats: Draws of the trials (default: enough to use them all, at most 50).
+    repeats: Draws of the trials (default: one or, with --models, enough to use them all).
     searchlight: Measure in each channel and its neighbours.
     category: Column by which figures order and colour the classes (default: the first that sorts them into a few
         kinds).
