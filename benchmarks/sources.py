@@ -3,7 +3,8 @@
     python benchmarks/sources.py            # speed and memory, as whole processes from .stc files
     python benchmarks/sources.py errors     # false positives on smooth noise
 
-MNE runs 2 and 101 permutations, and its time for 1,000 is on the line through those two.
+MNE runs 2 and 101 permutations, and its time for 1,000 is on the line through those two. TFCE runs 100: it
+takes them in batches of 16, so more need no more memory.
 """
 
 import sys
@@ -20,10 +21,11 @@ N_SUBJECTS = 20
 N_TIMES = 50
 N_PERMUTATIONS = 1000
 PEER_PERMUTATIONS = (2, 101)
+TFCE_PERMUTATIONS = 100
 SPACE = "ico-src.fif"
 PATCH_RADIUS = 0.015
 PATCH_TIMES = slice(20, 30)
-N_STUDIES = 400
+N_STUDIES = 200
 
 
 def source_space(grade: int) -> mne.SourceSpaces:
@@ -85,9 +87,9 @@ def recovery(result: xr.Dataset, planted: np.ndarray) -> str:
 def speed() -> None:
     place = folder("sources")
     planted = make_study(place)
-    line = f"mindflay cluster-test sub-*.stc --adjacency {SPACE} --permutations {N_PERMUTATIONS}"
+    line = f"mindflay cluster-test sub-*.stc --adjacency {SPACE}"
 
-    ours = timed(f"{line} --method mass -o mass.nc", place, repeats=2)
+    ours = timed(f"{line} --permutations {N_PERMUTATIONS} --method mass -o mass.nc", place, repeats=2)
     peer = mne_timing(place)
     result = mindflay.read(place / "mass.nc")
     theirs = np.load(place / "mne.npz")
@@ -97,9 +99,9 @@ def speed() -> None:
     agreement = f"the same t and strongest cluster; {recovery(result, planted)}"
     report("Sources, cluster mass", ours, f"MNE, from {PEER_PERMUTATIONS[1]} permutations", peer, agreement)
 
-    exact = timed(f"{line} -o tfce.nc", place)
+    exact = timed(f"{line} --permutations {TFCE_PERMUTATIONS} -o tfce.nc", place)
     words = recovery(mindflay.read(place / "tfce.nc"), planted)
-    print(f"| Sources, exact TFCE | {exact.seconds:.1f} s, **{exact.peak_mb:.0f} MB** | | | {words} |")
+    print(f"| Sources, exact TFCE × {TFCE_PERMUTATIONS} | {exact.seconds:.1f} s, **{exact.peak_mb:.0f} MB** | | | {words} |")
 
 
 def errors() -> None:
