@@ -41,10 +41,6 @@ _HOMES = {
     "Heading": "data.summaries",
     "Table": "data.summaries",
     "sparkline": "data.summaries",
-    "Measure": "viz.measures",
-    "Panel": "viz.page",
-    "View": "viz.view",
-    "Check": "report.checks",
     # Its figure and its part in the report.
     "View": "viz.view",
     "Measure": "viz.measures",

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mindflay.analyses.fusion.model import Fit, Group, Model, Penalty, Stopping, descend, stack_padded
+from mindflay.analyses.fusion.model import Decomposition, Fit, Group, Penalty, Stopping, descend, stack_padded
 from mindflay.analyses.fusion.quadratic import improve
 from mindflay.compute.arrays import Array, Floats
 
@@ -22,7 +22,7 @@ _NEWCOMERS = 6
 _MOST_ROUNDS = 200
 
 
-class Archetypes(Model):
+class Archetypes(Decomposition):
     @cached_property
     def _data(self) -> tuple[Array, Array]:
         """Targets (group, row, sample) and sources (column, group, row), so that a column is quick to gather."""

@@ -40,7 +40,7 @@ def _products(samples: Floats) -> Floats:
 
 def _shrunk(covariance: Floats) -> Floats:
     mean_variance = np.trace(covariance) / len(covariance)
-    return (1 - _SHRINKAGE) * covariance + _SHRINKAGE * mean_variance * np.eye(len(covariance))
+    return np.asarray((1 - _SHRINKAGE) * covariance + _SHRINKAGE * mean_variance * np.eye(len(covariance)))
 
 
 def corrca(parts: Sequence[Sequence[Floats]], n_components: int) -> list[list[Floats]]:
@@ -50,7 +50,7 @@ def corrca(parts: Sequence[Sequence[Floats]], n_components: int) -> list[list[Fl
     """
     within = accumulate(np.sum([_products(samples) for samples in part], axis=0) for part in parts)
     total = accumulate(_products(np.sum(part, axis=0)) for part in parts)
-    filters = []
+    filters: list[list[Floats]] = []
     for own, of_sum in zip(within, total, strict=True):
         _, shared = _leading_axes(of_sum - own, n_components, _shrunk(own))
         filters.append([shared] * len(parts[0]))
@@ -66,7 +66,7 @@ def _whitener(covariance: Floats) -> Floats:
 def mcca(parts: Sequence[Sequence[Floats]], n_components: int) -> list[list[Floats]]:
     """Each subject is whitened, and the principal axes of all of them stacked give each its own filters
     (de Cheveigné et al., 2019)."""
-    filters = []
+    filters: list[list[Floats]] = []
     by_subject = list(zip(*parts, strict=True))
     covariances = zip(*(accumulate(map(_products, own)) for own in by_subject), strict=True)
     for n_parts, so_far in enumerate(covariances, 1):

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from mindflay.analyses.fusion.archetypes import Archetypes, DirectionalArchetypes
 from mindflay.analyses.fusion.blocks import Key, Scaled, members, stacked
-from mindflay.analyses.fusion.model import Fit, Model, Penalty, Stopping
+from mindflay.analyses.fusion.model import Decomposition, Fit, Penalty, Stopping
 from mindflay.analyses.fusion.options import Fusion
 from mindflay.analyses.fusion.sparse_pca import SparsePCA
 from mindflay.compute.arrays import ArrayBackend, Floats
 from mindflay.compute.parallel import spread, track
 from mindflay.options import Running
 
-_MODELS: dict[str, type[Model]] = {"spca": SparsePCA, "aa": Archetypes, "daa": DirectionalArchetypes}
+_MODELS: dict[str, type[Decomposition]] = {"spca": SparsePCA, "aa": Archetypes, "daa": DirectionalArchetypes}
 
 
 class Coupled:

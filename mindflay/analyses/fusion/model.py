@@ -53,7 +53,7 @@ class Fit:
     converged: bool
 
 
-class Model(ABC):
+class Decomposition(ABC):
     """X ≈ X̃ G S for every group, with one generator G and a mixing matrix S for each group."""
 
     def __init__(self, groups: Sequence[Group], backend: ArrayBackend) -> None:
@@ -99,7 +99,7 @@ def descend(
     step: Callable[[Array, Carried], tuple[Array, float, Carried]],
     start: Array,
     carried: Carried,
-    model: Model,
+    model: Decomposition,
     stopping: Stopping,
 ) -> Fit:
     """Repeat ``step`` from points extrapolated by Nesterov's momentum, which restarts when the loss rises.

@@ -85,7 +85,8 @@ def _held_out(courses: list[Floats], n_shifts: int, running: Running) -> tuple[F
         return np.asarray(np.mean([correlated.with_others(own, places, shifts) for own, places in parts], axis=0))
 
     def under_shifts(number: int) -> Floats:
-        return correlation(np.random.default_rng([running.seed, number]).integers(n_times, size=n_subjects))
+        rng = np.random.default_rng([running.seed, number])
+        return correlation(np.asarray(rng.integers(n_times, size=n_subjects)))
 
     observed = correlation(np.zeros(n_subjects, np.intp))
     null = list(track(spread(under_shifts, range(n_shifts), running.jobs), "Shifting", n_shifts))

@@ -14,7 +14,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mindflay.analyses.fusion.model import Fit, Group, Model, Penalty, Stopping, descend, stack_padded
+from mindflay.analyses.fusion.model import Decomposition, Fit, Group, Penalty, Stopping, descend, stack_padded
 from mindflay.analyses.fusion.rotation import sparsest_rotation
 from mindflay.compute.arrays import Array, Floats
 
@@ -36,7 +36,7 @@ class _Factors:
     variances: Array
 
 
-class SparsePCA(Model):
+class SparsePCA(Decomposition):
     def _cross_factor(self, target: Array, scores: Array) -> Array:
         """A, with as few rows as the group has sensors or samples."""
         xp = self.backend.xp
