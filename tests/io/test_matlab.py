@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from fixtures.writers import NAMES, cell, eeglab_dataset, smooth_noise, struct_array, write_mat
+from scipy.io import savemat
 
 import mindflay
 from mindflay import DataError
@@ -263,7 +264,8 @@ def test_samples_are_found_among_other_variables(tmp_path, variables):
 
 
 @pytest.mark.parametrize(
-    ("structure", "cause"), [(SPECTRA, "no waveforms"), (SPECTRA | {"trial": X, "dimord": "chan_time_rpt"}, "dimord")]
+    ("structure", "cause"),
+    [(SPECTRA, "neither waveforms"), (SPECTRA | {"trial": X, "dimord": "chan_time_rpt"}, "dimord")],
 )
 def test_other_fieldtrip_layouts_are_not_taken_for_trials(tmp_path, structure, cause):
     with pytest.raises(DataError, match=cause):
@@ -278,3 +280,12 @@ def test_fieldtrip_neighbours_under_any_name(tmp_path, version):
     )
     linked = neighbours_of(Channels.named(NAMES), str(path), None)
     assert np.argwhere(linked).tolist() == [[0, 1], [1, 0], [1, 2], [2, 1]]
+
+
+def test_every_element_of_a_matrix_of_structures_is_read(tmp_path):
+    structures = np.zeros((3, 2), [("label", "O"), ("time", "O"), ("avg", "O"), ("dimord", "O")])
+    for row, column in np.ndindex(3, 2):
+        structures[row, column] = (np.array(NAMES, object), np.arange(20) / 100, X[row] + column, "chan_time")
+    savemat(tmp_path / "study.mat", {"data": structures})
+    last = mindflay.read(tmp_path / "study.mat", map={"data": "data.6"}, unit="V")
+    np.testing.assert_allclose(last.data[0], X[2] + 1, rtol=1e-6)

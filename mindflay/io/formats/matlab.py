@@ -4,7 +4,6 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 import pymatreader
 import scipy.io
 import xarray as xr
+from scipy.io.matlab import MatlabOpaque
 
 from mindflay.data.accounts import note
 from mindflay.data.channels import same_unit
@@ -30,16 +30,30 @@ _OBJECT_MARK = 0xDD000000
 _one_hdf5_at_a_time = threading.Lock()
 
 
+def _unpacked(value: Any) -> Any:
+    """SciPy's value as pymatreader gives it for version 7.3. Its own unpacking loses most of a matrix of structures."""
+    if isinstance(value, MatlabOpaque):
+        return None
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype.names:
+        fields = {name: value[name].ravel("F") if value.ndim else value[name].item() for name in value.dtype.names}
+        return {name: _unpacked(field) for name, field in fields.items()}
+    return [_unpacked(item) for item in value] if value.dtype == object and value.ndim else value
+
+
 def load(path: Path) -> dict[str, Any]:
-    """The variables. A structure is a dictionary, an array of them a dictionary of lists, and a cell a list.
-    Axes of length 1 are dropped."""
-    is_hdf5 = h5py.is_hdf5(path)
-    with _one_hdf5_at_a_time if is_hdf5 else nullcontext():
-        if is_hdf5:
-            with netcdf.open_hdf5(path) as file:
-                netcdf.require_room_for(file)
-        with warnings.catch_warnings(action="ignore"):
-            variables = pymatreader.read_mat(path, ignore_fields=["previous", "#subsystem#"])
+    """The variables. A structure is a dictionary, an array of them a dictionary of lists in MATLAB's linear order,
+    and a cell a list. Axes of length 1 are dropped."""
+    with warnings.catch_warnings(action="ignore"):
+        if h5py.is_hdf5(path):
+            with _one_hdf5_at_a_time:
+                with netcdf.open_hdf5(path) as file:
+                    netcdf.require_room_for(file)
+                variables = pymatreader.read_mat(path, ignore_fields=["previous", "#subsystem#"])
+        else:
+            stored = scipy.io.loadmat(path, appendmat=False, squeeze_me=True)
+            variables = {name: _unpacked(value) for name, value in stored.items()}
     return {name: variables[name] for name in sorted(variables) if not name.startswith("__")}
 
 

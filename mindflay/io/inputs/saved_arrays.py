@@ -83,22 +83,6 @@ def _from_variables(variables: Mapping[str, Any]) -> Saved:
     return Saved(arrays, classes, tuple(map(as_name, first_of(_SUBJECT_KEYS))), times if times.size else None)
 
 
-def _matlab_variables(path: Path) -> dict[str, Any]:
-    import h5py
-    import scipy.io
-
-    from mindflay.io.formats.matlab import load
-
-    variables = load(path)
-    names = [name for name, value in variables.items() if isinstance(value, dict) and "RDM" in value]
-    if names and not h5py.is_hdf5(path):
-        # `load` gives only a part of a structure array with two axes, such as subject × session.
-        stored = scipy.io.loadmat(path, appendmat=False, variable_names=names, squeeze_me=True)
-        for name in names:
-            variables[name] = {field: np.ravel(stored[name])[field].tolist() for field in stored[name].dtype.names}
-    return variables
-
-
 def _from_table(path: Path) -> Saved:
     from mindflay.io.tables.reading import read_table
 
@@ -122,5 +106,7 @@ def read_saved(path: Path) -> Saved:
             with np.load(path, allow_pickle=False) as archive:
                 return _from_variables(dict(archive))
         if suffix == ".mat":
-            return _from_variables(_matlab_variables(path))
+            from mindflay.io.formats.matlab import load
+
+            return _from_variables(load(path))
         return _from_table(path)
