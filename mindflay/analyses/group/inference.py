@@ -16,6 +16,7 @@ from mindflay.compute.arrays import Floats, Indices
 from mindflay.compute.parallel import spread, track
 
 _BATCH_POINTS = 2**21
+_LARGE_MAPS = range(2**18, 2**23)
 _SUM_ERROR = 1e-6
 """Bound on the rounding error of a strength that is summed in single precision."""
 
@@ -32,9 +33,9 @@ class Inference:
     extras: dict[str, Floats] = field(default_factory=dict)
 
 
-def batches(schedule: Schedule, n_points: int) -> list[range]:
+def batches(schedule: Schedule, n_points: int, fewest: int = 16) -> list[range]:
     """All permutations but the first. Batches seed their draws, so they depend on nothing but the problem."""
-    size = int(np.clip(_BATCH_POINTS // n_points, 16, 512))
+    size = int(np.clip(_BATCH_POINTS // n_points, fewest, 512))
     return [range(start, min(start + size, schedule.size)) for start in range(1, schedule.size, size)]
 
 
@@ -68,18 +69,31 @@ class _Permuter:
         parts = batches(self.schedule, self.lattice.packed_size)
         return track(spread(run, parts, self.jobs), "Permuting", len(parts))
 
-    def family_wise_p(self, maxima: Callable[[Floats], Floats], scores: Floats, power: float = 0.0) -> Floats:
+    def largest_masses(self, mass: Mass) -> Iterator[Floats]:
+        """No map is ever held whole, so a large one is permuted in larger batches, which read the basis less often."""
+
+        def run(numbers: range) -> Floats:
+            def strengths_at(points: slice) -> Floats:
+                return self.test.permuted(self.basis[:, points], self.schedule, numbers, self.sign)
+
+            return mass.maxima_by_parts(strengths_at, len(numbers))
+
+        size = self.lattice.packed_size
+        parts = batches(self.schedule, size, 64) if size in _LARGE_MAPS else batches(self.schedule, size)
+        return track(spread(run, parts, self.jobs), "Permuting", len(parts))
+
+    def family_wise_p(self, maxima: Iterator[Floats], scores: Floats, power: float = 0.0) -> Floats:
         """p of scores that grow as r^power. Permutations that tie with the observed one, but for rounding, count."""
         squares = self.strength**2
         steepness = 1 / (1 - squares.max(where=squares < MAX_SQUARE, initial=0))
         tolerance = min(_SUM_ERROR * (4 + power * steepness), 0.05)
-        largest = np.concatenate([np.empty(0), *self.each_batch(maxima)])
+        largest = np.concatenate([np.empty(0), *maxima])
         shares = share_reaching(largest, scores - tolerance * np.abs(scores), self.schedule)
         return shares.clip(min=self.test.least_p(self.tail))
 
     def maximum_p(self) -> Floats:
         maxima = partial(peak_strengths, two_sided=self.two_sided)
-        return self.family_wise_p(maxima, directed(self.test.observed, self.tail) - _SUM_ERROR)
+        return self.family_wise_p(self.each_batch(maxima), directed(self.test.observed, self.tail) - _SUM_ERROR)
 
     def pointwise_p(self) -> Floats:
         to_reach = self.lattice.pack(directed(self.test.observed, self.tail)[None] - _SUM_ERROR)
@@ -98,7 +112,7 @@ class _Permuter:
         p_values = np.ones_like(masses)
         n_removed = 0
         while clusters.any():
-            p_values = self.family_wise_p(mass.maxima, masses, 2 * mass.scale.exponent * mass.power)
+            p_values = self.family_wise_p(self.largest_masses(mass), masses, 2 * mass.scale.exponent * mass.power)
             removed = p_values < (step_down or 0)
             if removed.sum() <= n_removed:
                 break
@@ -124,7 +138,8 @@ def infer(test: PointTest, lattice: Lattice, tail: str, options: Correction, see
         shape = options.e_power, options.h_power, options.tfce_start, options.tfce_step
         enhancement = Enhancement(lattice, scale, permuter.two_sided, *shape)
         scores = enhancement.observe(permuter.strength)
-        p_values = permuter.family_wise_p(enhancement.maxima, scores, 2 * scale.exponent * (options.h_power + 1))
+        maxima = permuter.each_batch(enhancement.maxima)
+        p_values = permuter.family_wise_p(maxima, scores, 2 * scale.exponent * (options.h_power + 1))
         extras["tfce"] = signs * scores + 0.0
     elif options.method == "max":
         p_values = permuter.maximum_p()

@@ -54,6 +54,14 @@ def _lowest_bit(typing_context: Any, word: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+@intrinsic
+def _bit_count(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.uint64(types.uint64), generate
+
+
 @_inlined
 def _root(parent: Array, node: Any) -> Any:
     """Two steps are taken unasked: they nearly always suffice, and the loop is then a branch well predicted."""
@@ -121,25 +129,28 @@ def merge_tree(firsts: Array, seconds: Array, parent: Array, above: Array, size:
 
 
 @compiled
-def largest_masses(
-    maps: Array, row_width: int, row_pairs: Array, limits: Array, gain: float, power: float, work: Array, out: Array
-) -> None:
-    """Each map's largest sum of (gain · r² / (1 − r²))^power over a cluster of strengths r beyond a threshold.
+def sum_runs(
+    block: Array, first_word: int, limits: Array, gain: float, power: float, runs: Any, last_run: int, out: Array
+) -> Any:
+    """Sum (gain · r² / (1 − r²))^power over each unbroken run of strengths r beyond a threshold.
 
-    ``limits`` are words of the positive and negative thresholds, then the largest r². Unbroken runs within a row
-    are summed first, and then joined wherever they begin to overlap a run in a neighbouring row.
+    ``block`` is (map, point) for whole rows, from ``first_word`` on. ``limits`` are words of the positive and negative
+    thresholds, then the largest r². Of ``runs``, ``words`` (map, side, word) get the points' bits, and ``before`` the
+    number of the run before each word's first. Raises ``out`` to each map's largest sum, and returns the last number.
     """
     upper, lower, ceiling = limits
-    words, run_of, parent, mass = work
-    n_words = row_width // WORD
-    for index in range(len(maps)):
-        strength, largest = maps[index], 0.0
-        for side in range(2 if lower[0] > -np.inf else 1):
-            run, following, total = uint64(0), uint64(0), 0.0
-            for word in range(len(words)):
-                start = MARGIN + word * WORD
+    words, before, parent, mass = runs
+    run = uint64(last_run)
+    for index in range(len(block)):
+        strength, largest = block[index], out[index]
+        for side in range(words.shape[1]):
+            own_words, own_before = words[index, side, first_word:], before[index, side, first_word:]
+            following, total = uint64(len(strength)), 0.0
+            for word in range(len(strength) // WORD):
+                start = word * WORD
                 bits = _greater(lower, 0, strength, start) if side else _greater(strength, start, upper, 0)
-                words[word] = bits
+                own_words[word] = bits
+                own_before[word] = run - (bits & uint64(following == uint64(start)))  # A run may go on into this word.
                 while bits:
                     point = uint64(start) + _lowest_bit(bits)
                     bits &= bits - uint64(1)
@@ -149,18 +160,39 @@ def largest_masses(
                     total = total * (point == following) + weight
                     run += uint64(point != following)
                     following = point + uint64(1)
-                    run_of[point], parent[run], mass[run] = run, run, total
+                    parent[run], mass[run] = run, total
                     largest = max(largest, total)
+        out[index] = largest
+    return run
+
+
+@_inlined
+def _run_starts(bits: Any) -> Any:
+    return bits & ~(bits << uint64(1))
+
+
+@compiled
+def join_runs(runs: Any, n_words: int, row_pairs: Array, out: Array) -> None:
+    """Join the runs of `sum_runs` wherever they begin to overlap in neighbouring rows of ``n_words`` words.
+
+    Raises ``out`` to the mass of each map's largest cluster.
+    """
+    words, before, parent, mass = runs
+    for index in range(len(words)):
+        largest = out[index]
+        for side in range(words.shape[1]):
+            own_words, own_before = words[index, side], before[index, side]
             for pair in range(len(row_pairs[0])):
-                ours, theirs = row_pairs[0][pair] * n_words, row_pairs[1][pair] * n_words
                 for word in range(n_words):
-                    bits = words[uint64(ours + word)] & words[uint64(theirs + word)]
-                    bits &= ~(bits << uint64(1))
+                    ours = uint64(row_pairs[0][pair] * n_words + word)
+                    theirs = uint64(row_pairs[1][pair] * n_words + word)
+                    bits = _run_starts(own_words[ours] & own_words[theirs])
                     while bits:
-                        offset = uint64(MARGIN + word * WORD) + _lowest_bit(bits)
+                        so_far = bits ^ (bits - uint64(1))
                         bits &= bits - uint64(1)
-                        first = _root(parent, run_of[uint64(ours * WORD) + offset])
-                        second = _root(parent, run_of[uint64(theirs * WORD) + offset])
+                        our_run = own_before[ours] + _bit_count(_run_starts(own_words[ours]) & so_far)
+                        their_run = own_before[theirs] + _bit_count(_run_starts(own_words[theirs]) & so_far)
+                        first, second = _root(parent, our_run), _root(parent, their_run)
                         older, newer = min(first, second), max(first, second)
                         mass[older] += mass[newer] * (older != newer)
                         parent[newer] = older

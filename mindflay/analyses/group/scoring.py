@@ -3,6 +3,7 @@
 Strengths are positive in the direction of the hypothesis; negative ones count only in a two-sided test.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindflay.analyses.group import kernels
-from mindflay.analyses.group.lattice import WORD, Lattice
+from mindflay.analyses.group.lattice import MARGIN, WORD, Lattice
 from mindflay.analyses.group.scale import MAX_SQUARE, Scale
 from mindflay.compute.arrays import Floats, Indices
 from mindflay.errors import DataError
 
 _CACHED_POINTS = 2**17
+_VALUES_IN_A_PART = 2**18
 _MAX_STEPS = 2**20
 _MAX_LEVEL = 1e36
 """Within the range of single precision."""
@@ -71,12 +73,34 @@ class Mass:
         return labels, np.bincount(labels, height**self.power * counted).astype(float)[labels]
 
     def maxima(self, maps: Floats) -> Floats:
-        lattice, size, out = self.lattice, self.lattice.packed_size, np.empty(len(maps))
+        return self.maxima_by_parts(lambda points: maps[:, points].copy(), len(maps))
+
+    def maxima_by_parts(self, strengths_at: Callable[[slice], Floats], n_maps: int) -> Floats:
+        """Each map's largest mass. ``strengths_at`` gives (map, point) at some packed rows.
+
+        A large map is taken a few rows at a time, which stay in the cache.
+        """
+        lattice = self.lattice
+        n_words = lattice.row_width // WORD
+        shape = n_maps, 1 + self.two_sided, lattice.n_rows * n_words
+        most_runs = n_maps * lattice.size + 1  # Only the part that is filled takes memory.
+        runs = (
+            np.empty(shape, np.uint64),
+            np.empty(shape, np.uint32),
+            np.empty(most_runs, np.uint32),
+            np.empty(most_runs),
+        )
         limits = (*_limits(self.scale.strength(self.threshold), self.two_sided), MAX_SQUARE)
-        words = np.empty(lattice.n_rows * lattice.row_width // WORD, np.uint64)
-        work = words, np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size)
         power = self.scale.exponent * self.power
-        kernels.largest_masses(maps, lattice.row_width, lattice.row_pairs, limits, self.scale.gain, power, work, out)
+        out = np.zeros(n_maps)
+        last_run = 0
+        n_rows = max(1, _VALUES_IN_A_PART // (n_maps * lattice.row_width))
+        n_rows = n_rows if lattice.packed_size > _CACHED_POINTS else lattice.n_rows
+        for first in range(0, lattice.n_rows, n_rows):
+            stop = min(first + n_rows, lattice.n_rows)
+            part = strengths_at(slice(MARGIN + first * lattice.row_width, MARGIN + stop * lattice.row_width))
+            last_run = kernels.sum_runs(part, first * n_words, limits, self.scale.gain, power, runs, last_run, out)
+        kernels.join_runs(runs, n_words, lattice.row_pairs, out)
         return out
 
 

@@ -192,3 +192,13 @@ def test_a_sparse_mesh_with_many_distinct_strides_gives_the_largest_scores():
     np.testing.assert_allclose(Mass(lattice, T, False, 0.95, 1.0).maxima(packed), largest, rtol=1e-5)
     tfce = Enhancement(lattice, T, True)
     np.testing.assert_allclose(tfce.maxima(packed), tfce.observe(strength).max(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(2500, 50), (900, 200)])
+def test_the_masses_of_a_large_map_are_the_same_in_parts(shape):
+    lattice = Lattice(shape, ["ordered", "ordered"])
+    noise = np.random.default_rng(0).normal(size=(3, *shape))
+    maps = 0.15 * (noise + np.roll(noise, 1, 1) + np.roll(noise, 1, 2) + np.roll(noise, 2, 2)).clip(-6, 6)
+    maps = maps.reshape(3, -1).astype(np.float32)
+    mass = Mass(lattice, T, True, 1.0, 1.0)
+    np.testing.assert_allclose(mass.maxima(lattice.pack(maps)), [mass.observe(m)[1].max() for m in maps], rtol=1e-4)
