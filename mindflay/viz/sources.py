@@ -34,7 +34,8 @@ _AS_GLASS = " Each line of sight shows its strongest vertex."
 def _strength(measure: Measure) -> Floats:
     """(channel, …axes): how far a measure of one level is from its baseline. Below chance there is only noise."""
     deviations = by_channel(measure) - (measure.baseline or 0)
-    return np.nan_to_num(deviations if measure.is_score else np.abs(deviations), nan=-np.inf)
+    sizes = deviations if measure.is_score else np.abs(deviations)
+    return np.where(np.isnan(sizes), -np.inf, sizes)
 
 
 def _draw_brains(brain: Brain, maps: Sequence[Measure], content: Content, n_views: int, part: SubFigure) -> None:

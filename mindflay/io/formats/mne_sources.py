@@ -8,6 +8,7 @@ from typing import Any
 import mne
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from mindflay.compute.arrays import Floats, Indices
 from mindflay.compute.limits import require_memory
@@ -58,7 +59,7 @@ def _require_alike(estimate: Any, first: Any, number: int) -> None:
         raise DataError(f"Source estimates 1 and {number} have different times. Crop and resample them alike.")
 
 
-def _time_axis(estimate: Any) -> tuple[Floats, float]:
+def _time_axis(estimate: Any) -> tuple[NDArray[np.float64], float]:
     """Files keep the start and the step in single precision, so both are rounded back."""
     sfreq = float(f"{1 / float(estimate.tstep):.6g}")
     start = float(estimate.tmin) * sfreq

@@ -141,4 +141,4 @@ def placed(channels: Channels, name: str | os.PathLike[str]) -> Channels:
     """The vertices, with their positions in the source space of this file."""
     space = read_source_space(name)
     with about(name):
-        return replace(channels, positions=space.positions[_rows(space, channels)])
+        return replace(channels, positions=space.positions[_rows(space, channels)].astype(np.float64))
