@@ -88,8 +88,9 @@ def subjects_of(case, rng, n_studies, prefix="s"):
             topography
         )
         data += np.repeat(slow, N_TIMES, axis=2)
+        metadata = {"run": runs, "block": np.arange(len(labels)) // 6}
         epochs = mindflay.Epochs.from_arrays(
-            10 * data, labels, sfreq=16, types="eeg", units="uV", metadata={"run": runs}, subject=f"{prefix}{index}"
+            10 * data, labels, sfreq=16, types="eeg", units="uV", metadata=metadata, subject=f"{prefix}{index}"
         )
         subjects.append(replace(epochs, trials=epochs.trials.assign(onset=64 * np.arange(len(labels)))))
     return subjects
@@ -234,6 +235,8 @@ def report_power(pool, n_studies):
     print("| Case | Default | Uncorrected |")
     for case, (ours, plain) in zip(cases, pool.map(power_pair, cases, [n_studies] * len(cases)), strict=True):
         print(f"| {case.command}, {case.order}, {case.n_trials} trials, {case.runs} runs | {ours:.3f} | {plain:.3f} |")
+    named = outcomes(Case(order="blocks", effect=0.08), n_studies, groups="block")
+    print(f"| decode, blocks, with --groups block | {rate(named)[0]:.3f} | |")
 
 
 def clean_study_is_refused(seed):
