@@ -45,8 +45,9 @@ def _one(source: Any) -> Epochs:
     power = source.data[None] if is_average else source.data
     if power.ndim > 4:
         raise DataError("It holds each taper's coefficients. Compute it with output='power'.")
-    if any(word in source._data_type.lower() for word in ("phase", "coherence", "itc")):
-        raise DataError(f"It holds {source._data_type.lower()}, not power. Compute it with output='power'.")
+    content = repr(source).lower().removeprefix("<").partition(" from ")[0]  # MNE has no public attribute for it.
+    if any(word in content for word in ("phase", "coherence", "itc")):
+        raise DataError(f"It holds {content}, not power. Compute it with output='power'.")
     if is_average:
         known = {"event": source.comment or "", "n_averaged": max(1, round(source.nave))}
         metadata = None
