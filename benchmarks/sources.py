@@ -1,10 +1,7 @@
 """`cluster-test` on 20 subjects × 20,484 vertices × 50 times at 1,000 permutations, beside MNE.
 
-    python benchmarks/sources.py            # speed and memory, as whole processes from .stc files
-    python benchmarks/sources.py errors     # false positives on smooth noise
-
-MNE runs 2 and 101 permutations, and its time for 1,000 is on the line through those two. TFCE runs 100: it
-takes them in batches of 16, so more need no more memory.
+python benchmarks/sources.py            # speed and memory, as whole processes from .stc files
+python benchmarks/sources.py errors     # false positives on smooth noise
 """
 
 import sys
@@ -13,15 +10,13 @@ from pathlib import Path
 import mne
 import numpy as np
 import xarray as xr
-from harness import CORES, HERE, Timing, folder, report, timed
+from harness import CORES, HERE, folder, report, timed
 
 import mindflay
 
 N_SUBJECTS = 20
 N_TIMES = 50
 N_PERMUTATIONS = 1000
-PEER_PERMUTATIONS = (2, 101)
-TFCE_PERMUTATIONS = 100
 SPACE = "ico-src.fif"
 PATCH_RADIUS = 0.015
 PATCH_TIMES = slice(20, 30)
@@ -72,13 +67,6 @@ def make_study(place: Path) -> np.ndarray:
     return planted
 
 
-def mne_timing(place: Path) -> Timing:
-    script = HERE / "peers" / "mne_sources.py"
-    few, many = (timed(f"python {script} {SPACE} mne.npz {count} {CORES}", place) for count in PEER_PERMUTATIONS)
-    each = (many.seconds - few.seconds) / np.ptp(PEER_PERMUTATIONS)
-    return Timing(many.seconds + each * (N_PERMUTATIONS - PEER_PERMUTATIONS[1]), many.peak_mb)
-
-
 def recovery(result: xr.Dataset, planted: np.ndarray) -> str:
     found = result["p_value"].values <= 0.05
     return f"finds {found[planted].mean():.0%} of the patch, and {found[~planted].sum()} points outside it"
@@ -90,18 +78,18 @@ def speed() -> None:
     line = f"mindflay cluster-test sub-*.stc --adjacency {SPACE}"
 
     ours = timed(f"{line} --permutations {N_PERMUTATIONS} --method mass -o mass.nc", place, repeats=2)
-    peer = mne_timing(place)
+    peer = timed(f"python {HERE}/peers/mne_sources.py {SPACE} mne.npz {N_PERMUTATIONS} {CORES}", place)
     result = mindflay.read(place / "mass.nc")
     theirs = np.load(place / "mne.npz")
     np.testing.assert_allclose(result["statistic"], theirs["statistic"], atol=1e-3)
     strongest = theirs["p_value"] == theirs["p_value"].min()
     np.testing.assert_array_equal(result["cluster"] == 1, strongest)
     agreement = f"the same t and strongest cluster; {recovery(result, planted)}"
-    report("Sources, cluster mass", ours, f"MNE, from {PEER_PERMUTATIONS[1]} permutations", peer, agreement)
+    report("Sources, cluster mass", ours, "MNE", peer, agreement)
 
-    exact = timed(f"{line} --permutations {TFCE_PERMUTATIONS} -o tfce.nc", place)
+    exact = timed(f"{line} --permutations {N_PERMUTATIONS} -o tfce.nc", place)
     words = recovery(mindflay.read(place / "tfce.nc"), planted)
-    print(f"| Sources, exact TFCE × {TFCE_PERMUTATIONS} | {exact.seconds:.1f} s, **{exact.peak_mb:.0f} MB** | | | {words} |")
+    print(f"| Sources, exact TFCE | {exact.seconds:.1f} s, **{exact.peak_mb:.0f} MB** | | | {words} |")
 
 
 def errors() -> None:
