@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -89,6 +90,7 @@ def same_unit(first: str, second: str) -> bool:
     return to_si(first, 1) == to_si(second, 1)
 
 
+@cache
 def type_from_name(name: str) -> str | None:
     """The type of a trigger, eye, heart, muscle or auxiliary channel, where its name shows it."""
     return next((kind for kind, rule in _TYPE_BY_NAME.items() if re.fullmatch(rule, name.strip(), re.I)), None)
