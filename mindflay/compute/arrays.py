@@ -72,3 +72,8 @@ class ArrayBackend(ABC):
             in_order = xp.take_along_axis(mask, xp.argsort(values, axis=-1, stable=True), axis=-1)
             total = total + xp.astype(in_order, xp.float64) @ ranks
         return total / 2
+
+
+def evenly_spaced(n_items: int, most: int) -> Indices:
+    """At most ``most`` indices, spread evenly from the first item to the last."""
+    return np.linspace(0, n_items - 1, min(n_items, most)).round().astype(np.intp)

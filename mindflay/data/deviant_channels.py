@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Floats
+from mindflay.compute.arrays import Floats, evenly_spaced
 from mindflay.data.epochs import Epochs
 from mindflay.data.vertices import are_sources
 
@@ -30,10 +30,6 @@ _LONGEST_EPOCH = 5.0
 """Seconds. Longer trials are read like continuous data."""
 
 
-def _evenly(n_items: int, most: int) -> NDArray[np.intp]:
-    return np.linspace(0, n_items - 1, min(n_items, most)).round().astype(np.intp)
-
-
 def _spread_of(stretches: Floats) -> Floats:
     """(stretch, channel, sample) → (channel,): the upper quartile, over stretches, of the median absolute deviation.
 
@@ -46,16 +42,17 @@ def _spread_of(stretches: Floats) -> Floats:
 
 def _noise_of_averages(epochs: Epochs, n_times: int) -> Floats:
     """Without the response: the samples before time 0, or else third differences, as it is smooth."""
-    averages = epochs.data[_evenly(len(epochs), _N_STRETCHES), :, :n_times]
+    averages = epochs.data[evenly_spaced(len(epochs), _N_STRETCHES), :, :n_times]
     n_before = int((epochs.times[:n_times] < 0).sum())
     if n_before >= 2 * _FEWEST_SAMPLES:
-        return averages[..., _evenly(n_before, _N_SAMPLES)]
-    return np.diff(averages, 3)[..., _evenly(n_times - 3, 2 * _N_SAMPLES)]
+        return averages[..., evenly_spaced(n_before, _N_SAMPLES)]
+    return np.diff(averages, 3)[..., evenly_spaced(n_times - 3, 2 * _N_SAMPLES)]
 
 
 def _noise_of_trials(epochs: Epochs, n_times: int) -> Floats:
     """Trials less the response that they share."""
-    chosen = np.ix_(_evenly(len(epochs), _N_STRETCHES), np.arange(len(epochs.channels)), _evenly(n_times, _N_SAMPLES))
+    rows = evenly_spaced(len(epochs), _N_STRETCHES)
+    chosen = np.ix_(rows, np.arange(len(epochs.channels)), evenly_spaced(n_times, _N_SAMPLES))
     trials = epochs.data[chosen]
     return np.asarray(trials - np.median(trials, axis=0))
 
@@ -63,7 +60,7 @@ def _noise_of_trials(epochs: Epochs, n_times: int) -> Floats:
 def _noise_of_recordings(epochs: Epochs, n_times: int) -> Floats:
     """Stretches of a second from all over the data: short, so that drift that a filter will remove does not count."""
     width = min(n_times, max(_N_SAMPLES, round(epochs.sfreq or 0)))
-    samples = _evenly(width, _N_SAMPLES)
+    samples = evenly_spaced(width, _N_SAMPLES)
     lengths = epochs.trials["length"].to_numpy()
     stretches = []
     for position in (np.arange(_N_STRETCHES) + 0.5) / _N_STRETCHES * len(epochs):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mindflay.compute.arrays import Indices, Mask
+from mindflay.compute.arrays import Indices, Mask, evenly_spaced
 from mindflay.data.channels import BRAIN_TYPES
 from mindflay.data.epochs import Epochs, trial_table
 from mindflay.errors import DataError
@@ -120,7 +120,7 @@ def _spectra(parts: Sequence[Epochs], most_channels: int) -> list[_Spectra]:
     """The parts' whitened residuals on the channels, times and frequencies that all of them have. Empty if none."""
     shared = set.intersection(*(set(signal_channels(part)) for part in parts))
     good = sorted(shared.difference(*(part.channels.bads for part in parts)) or shared)
-    names = [good[index] for index in _evenly(len(good), most_channels)]
+    names = [good[index] for index in evenly_spaced(len(good), most_channels)]
     step = max(1 / (part.sfreq or 1) for part in parts)
     start = max(part.times[0] for part in parts)
     end = min(part.times[max(0, int(part.trials["length"].median()) - 1)] for part in parts)
@@ -162,10 +162,6 @@ def _balanced(values: Values) -> Values:
     return whitened(values)
 
 
-def _evenly(n_items: int, most: int) -> Indices:
-    return np.linspace(0, n_items - 1, min(n_items, most)).round().astype(np.intp)
-
-
 def _views(values: Values) -> Iterator[tuple[slice, Values]]:
     """Bands of frequencies, each with unit vectors (trial, feature) to correlate.
 
@@ -200,7 +196,7 @@ def _suspects(spectra: Sequence[_Spectra]) -> list[tuple[int, int]]:
     owners = np.concatenate([np.full(len(each.values), index) for index, each in enumerate(spectra)])
     per_part = max(2 * _FEWEST_TRIALS, _N_PROBES // len(spectra))
     members = [np.flatnonzero(owners == index) for index in range(len(spectra))]
-    probes = np.concatenate([rows[_evenly(len(rows), per_part)] for rows in members])
+    probes = np.concatenate([rows[evenly_spaced(len(rows), per_part)] for rows in members])
     starts = [rows[0] for rows in members]
     found = set()
     for _, vectors in _views(np.concatenate([each.values for each in spectra])):

@@ -1,7 +1,7 @@
 """``--by``: split a subject's trials into the cells of some columns, and join the cells' results."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import product
@@ -146,15 +146,6 @@ def _trial_variables(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     if not joined.indexes["trial"].is_unique:
         raise UsageError("Every cell tests the same trials, so a trial has no single value. Leave out --decisions.")
     return joined.sortby("trial")
-
-
-def in_each_cell(analyse: Callable[[Epochs], xr.Dataset], by: Sequence[str], epochs: Epochs) -> xr.Dataset:
-    """`split`, analyse and `join_cells`, for an analysis whose cells have nothing to agree on beforehand."""
-    results = {}
-    for cell, part in split(epochs, by).items():
-        with cell.named_in_errors():
-            results[cell] = analyse(part)
-    return join_cells(results)
 
 
 def cell_dimensions(result: xr.Dataset | xr.DataArray) -> tuple[str, ...]:

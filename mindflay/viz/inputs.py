@@ -107,9 +107,11 @@ def _selected(result: xr.Dataset, content: Content, selection: Selection, readin
 def _group_values(result: xr.Dataset, content: Content, column: str) -> Sequence[object]:
     if content.participants:
         from mindflay.io.tables.participants import subject_values
+        from mindflay.io.tables.reading import read_table
 
         subjects = list(map(str, result["subject"].values))
-        return list(subject_values(content.participants, column, subjects))
+        table = read_table(content.participants)
+        return list(subject_values(table, content.participants, column, subjects))
     traits = [str(name) for name, coordinate in result.coords.items() if coordinate.dims == ("subject",)]
     if trait := match_name(column, traits):
         return list(result[trait].values)

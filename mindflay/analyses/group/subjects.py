@@ -73,7 +73,7 @@ def _held(sample: Sample, column: str, options: Comparison, people: Sequence[str
         table = read_table(options.participants)
         columns = list(table.columns)
         if find_column(table, column):
-            values = subject_values(options.participants, column, people)
+            values = subject_values(table, options.participants, column, people)
             return numbers_in(values.to_frame(), str(values.name)) if is_percentages(values) else values
     if trait := match_name(column, traits):
         return pd.Series(sample.data[trait].values)

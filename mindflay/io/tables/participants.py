@@ -6,14 +6,13 @@ import pandas as pd
 
 from mindflay.data.names import as_name, matching
 from mindflay.errors import DataError, about, listing, unknown
-from mindflay.io.tables.reading import find_column, read_table
+from mindflay.io.tables.reading import find_column
 from mindflay.io.tables.scores import SUBJECT_COLUMNS
 from mindflay.options.base import Table
 
 
-def subject_values(source: Table, column: str, subjects: Sequence[str]) -> pd.Series:
-    """Each subject's value in a column. A subject may have several rows, if they agree on it."""
-    table = read_table(source)
+def subject_values(table: pd.DataFrame, source: Table, column: str, subjects: Sequence[str]) -> pd.Series:
+    """Each subject's value in a column of the ``table`` read from ``source``. A subject's rows must agree on it."""
     with about(source):
         if (name := find_column(table, column)) is None:
             raise DataError(unknown("column", column, table.columns))
